@@ -1,0 +1,43 @@
+cmake_minimum_required(VERSION 3.18)
+project(gputime LANGUAGES NONE)
+
+include(CheckLanguage)
+check_language(CXX)
+if(NOT CMAKE_CXX_COMPILER)
+  message(WARNING "No C++ compiler: this gputime will read profiles but not record them.")
+  return()
+endif()
+enable_language(CXX)
+
+set(GPUTIME_FLAGS "" CACHE STRING "Extra flags to compile and link with, such as a sanitizer")
+
+find_package(Python REQUIRED COMPONENTS Interpreter)
+find_package(Threads REQUIRED)
+execute_process(
+  COMMAND "${Python_EXECUTABLE}" -c "import nvidia.cu13 as c; print(*c.__path__, sep=';', end='')"
+  OUTPUT_VARIABLE wheel_folders ERROR_QUIET)
+find_path(CUDA_HEADERS cupti.h HINTS ${wheel_folders} PATH_SUFFIXES include REQUIRED)
+
+function(add_module name)
+  add_library(${name} MODULE ${ARGN})
+  set_target_properties(${name} PROPERTIES CXX_STANDARD 17 CXX_VISIBILITY_PRESET hidden)
+  target_include_directories(${name} SYSTEM PRIVATE ${CUDA_HEADERS})
+  target_compile_options(${name} PRIVATE -Wall -Wextra ${GPUTIME_FLAGS})
+  target_link_options(${name} PRIVATE ${GPUTIME_FLAGS})
+  target_link_libraries(${name} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  install(TARGETS ${name} DESTINATION gputime/native)
+endfunction()
+
+file(GLOB sources CONFIGURE_DEPENDS collector/*.cpp)
+add_module(gputime_collector ${sources})
+# Never unloaded: its threads and exit handlers outlive any dlclose.
+target_link_options(gputime_collector PRIVATE
+  -Wl,-z,nodelete -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/collector/exports.map)
+
+# The profiled program may bring an older libstdc++ than ours, as conda programs do.
+execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libstdc++.a OUTPUT_VARIABLE archive)
+if(IS_ABSOLUTE "${archive}" AND NOT GPUTIME_FLAGS MATCHES "sanitize")
+  target_link_options(gputime_collector PRIVATE -static-libstdc++ -static-libgcc)
+endif()
+
+add_module(gputime_demo_ranges src/gputime/demo/ranges.cpp)

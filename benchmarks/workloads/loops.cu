@@ -1,0 +1,57 @@
+// Usage: loops WORKLOAD REQUESTS ANSWERS   runs a round for each line of REQUESTS
+//        loops once LAUNCHES               prints the clock at its start and at its end
+#include <nvtx3/nvToolsExt.h>
+
+#include <chrono>
+#include <cstdio>
+#include <fstream>
+#include <string>
+
+__global__ void empty() {}
+
+__global__ void busy(long long cycles) {
+  for (const long long start = clock64(); clock64() - start < cycles;) {
+  }
+}
+
+long long now_ns() { return std::chrono::steady_clock::now().time_since_epoch().count(); }
+
+// Returns how many operations it did.
+int run_round(const std::string& workload, int launches = 20'000) {
+  if (workload == "nvtx") {
+    for (int range = 0; range < 100'000; ++range) {
+      nvtxRangePushA("a range");
+      nvtxRangePop();
+    }
+    return 100'000;
+  }
+  if (workload == "gpu-bound") {
+    for (int step = 0; step < 10; ++step) {
+      for (int launch = 0; launch < 20; ++launch) busy<<<132, 128>>>(2'000'000);
+      cudaDeviceSynchronize();
+    }
+    return 200;
+  }
+  for (int launch = 0; launch < launches; ++launch) empty<<<1, 1>>>();
+  cudaDeviceSynchronize();
+  return launches;
+}
+
+int main(int, char** arguments) {
+  const std::string workload = arguments[1];
+  if (workload == "once") {
+    const long long start = now_ns();
+    run_round(workload, std::stoi(arguments[2]));
+    std::printf("%lld %lld\n", start, now_ns());
+    return cudaGetLastError();
+  }
+  cudaFree(nullptr);
+  std::ifstream requests(arguments[2]);
+  std::ofstream answers(arguments[3]);
+  for (std::string line; std::getline(requests, line);) {
+    const long long start = now_ns();
+    const int operations = run_round(workload);
+    answers << double(now_ns() - start) / operations << ' ' << operations << std::endl;
+  }
+  return cudaGetLastError();
+}

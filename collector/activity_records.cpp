@@ -1,0 +1,184 @@
+// CUPTI's structs have only grown since 11.8, so the newest serve for every release as long as
+// they are read field by field, never copied, and newer fields are gated on the version.
+#include "activity_records.hpp"
+
+#include <cstdio>
+
+namespace gputime {
+namespace {
+
+constexpr uint32_t kFirstVersionWithCopyCount = 26;  // 12.8
+
+std::string_view text_of(const char* text) { return text ? text : ""; }
+
+std::string format_uuid(const CUuuid& uuid) {
+  std::string text = "GPU";
+  for (int index = 0; index < 16; ++index) {
+    const bool starts_group = index == 0 || (index >= 4 && index <= 10 && index % 2 == 0);
+    char digits[4];
+    std::snprintf(digits, sizeof digits, starts_group ? "-%02x" : "%02x", uuid.bytes[index] & 0xff);
+    text += digits;
+  }
+  return text;
+}
+
+const char* overhead_name(CUpti_ActivityOverheadKind kind) {
+  switch (kind) {
+    case CUPTI_ACTIVITY_OVERHEAD_DRIVER_COMPILER:
+      return "JIT compilation";
+    case CUPTI_ACTIVITY_OVERHEAD_RUNTIME_TRIGGERED_MODULE_LOADING:
+    case CUPTI_ACTIVITY_OVERHEAD_LAZY_FUNCTION_LOADING:
+      return "module loading";
+    case CUPTI_ACTIVITY_OVERHEAD_COMMAND_BUFFER_FULL:
+      return "launch queue full";
+    case CUPTI_ACTIVITY_OVERHEAD_CUPTI_INSTRUMENTATION:
+    case CUPTI_ACTIVITY_OVERHEAD_CUPTI_RESOURCE:
+    case CUPTI_ACTIVITY_OVERHEAD_UVM_ACTIVITY_INIT:
+      return "profiler";
+    default:
+      return nullptr;  // the rest is our own buffer handling, which mostly runs in the background
+  }
+}
+
+class Translator {
+ public:
+  Translator(uint32_t version, Recorder& recorder, Chunk& chunk)
+      : version_(version), recorder_(recorder), chunk_(chunk) {}
+
+  void add(const CUpti_ActivityKernel9& from) {
+    Kernel kernel;
+    fill_work(kernel, from);
+    kernel.symbol = chunk_.text(text_of(from.name));
+    kernel.grid_x = from.gridX;
+    kernel.grid_y = from.gridY;
+    kernel.grid_z = from.gridZ;
+    kernel.block_x = from.blockX;
+    kernel.block_y = from.blockY;
+    kernel.block_z = from.blockZ;
+    kernel.registers = from.registersPerThread;
+    kernel.static_shared_bytes = from.staticSharedMemory;
+    kernel.dynamic_shared_bytes = from.dynamicSharedMemory;
+    kernel.local_bytes = from.localMemoryPerThread;
+    if (from.isSharedMemoryCarveoutRequested && from.sharedMemoryCarveoutRequested <= 100) {
+      kernel.carveout_percent = from.sharedMemoryCarveoutRequested;
+    }
+    chunk_.add(kernel);
+  }
+
+  void add(const CUpti_ActivityMemcpy6& from) {
+    Copy copy = copy_of(from);
+    // A runtime call and the driver call under it can differ in id, and we keep the outer call.
+    if (from.runtimeCorrelationId) copy.correlation = recorder_.unwrap(from.runtimeCorrelationId);
+    if (version_ >= kFirstVersionWithCopyCount && from.copyCount) copy.copy_count = from.copyCount;
+    chunk_.add(copy);
+  }
+
+  void add(const CUpti_ActivityMemcpyPtoP4& from) {
+    Copy copy = copy_of(from);
+    copy.source_device = from.srcDeviceId;
+    copy.destination_device = from.dstDeviceId;
+    chunk_.add(copy);
+  }
+
+  void add(const CUpti_ActivityMemset4& from) {
+    Memset memset;
+    fill_work(memset, from);
+    memset.bytes = from.bytes;
+    memset.value = from.value;
+    memset.memory_kind = from.memoryKind;
+    chunk_.add(memset);
+  }
+
+  void add(const CUpti_ActivityDevice5& from) {
+    if (!from.isCudaVisible) return;
+    Device device;
+    device.device = from.id;
+    device.name = chunk_.text(text_of(from.name));
+    device.uuid = chunk_.text(format_uuid(from.isMigEnabled ? from.migUuid : from.uuid));
+    device.memory_bytes = from.globalMemorySize;
+    device.bandwidth_bytes_per_s = from.globalMemoryBandwidth * 1000;
+    device.compute_major = from.computeCapabilityMajor;
+    device.compute_minor = from.computeCapabilityMinor;
+    device.multiprocessors = from.numMultiprocessors;
+    device.warps_per_sm = from.maxWarpsPerMultiprocessor;
+    device.blocks_per_sm = from.maxBlocksPerMultiprocessor;
+    device.registers_per_sm = from.maxRegistersPerMultiprocessor;
+    device.shared_bytes_per_sm = from.maxSharedMemoryPerMultiprocessor;
+    device.l2_bytes = from.l2CacheSize;
+    device.copy_engines = from.numMemcpyEngines;
+    chunk_.add(device);
+  }
+
+  void add(const CUpti_ActivityOverhead3& from) {
+    const char* name = overhead_name(from.overheadKind);
+    if (!name || !from.start || from.end < from.start) return;
+    Overhead overhead;
+    overhead.start_ns = Time(from.start);
+    overhead.end_ns = Time(from.end);
+    overhead.name = chunk_.text(name);
+    if (from.objectKind == CUPTI_ACTIVITY_OBJECT_THREAD)
+      overhead.thread = from.objectId.pt.threadId;
+    chunk_.add(overhead);
+  }
+
+ private:
+  template <class Activity>
+  void fill_work(GpuWork& work, const Activity& from) {
+    if (from.start && from.end >= from.start) {
+      work.start_ns = Time(from.start);
+      work.end_ns = Time(from.end);
+    } else {
+      recorder_.health.count(Count::kUntimed);
+    }
+    work.correlation = recorder_.unwrap(from.correlationId);
+    work.device = from.deviceId;
+    work.context = from.contextId;
+    work.stream = from.streamId;
+    if (from.graphNodeId) {
+      work.graph = from.graphId;
+      work.graph_node = from.graphNodeId;
+    }
+  }
+
+  template <class Activity>
+  Copy copy_of(const Activity& from) {
+    Copy copy;
+    fill_work(copy, from);
+    copy.bytes = from.bytes;
+    copy.copy_kind = from.copyKind;
+    copy.source_kind = from.srcKind;
+    copy.destination_kind = from.dstKind;
+    return copy;
+  }
+
+  const uint32_t version_;
+  Recorder& recorder_;
+  Chunk& chunk_;
+};
+
+}  // namespace
+
+void add_activity(const CUpti_Activity& activity, uint32_t cupti_version, Recorder& recorder,
+                  Chunk& chunk) {
+  Translator translator(cupti_version, recorder, chunk);
+  const void* record = &activity;
+  switch (activity.kind) {
+    case CUPTI_ACTIVITY_KIND_KERNEL:
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
+      return translator.add(*static_cast<const CUpti_ActivityKernel9*>(record));
+    case CUPTI_ACTIVITY_KIND_MEMCPY:
+      return translator.add(*static_cast<const CUpti_ActivityMemcpy6*>(record));
+    case CUPTI_ACTIVITY_KIND_MEMCPY2:
+      return translator.add(*static_cast<const CUpti_ActivityMemcpyPtoP4*>(record));
+    case CUPTI_ACTIVITY_KIND_MEMSET:
+      return translator.add(*static_cast<const CUpti_ActivityMemset4*>(record));
+    case CUPTI_ACTIVITY_KIND_DEVICE:
+      return translator.add(*static_cast<const CUpti_ActivityDevice5*>(record));
+    case CUPTI_ACTIVITY_KIND_OVERHEAD:
+      return translator.add(*static_cast<const CUpti_ActivityOverhead3*>(record));
+    default:
+      recorder.health.count(Count::kUnknownKind);
+  }
+}
+
+}  // namespace gputime

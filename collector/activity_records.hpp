@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cupti.h>
+
+#include "recorder.hpp"
+
+namespace gputime {
+
+// Adds one of CUPTI's activity records to the chunk, or counts why it could not.
+void add_activity(const CUpti_Activity& activity, uint32_t cupti_version, Recorder& recorder,
+                  Chunk& chunk);
+
+}  // namespace gputime

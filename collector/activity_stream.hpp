@@ -1,0 +1,44 @@
+// Lends CUPTI its buffers, and moves the records that come back in them into the log.
+#pragma once
+
+#include <mutex>
+#include <vector>
+
+#include "cupti_library.hpp"
+#include "recorder.hpp"
+
+namespace gputime {
+
+class ActivityStream final : public GpuSource {
+ public:
+  ActivityStream(const CuptiLibrary& cupti, Recorder& recorder)
+      : cupti_(cupti), recorder_(recorder) {}
+
+  bool start();
+  void set_tracing(bool on);
+
+  void flush() override;
+  void flush_for_exit() override;
+
+ private:
+  static void CUPTIAPI lend_buffer(uint8_t** buffer, size_t* bytes, size_t* max_records);
+  static void CUPTIAPI take_buffer(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t used);
+
+  bool succeeded(CUptiResult result, const char* step);
+  void read(uint8_t* buffer, size_t used);
+  void submit();
+
+  static inline ActivityStream* instance_ = nullptr;  // CUPTI's callbacks carry no user data
+
+  const CuptiLibrary& cupti_;
+  Recorder& recorder_;
+
+  std::mutex buffers_mutex_;
+  std::vector<uint8_t*> spare_buffers_;
+  std::atomic<int> lent_buffers_{0};
+
+  std::mutex chunk_mutex_;
+  Chunk chunk_;
+};
+
+}  // namespace gputime

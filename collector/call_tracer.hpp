@@ -1,0 +1,43 @@
+// Times CUDA calls through CUPTI's enter and exit callbacks.
+#pragma once
+
+#include <vector>
+
+#include "api_functions.hpp"
+#include "cupti_library.hpp"
+#include "recorder.hpp"
+
+namespace gputime {
+
+class CallTracer {
+ public:
+  CallTracer(const CuptiLibrary& cupti, Recorder& recorder) : cupti_(cupti), recorder_(recorder) {}
+
+  // Subscribes even when no call is to be timed: that is what keeps a later tool from taking our
+  // buffers. Returns false if another tool came first.
+  bool start();
+  void set_tracing(bool on);
+
+ private:
+  struct Traced {
+    ApiFunction function;
+    bool timed = false;
+  };
+
+  static void CUPTIAPI on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                   const void* data);
+  void on_profiler_call(Role role, const CUpti_CallbackData& call);
+  void on_enter(ThreadState& thread, const Traced& traced, const CUpti_CallbackData& call);
+  void on_exit(ThreadState& thread, const Traced& traced, const CUpti_CallbackData& call);
+  uint32_t stream_id(const ApiFunction& function, const CUpti_CallbackData& call) const;
+
+  template <class Visit>
+  void for_each_function(Visit visit);
+
+  const CuptiLibrary& cupti_;
+  Recorder& recorder_;
+  CUpti_SubscriberHandle subscriber_ = nullptr;
+  std::vector<Traced> driver_, runtime_;  // by callback id
+};
+
+}  // namespace gputime

@@ -1,0 +1,58 @@
+// The driver's way in: it calls InitializeInjection from the first cuInit.
+#include "cuda_injection.hpp"
+
+#include "activity_stream.hpp"
+#include "call_tracer.hpp"
+#include "os.hpp"
+
+namespace gputime {
+namespace {
+
+struct CudaTracing {
+  explicit CudaTracing(Recorder& recorder)
+      : recorder(recorder), activities(cupti, recorder), calls(cupti, recorder) {}
+
+  Recorder& recorder;
+  CuptiLibrary cupti{};
+  ActivityStream activities;
+  CallTracer calls;
+};
+
+std::atomic<CudaTracing*> tracing{nullptr};
+
+void start_tracing(ThreadState& thread) {
+  const uint64_t start_ns = os::now_ns();
+  Recorder& recorder = thread.recorder;
+  recorder.health.note("cuda", "used");
+  auto* const cuda = new CudaTracing(recorder);  // CUPTI holds on to it for good
+  tracing = cuda;
+  if (cuda->cupti.open(recorder.settings.cupti, recorder.health) && cuda->calls.start() &&
+      cuda->activities.start()) {
+    recorder.window.drive([cuda](bool on) {
+      cuda->activities.set_tracing(on);
+      cuda->calls.set_tracing(on);
+    });
+    recorder.attach(cuda->activities);
+  }
+  thread.emit(ProfilerWorked{start_ns, os::now_ns()});
+}
+
+}  // namespace
+
+uint32_t traced_stream_id(void* stream) {
+  const CudaTracing* const cuda = tracing;
+  if (!cuda || &cuda->recorder != Recorder::existing() || !cuda->cupti.get_stream_id)
+    return kNull32;
+  uint32_t id;
+  const CUptiResult result = cuda->cupti.get_stream_id(nullptr, CUstream(stream), 0, &id);
+  return result == CUPTI_SUCCESS ? id : kNull32;
+}
+
+}  // namespace gputime
+
+extern "C" __attribute__((visibility("default"))) int InitializeInjection() {
+  using namespace gputime;
+  ThreadState* const thread = Recorder::this_thread();
+  if (thread && !tracing) guarded([&] { start_tracing(*thread); });
+  return 1;  // failing here would fail the program's cuInit
+}

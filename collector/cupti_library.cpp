@@ -1,0 +1,66 @@
+#include "cupti_library.hpp"
+
+#include "os.hpp"
+
+namespace gputime {
+
+bool CuptiLibrary::open(const std::string& chosen_path, Health& health) {
+  const std::string loaded_path = os::find_loaded_library("libcupti");
+  const std::string& path = loaded_path.empty() ? chosen_path : loaded_path;
+  if (path.empty()) {
+    health.note("cupti_error", "no usable CUPTI was found");
+    return false;
+  }
+  health.note("cupti_path", path);
+  if (!loaded_path.empty()) health.note("cupti_loaded_by", "program");
+
+  // CUPTI opens these by bare name, and would take another release's from the library path.
+  std::string error;
+  for (const char* sibling : {"libnvperf_host.so", "libnvperf_target.so"}) {
+    os::open_library(path.substr(0, path.rfind('/') + 1) + sibling, error);
+  }
+  void* const library = os::open_library(path, error);
+  if (!library) {
+    health.note("cupti_error", error);
+    return false;
+  }
+
+  std::string missing;
+  const auto find = [&](auto& function, const char* name) {
+    function = reinterpret_cast<std::decay_t<decltype(function)>>(os::find_symbol(library, name));
+    if (!function) missing += (missing.empty() ? "" : ", ") + std::string(name);
+  };
+  find(get_version, "cuptiGetVersion");
+  find(get_result_string, "cuptiGetResultString");
+  find(subscribe, "cuptiSubscribe");
+  find(enable_callback, "cuptiEnableCallback");
+  find(get_callback_name, "cuptiGetCallbackName");
+  find(register_buffer_callbacks, "cuptiActivityRegisterCallbacks");
+  find(register_clock, "cuptiActivityRegisterTimestampCallback");
+  find(enable, "cuptiActivityEnable");
+  find(disable, "cuptiActivityDisable");
+  find(flush_all, "cuptiActivityFlushAll");
+  find(next_record, "cuptiActivityGetNextRecord");
+  if (!missing.empty()) {
+    health.note("cupti_error", "it lacks " + missing);
+    return false;
+  }
+
+  find(count_dropped, "cuptiActivityGetNumDroppedRecords");
+  find(set_attribute, "cuptiActivitySetAttribute");
+  find(set_thread_id_type, "cuptiSetThreadIdType");
+  find(get_stream_id, "cuptiGetStreamIdEx");
+  if (!missing.empty()) health.note("cupti_lacks", missing);
+
+  get_version(&version);
+  health.note("cupti_version", std::to_string(version));
+  return true;
+}
+
+std::string CuptiLibrary::describe(CUptiResult result) const {
+  const char* name = nullptr;
+  get_result_string(result, &name);
+  return name ? name : "CUPTI error " + std::to_string(result);
+}
+
+}  // namespace gputime

@@ -1,0 +1,75 @@
+// Pairs the edges that threads report into calls and ranges. Doing so on the background thread
+// keeps the launch path short, and tells us at any moment what each thread is inside.
+#pragma once
+
+#include <map>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "chunk.hpp"
+#include "correlation.hpp"
+#include "event_queue.hpp"
+#include "events.hpp"
+#include "health.hpp"
+
+namespace gputime {
+
+class HostTimeline {
+ public:
+  HostTimeline(Chunk& chunk, Health& health, CorrelationUnwrapper& unwrap)
+      : chunk_(chunk), health_(health), unwrap_(unwrap) {}
+
+  void take(uint32_t thread, const EventHead& head, const char* bytes);
+  void end_thread(uint32_t thread, uint32_t window);
+
+  // Adds what has begun and not ended, with no end time.
+  void write_open(uint32_t window);
+
+ private:
+  struct OpenRange {
+    RangeEdge start;
+    uint32_t thread;
+    std::string name;
+  };
+
+  // Keeps its slots, so that pushing a range allocates nothing.
+  struct RangeStack {
+    std::vector<OpenRange> slots;
+    size_t size = 0;
+  };
+
+  struct Thread {
+    uint32_t id = 0;
+    std::vector<CallEntered> calls;
+    std::vector<RangeStack> ranges;  // by domain
+  };
+
+  template <class Event>
+  void dispatch(Thread& thread, const EventHead& head, const char* bytes);
+
+  void on(Thread& thread, const CallEntered& event, std::string_view);
+  void on(Thread& thread, const CallReturned& event, std::string_view);
+  void on(Thread& thread, const LaunchFailed& event, std::string_view symbol);
+  void on(Thread& thread, const RangePushed& event, std::string_view name);
+  void on(Thread& thread, const RangePopped& event, std::string_view);
+  void on(Thread& thread, const RangeStarted& event, std::string_view name);
+  void on(Thread& thread, const RangeEnded& event, std::string_view);
+  void on(Thread& thread, const Marked& event, std::string_view name);
+  void on(Thread& thread, const Labelled& event, std::string_view name);
+  void on(Thread& thread, const ProfilerWorked& event, std::string_view);
+
+  Call call_record(uint32_t thread, const CallEntered& entered);
+  void write_range(const OpenRange& range, RangeKind kind, Time end_ns, uint32_t end_window);
+  void write_open_ranges(const Thread& thread, Time end_ns, uint32_t window);
+
+  Chunk& chunk_;
+  Health& health_;
+  CorrelationUnwrapper& unwrap_;
+  std::map<uint32_t, Thread> threads_;
+  Thread* latest_ = nullptr;
+  std::unordered_map<uint64_t, OpenRange> started_;
+  std::map<uint64_t, RangeEdge> ended_first_;  // on a thread that was drained before the starter
+};
+
+}  // namespace gputime

@@ -1,0 +1,54 @@
+// Everything that the collector asks of the operating system.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gputime::os {
+
+uint64_t now_ns();  // monotonic
+uint64_t unix_ns();
+uint64_t process_start_ns();  // on the monotonic clock; 0 if unknown
+
+uint32_t process_id();
+uint32_t parent_process_id();
+uint32_t thread_id();
+uint32_t truncated_thread_handle();
+std::string thread_name();
+std::string host_name();
+std::vector<std::string> command_line();
+
+// These return 0, or the system's error number.
+int make_folder(const std::string& path);
+int create_file(const std::string& path);
+int append_to_file(const std::string& path, std::string_view bytes);
+
+std::string read_small_file(const std::string& path);  // empty if it cannot be read
+
+void* open_library(const std::string& path, std::string& error);
+void* find_symbol(void* library, const char* name);
+std::string find_loaded_library(std::string_view name_prefix);  // its path, or empty
+
+// Zeroed address space that costs memory only where it is touched.
+void* reserve_memory(size_t bytes);
+
+// The thread blocks every signal, so the program's handlers never run on it.
+void start_thread(const char* name, std::function<void()> body);
+
+void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)());
+
+// Calls a function with a thread's value when that thread ends. Unlike a thread_local destructor
+// it leaves the main thread alone, which goes on making CUDA calls from exit handlers.
+class ThreadExitHook {
+ public:
+  explicit ThreadExitHook(void (*function)(void*));
+  void set(void* value) const;
+
+ private:
+  unsigned key_;
+};
+
+}  // namespace gputime::os

@@ -1,0 +1,123 @@
+// The recording of one process. It is made on first use and never destroyed, because the program's
+// threads may call us during and after exit.
+#pragma once
+
+#include <array>
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "host_timeline.hpp"
+#include "log_writer.hpp"
+#include "window.hpp"
+
+namespace gputime {
+
+class Recorder;
+
+// Where GPU records come from.
+class GpuSource {
+ public:
+  virtual void flush() = 0;
+  virtual void flush_for_exit() = 0;
+
+ protected:
+  ~GpuSource() = default;
+};
+
+constexpr size_t kMaxRangeDomains = 256;
+
+struct ThreadState {
+  ThreadState(Recorder& recorder, BlockPool& pool);
+
+  template <class Event>
+  void emit(const Event& event, std::string_view text = {});
+
+  Recorder& recorder;
+  const uint32_t id;
+  EventQueue queue;
+  std::atomic<bool> ended{false};
+
+  uint32_t call_depth = 0, call_window = 0;
+  struct Ranges {
+    uint32_t depth = 0;
+    uint32_t window_depth = 0;  // how deep the range that holds the window open is; 0 if none does
+  };
+  std::array<Ranges, kMaxRangeDomains> ranges;
+};
+
+class Recorder {
+ public:
+  // Null where nothing can be recorded.
+  static ThreadState* this_thread() noexcept { return thread_ ? thread_ : add_this_thread(); }
+
+  // Null until something was recorded in this process. A forked child starts again from null.
+  static Recorder* existing() noexcept { return instance_.load(std::memory_order_acquire); }
+
+  void attach(GpuSource& gpu);
+
+  // Returns when all finished work is in the log, or after `patience`.
+  void flush(std::chrono::nanoseconds patience);
+
+  // Flushes unless that has lately taken more than its share of the program's time.
+  void flush_within_budget(ThreadState& thread);
+
+  const Settings settings;
+  Health health;
+  Window window{settings, health};
+  LogWriter writer{settings, health};
+  CorrelationUnwrapper unwrap;
+
+ private:
+  enum class Stage { kRunning, kGpuEnded, kEnded };
+
+  explicit Recorder(Settings from);
+  static ThreadState* add_this_thread() noexcept;
+  static void end_this_thread(void* state);
+  static void reach_at_exit(Stage stage);
+
+  void run();
+  void step(bool flush, Stage stage);
+  void drain_threads();
+  void commit(bool ended);
+
+  static inline std::atomic<Recorder*> instance_{nullptr};
+  static inline thread_local ThreadState* thread_ = nullptr;
+
+  const uint32_t pid_;
+  BlockPool pool_;
+  std::atomic<GpuSource*> gpu_{nullptr};
+
+  std::mutex mutex_;
+  std::condition_variable requested_, flushed_;
+  uint64_t requests_ = 0, flushes_ = 0;
+  Stage stage_ = Stage::kRunning;
+  std::vector<std::unique_ptr<ThreadState>> new_threads_;
+
+  std::atomic<int64_t> next_budgeted_flush_ns_{0};
+
+  // The background thread's own.
+  std::vector<std::unique_ptr<ThreadState>> threads_;
+  Chunk chunk_;
+  HostTimeline timeline_{chunk_, health, unwrap};
+  bool changed_ = true;
+  uint64_t committed_ns_ = 0;
+};
+
+template <class Event>
+void ThreadState::emit(const Event& event, std::string_view text) {
+  if (!queue.push(event, text)) recorder.health.count(Count::kDroppedHostEvents);
+}
+
+// Runs `body`, which a C library has called and which therefore must not throw.
+template <class Body>
+void guarded(Body body) noexcept {
+  try {
+    body();
+  } catch (const std::exception&) {
+    if (Recorder* recorder = Recorder::existing()) recorder->health.count(Count::kInternalErrors);
+  }
+}
+
+}  // namespace gputime

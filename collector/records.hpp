@@ -1,0 +1,261 @@
+// The fixed-width records of the raw log. Each describes its own fields, and that description goes
+// into every segment's header, so fields can be added or moved without touching the decoder.
+// Records and fields are named after the tables and columns that they become.
+#pragma once
+
+#include <cstdint>
+#include <tuple>
+
+namespace gputime {
+
+enum class Time : uint64_t {};  // monotonic nanoseconds; 0 is NULL
+enum class Text : uint32_t {};  // a place in the chunk's strings; 0 is NULL
+
+// An integer with every bit set is NULL.
+constexpr uint32_t kNull32 = ~uint32_t{0};
+constexpr uint64_t kNull64 = ~uint64_t{0};
+
+struct GpuWork {
+  Time start_ns{}, end_ns{};
+  uint64_t correlation = kNull64, graph_node = kNull64;
+  uint32_t device = 0, context = 0, stream = 0, graph = kNull32;
+
+  template <class Field>
+  static void describe(Field field) {
+    field("start_ns", &GpuWork::start_ns);
+    field("end_ns", &GpuWork::end_ns);
+    field("correlation", &GpuWork::correlation);
+    field("graph_node", &GpuWork::graph_node);
+    field("device", &GpuWork::device);
+    field("context", &GpuWork::context);
+    field("stream", &GpuWork::stream);
+    field("graph", &GpuWork::graph);
+  }
+};
+
+struct LaunchShape {
+  uint32_t grid_x = 0, grid_y = 0, grid_z = 0, block_x = 0, block_y = 0, block_z = 0;
+  uint32_t dynamic_shared_bytes = 0;
+
+  template <class Field>
+  static void describe(Field field) {
+    field("grid_x", &LaunchShape::grid_x);
+    field("grid_y", &LaunchShape::grid_y);
+    field("grid_z", &LaunchShape::grid_z);
+    field("block_x", &LaunchShape::block_x);
+    field("block_y", &LaunchShape::block_y);
+    field("block_z", &LaunchShape::block_z);
+    field("dynamic_shared_bytes", &LaunchShape::dynamic_shared_bytes);
+  }
+};
+
+struct Kernel : GpuWork, LaunchShape {
+  static constexpr const char* kName = "kernels";
+  Text symbol{};
+  uint32_t registers = 0, static_shared_bytes = 0, local_bytes = 0, carveout_percent = kNull32;
+
+  template <class Field>
+  static void describe(Field field) {
+    GpuWork::describe(field);
+    LaunchShape::describe(field);
+    field("symbol", &Kernel::symbol);
+    field("registers", &Kernel::registers);
+    field("static_shared_bytes", &Kernel::static_shared_bytes);
+    field("local_bytes", &Kernel::local_bytes);
+    field("carveout_percent", &Kernel::carveout_percent);
+  }
+};
+
+struct Copy : GpuWork {
+  static constexpr const char* kName = "copies";
+  uint64_t bytes = 0;
+  uint32_t source_device = kNull32, destination_device = kNull32;
+  uint32_t copy_kind = 0, source_kind = 0, destination_kind = 0, copy_count = 1;
+
+  template <class Field>
+  static void describe(Field field) {
+    GpuWork::describe(field);
+    field("bytes", &Copy::bytes);
+    field("source_device", &Copy::source_device);
+    field("destination_device", &Copy::destination_device);
+    field("copy_kind", &Copy::copy_kind);
+    field("source_kind", &Copy::source_kind);
+    field("destination_kind", &Copy::destination_kind);
+    field("copy_count", &Copy::copy_count);
+  }
+};
+
+struct Memset : GpuWork {
+  static constexpr const char* kName = "memsets";
+  uint64_t bytes = 0, value = 0, memory_kind = 0;
+
+  template <class Field>
+  static void describe(Field field) {
+    GpuWork::describe(field);
+    field("bytes", &Memset::bytes);
+    field("value", &Memset::value);
+    field("memory_kind", &Memset::memory_kind);
+  }
+};
+
+// Something that one thread did for a while.
+struct HostSpan {
+  Time start_ns{}, end_ns{};
+  Text name{};
+  uint32_t thread = kNull32;
+
+  template <class Field>
+  static void describe(Field field) {
+    field("start_ns", &HostSpan::start_ns);
+    field("end_ns", &HostSpan::end_ns);
+    field("name", &HostSpan::name);
+    field("thread", &HostSpan::thread);
+  }
+};
+
+struct Call : HostSpan {
+  static constexpr const char* kName = "calls";
+  uint64_t correlation = kNull64, event = kNull64;
+  uint32_t stream = kNull32;
+  uint16_t result = 0xffff, nested = 0;
+
+  template <class Field>
+  static void describe(Field field) {
+    HostSpan::describe(field);
+    field("correlation", &Call::correlation);
+    field("event", &Call::event);
+    field("stream", &Call::stream);
+    field("result", &Call::result);
+    field("nested", &Call::nested);
+  }
+};
+
+struct FailedLaunch : LaunchShape {
+  static constexpr const char* kName = "failed_launches";
+  Text symbol{};
+  uint64_t correlation = kNull64;
+
+  template <class Field>
+  static void describe(Field field) {
+    LaunchShape::describe(field);
+    field("symbol", &FailedLaunch::symbol);
+    field("correlation", &FailedLaunch::correlation);
+  }
+};
+
+enum RangeKind : uint16_t { kPushPop, kStartEnd, kMark };
+
+struct Range : HostSpan {
+  static constexpr const char* kName = "ranges";
+  Text domain{};
+  uint16_t range_kind = kPushPop, depth = 0xffff;
+
+  template <class Field>
+  static void describe(Field field) {
+    HostSpan::describe(field);
+    field("domain", &Range::domain);
+    field("range_kind", &Range::range_kind);
+    field("depth", &Range::depth);
+  }
+};
+
+struct Overhead : HostSpan {
+  static constexpr const char* kName = "overheads";
+};
+
+struct RecordingWindow {
+  static constexpr const char* kName = "windows";
+  Time start_ns{}, end_ns{};
+
+  template <class Field>
+  static void describe(Field field) {
+    field("start_ns", &RecordingWindow::start_ns);
+    field("end_ns", &RecordingWindow::end_ns);
+  }
+};
+
+struct Device {
+  static constexpr const char* kName = "devices";
+  uint64_t memory_bytes = kNull64, bandwidth_bytes_per_s = kNull64;
+  Text name{}, uuid{};
+  uint32_t device = 0, compute_major = 0, compute_minor = 0, multiprocessors = 0;
+  uint32_t warps_per_sm = 0, blocks_per_sm = 0, registers_per_sm = 0, shared_bytes_per_sm = 0;
+  uint32_t l2_bytes = 0, copy_engines = 0;
+
+  template <class Field>
+  static void describe(Field field) {
+    field("memory_bytes", &Device::memory_bytes);
+    field("bandwidth_bytes_per_s", &Device::bandwidth_bytes_per_s);
+    field("name", &Device::name);
+    field("uuid", &Device::uuid);
+    field("device", &Device::device);
+    field("compute_major", &Device::compute_major);
+    field("compute_minor", &Device::compute_minor);
+    field("multiprocessors", &Device::multiprocessors);
+    field("warps_per_sm", &Device::warps_per_sm);
+    field("blocks_per_sm", &Device::blocks_per_sm);
+    field("registers_per_sm", &Device::registers_per_sm);
+    field("shared_bytes_per_sm", &Device::shared_bytes_per_sm);
+    field("l2_bytes", &Device::l2_bytes);
+    field("copy_engines", &Device::copy_engines);
+  }
+};
+
+// A name for a thread, a stream or a device.
+struct Label {
+  static constexpr const char* kName = "labels";
+  Time start_ns{};
+  uint64_t id = 0;
+  Text kind{}, name{};
+
+  template <class Field>
+  static void describe(Field field) {
+    field("start_ns", &Label::start_ns);
+    field("id", &Label::id);
+    field("kind", &Label::kind);
+    field("name", &Label::name);
+  }
+};
+
+// The next three, and the records that have no end yet, are the state of the process. The state
+// is repeated whole, so that the last chunk to survive has all of it.
+struct Status {
+  static constexpr const char* kName = "status";
+  Time time_ns{};
+  uint64_t ended = 0;
+
+  template <class Field>
+  static void describe(Field field) {
+    field("time_ns", &Status::time_ns);
+    field("ended", &Status::ended);
+  }
+};
+
+struct Note {
+  static constexpr const char* kName = "notes";
+  Text name{}, value{};
+
+  template <class Field>
+  static void describe(Field field) {
+    field("name", &Note::name);
+    field("value", &Note::value);
+  }
+};
+
+struct Counter {
+  static constexpr const char* kName = "counters";
+  uint64_t value = 0;
+  Text name{};
+  uint32_t unused = 0;
+
+  template <class Field>
+  static void describe(Field field) {
+    field("value", &Counter::value);
+    field("name", &Counter::name);
+  }
+};
+
+using Records = std::tuple<Kernel, Copy, Memset, Call, FailedLaunch, Range, Overhead,
+                           RecordingWindow, Device, Label, Status, Note, Counter>;
+
+}  // namespace gputime

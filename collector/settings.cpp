@@ -1,0 +1,46 @@
+#include "settings.hpp"
+
+#include <cstdlib>
+
+#include "os.hpp"
+
+namespace gputime {
+namespace {
+
+int64_t environment_number(const char* name) {
+  return std::strtoll(environment_text(name).c_str(), nullptr, 10);
+}
+
+}  // namespace
+
+std::string environment_text(const char* name) {
+  const char* value = std::getenv(name);
+  return value ? value : "";
+}
+
+Settings Settings::from_environment() {
+  Settings settings;
+  settings.profile = environment_text("GPUTIME_PROFILE");
+  settings.launcher = environment_text("GPUTIME_LAUNCHER");
+  settings.launcher_pid = environment_number("GPUTIME_LAUNCHER_PID");
+  settings.cupti = environment_text("GPUTIME_CUPTI");
+
+  const std::string calls = environment_text("GPUTIME_CALLS");
+  if (calls == "none") settings.calls = CallDetail::kNone;
+  if (calls == "all") settings.calls = CallDetail::kAll;
+
+  // Times arrive as Unix times because a process may run on another host than its launcher.
+  const int64_t unix_to_monotonic = os::now_ns() - os::unix_ns();
+  settings.origin_ns = environment_number("GPUTIME_ORIGIN_UNIX_NS") + unix_to_monotonic;
+  settings.launched_ns = environment_number("GPUTIME_LAUNCHED_UNIX_NS") + unix_to_monotonic;
+
+  settings.paused = environment_number("GPUTIME_PAUSED");
+  settings.delay_ns = environment_number("GPUTIME_DELAY_NS");
+  settings.duration_ns = environment_number("GPUTIME_DURATION_NS");
+  settings.range = environment_text("GPUTIME_RANGE");
+  settings.range_skip = environment_number("GPUTIME_RANGE_SKIP");
+  settings.range_count = environment_number("GPUTIME_RANGE_COUNT");
+  return settings;
+}
+
+}  // namespace gputime

@@ -1,0 +1,34 @@
+// What the launcher asked for, read from the environment.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace gputime {
+
+enum class CallDetail { kNone, kDefault, kAll };
+
+struct Settings {
+  std::string profile;   // the folder; empty when no launcher set us up
+  std::string launcher;  // its id within the profile
+  uint32_t launcher_pid = 0;
+  std::string cupti;
+  CallDetail calls = CallDetail::kDefault;
+
+  // Both on this host's monotonic clock.
+  int64_t origin_ns = 0;
+  int64_t launched_ns = 0;
+
+  bool paused = false;
+  int64_t delay_ns = 0;
+  int64_t duration_ns = 0;  // 0: no limit
+  std::string range;
+  int64_t range_skip = 0;
+  int64_t range_count = 0;  // 0: no limit
+
+  static Settings from_environment();
+};
+
+std::string environment_text(const char* name);
+
+}  // namespace gputime

@@ -1,0 +1,3 @@
+from gputime.cli.main import main
+
+main()

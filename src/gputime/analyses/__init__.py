@@ -1,0 +1,1 @@
+"""One module for each question. They return data and never print."""

@@ -1,0 +1,1 @@
+"""Is this capture complete? If not, why, and what can be done about it?"""

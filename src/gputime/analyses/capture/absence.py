@@ -1,0 +1,140 @@
+"""Why a recording, or a process in it, has no GPU data."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from gputime.profile.metadata import Launch, Problem
+from gputime.profile.process import Process
+from gputime.profile.profile import Profile
+from gputime.units import counted, format_time, listed
+
+# Programs that start the real one somewhere our variables, collector or folder do not reach.
+_CONTAINERS = ("docker", "podman", "nerdctl", "singularity", "apptainer", "enroot", "kubectl")
+_RELAYS = ("srun", "sbatch", "qsub", "bsub", "jsrun", "aprun", "ssh", "sudo", "su", "doas")
+_OUR_OPTIONS_WITH_VALUE = ("--calls", "--delay", "--duration", "--range", "--skip", "--count")
+_OUR_SWITCHES = ("--paused",)
+
+
+def explain_absence(profile: Profile, still_running: bool) -> Iterator[Problem]:
+    if not profile.launches:
+        return
+    launch = profile.launches[0]
+    used_cuda = [each for each in profile.processes.values() if "cuda" in each.state.notes]
+    untraced = [each for each in used_cuda if "cupti_error" in each.state.notes]
+    set_up = {each.set_up_problem for each in profile.launches if each.set_up_problem}
+
+    if not used_cuda and (relayed := _lost_injection(launch)):
+        yield relayed
+    elif set_up and (untraced or not used_cuda):
+        yield from sorted(set_up, key=lambda problem: problem.id)
+    elif untraced:
+        yield from _cupti_failures(untraced)
+    elif not used_cuda and not still_running:
+        yield Problem(
+            "no_cuda",
+            "The program never used CUDA: no process of it called cuInit.",
+            "Check that it has not fallen back to the CPU, and that no wrapper script clears the "
+            "environment.",
+        )
+    elif launch.options.has_window and not profile.has("windows") and not still_running:
+        yield from _unopened_window(profile, launch)
+
+
+def misplaced_options(profile: Profile) -> Iterator[Problem]:
+    """Only after a failure: otherwise the option was most likely the program's own."""
+    for launch in profile.launches[:1]:
+        ours, rest = _split_off_our_options(launch.command)
+        if ours and (launch.status or not profile.has("gpu_work")):
+            yield Problem(
+                "option_after_program",
+                f"`{shlex.join(ours)}` came after the program's name, so the program got it.",
+                f"If it was meant for gputime, run `{shlex.join(['gputime', *ours, *rest])}`.",
+            )
+
+
+def _split_off_our_options(command: list[str]) -> tuple[list[str], list[str]]:
+    ours, rest = [], command[:1]
+    words = command[1:]
+    while words:
+        option, has_value, _ = words[0].partition("=")
+        names_profile = option == "-o" and words[1:2] and words[1].endswith(".gputime")
+        if option in _OUR_OPTIONS_WITH_VALUE or option in _OUR_SWITCHES or names_profile:
+            taken = 1 if has_value or option in _OUR_SWITCHES else 2
+            ours += words[:taken]
+        else:
+            taken = 1
+            rest.append(words[0])
+        words = words[taken:]
+    return ours, rest
+
+
+def _lost_injection(launch: Launch) -> Problem | None:
+    name = PurePosixPath(launch.command[0]).name if launch.command else ""
+    if name not in (*_CONTAINERS, *_RELAYS):
+        return None
+    words = launch.command
+    programs = [place for place, word in enumerate(words) if _looks_like_program(word) and place]
+    place = programs[0] if programs else max(1, len(words) - 1)
+    corrected = shlex.join([*words[:place], "gputime", *words[place:]])
+    needs = ", with gputime installed in the image" if name in _CONTAINERS else ""
+    return Problem(
+        "injection_lost",
+        f"`{name}` starts the program where this gputime cannot reach it.",
+        f"Put gputime inside{needs}: `{corrected}`.",
+    )
+
+
+def _looks_like_program(word: str) -> bool:
+    return ":" not in word and word.startswith(("./", "../", "python", "torchrun"))
+
+
+def _cupti_failures(untraced: list[Process]) -> Iterator[Problem]:
+    by_error = defaultdict(list)
+    for process in untraced:
+        by_error[process.state.notes["cupti_error"]].append(process)
+    for error, processes in by_error.items():
+        who = listed([each.label for each in processes])
+        if "MULTIPLE_SUBSCRIBERS" in error:
+            yield Problem(
+                "cupti_held",
+                f"Another tool took CUPTI first in {who}, so its GPU work is not here.",
+                "Turn the other profiler off (torch.profiler, nsys, a CUPTI tool of your own).",
+            )
+        else:
+            library = processes[0].state.notes.get("cupti_path", "CUPTI")
+            yield Problem(
+                "cupti_failed",
+                f"{library} could not trace {who}: {error}.",
+                "Install a CUPTI that suits the driver.",
+            )
+
+
+def _unopened_window(profile: Profile, launch: Launch) -> Iterator[Problem]:
+    options = launch.options
+    ran_ns = (launch.end_ns or launch.start_ns) - launch.start_ns
+    matches = max(
+        (each.state.counters.get("range_matches", 0) for each in profile.processes.values()),
+        default=0,
+    )
+    if options.range and not matches:
+        cause = f"no NVTX range is named {options.range!r}"
+        fix = "Record without --range to see the names that the program uses."
+    elif options.range and matches <= options.range_skip:
+        cause = (
+            f"{options.range!r} ran {counted(matches, 'time')}, and --skip is {options.range_skip}"
+        )
+        fix = "Lower --skip."
+    elif options.paused:
+        cause = "it was started with --paused, and the program never called cudaProfilerStart"
+        fix = "Call cudaProfilerStart() where recording should begin, or leave out --paused."
+    elif options.delay_ns >= ran_ns:
+        cause = f"the program ended after {format_time(ran_ns)}, within the --delay"
+        fix = "Shorten --delay."
+    elif options.duration_ns and not profile.has("gpu_work"):
+        cause = "--duration was over before the program first used CUDA"
+        fix = "Lengthen --duration, or skip the start-up with --delay."
+    else:
+        return
+    yield Problem("window_never_opened", f"Nothing was recorded: {cause}.", fix)

@@ -1,0 +1,112 @@
+"""Processes whose logs have no end marker."""
+
+import os
+import signal
+import time
+from collections.abc import Iterator
+
+from gputime.profile.metadata import Launch, Problem
+from gputime.profile.process import Process
+from gputime.profile.profile import Profile
+from gputime.system.processes import is_running
+from gputime.units import format_time, listed
+
+# A live collector writes at least once a second. The rest is for slow disks and unequal clocks.
+_SILENCE_NS = 30 * 10**9
+
+
+def running_processes(profile: Profile) -> list[Process]:
+    if profile.manifest.origin_unix_ns is None:
+        return []
+    now_ns = time.time_ns() - profile.manifest.origin_unix_ns
+    return [
+        process
+        for process in profile.processes.values()
+        if not process.state.ended
+        and abs(now_ns - _last_heard_ns(process)) < _SILENCE_NS
+        and is_running(process.state.host, process.state.pid) is not False
+    ]
+
+
+def describe_status(status: int) -> str:
+    if status >= 0:
+        return f"exited with status {status}"
+    names = {each.value: each.name for each in signal.Signals}
+    return f"was killed by {names.get(-status, f'signal {-status}')}"
+
+
+def ending_problems(profile: Profile, running: list[Process]) -> Iterator[Problem]:
+    if running:
+        yield Problem(
+            "still_running",
+            f"Still running: {listed([each.label for each in running])}.",
+            "Run `gputime report` again for newer data.",
+        )
+    elif any(_is_unfinished(launch) for launch in profile.launches):
+        yield from _launcher_missing(profile)
+
+    for process in profile.processes.values():
+        for error in process.write_errors[:1]:
+            yield _write_failure(process, error)
+    cut_short = [
+        each
+        for each in profile.processes.values()
+        if not each.state.ended
+        and not each.write_errors
+        and not any(each is one for one in running)
+    ]
+    if cut_short:
+        yield _ended_early(profile, cut_short)
+
+
+def _is_unfinished(launch: Launch) -> bool:
+    return launch.end_ns is None
+
+
+def _launcher_missing(profile: Profile) -> Iterator[Problem]:
+    """Its program may have gone on to start processes that we know nothing about."""
+    launches = [launch for launch in profile.launches if _is_unfinished(launch)]
+    if any(is_running(launch.host, launch.pid) for launch in launches):
+        yield Problem(
+            "still_running", "The program is still running.", "Run `gputime report` again later."
+        )
+    elif all(each.state.ended for each in profile.processes.values()):
+        yield Problem(
+            "launcher_ended_early",
+            "gputime itself did not see the program end, so its exit status is unknown.",
+            "What is here is sound. Record again if the program should have gone on.",
+        )
+
+
+def _ended_early(profile: Profile, processes: list[Process]) -> Problem:
+    statuses = {(each.host, each.program_pid): each.status for each in profile.launches}
+    first = processes[0]
+    status = statuses.get((first.state.host or "", first.state.pid))
+    if len(processes) == 1 and status is not None and status < 0:
+        how = f"The program {describe_status(status)}"
+    else:
+        who = listed([each.label for each in processes])
+        how = f"{who[0].upper()}{who[1:]} ended early (a signal, _exit or exec)"
+    last_ns = max(map(_last_heard_ns, processes))
+    return Problem(
+        "ended_early",
+        f"{how}. What had finished by {format_time(last_ns)} is here; the last moments may not be.",
+        "For the last moments too, let each process exit normally.",
+    )
+
+
+def _write_failure(process: Process, error: int) -> Problem:
+    gap = (
+        "some records in between are missing"
+        if process.state.ended
+        else f"data after {format_time(_last_heard_ns(process))} is missing"
+    )
+    return Problem(
+        "write_failed",
+        f"The log of {process.label} could not be written ({os.strerror(error)}): {gap}.",
+        "Free some space, or record to another disk with -o PATH.",
+    )
+
+
+def _last_heard_ns(process: Process) -> int:
+    return process.state.end_ns or process.state.start_ns or 0

@@ -1,0 +1,57 @@
+"""Records that should be in the profile and are not."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from gputime.profile.metadata import Problem
+from gputime.profile.profile import Profile
+from gputime.units import counted, listed
+
+_LESS = "Record less, with --calls none or a window such as --duration."
+_LOSSES = {
+    "dropped_by_cupti": ("CUPTI dropped {}.", _LESS),
+    "untimed": (
+        "{} came with no timestamps: counted, but left out of all times.",
+        "This is work that had not finished, or had faulted. Synchronise before the program exits.",
+    ),
+    "dropped_host_events": (
+        "{} of calls or ranges came faster than they could be kept, or too many ranges were open.",
+        _LESS,
+    ),
+    "unwritten": ("{} could not be written in time.", "Record to a faster disk with -o PATH."),
+    "unknown_kind": (
+        "{} of a kind that gputime did not ask for arrived and were skipped.",
+        "Another CUPTI tool is active in the program; turn it off.",
+    ),
+    "internal_errors": ("The collector ran out of memory or threads for {}.", _LESS),
+}
+
+
+def loss_problems(profile: Profile, without_work: int, launches: int) -> Iterator[Problem]:
+    if without_work:
+        yield Problem(
+            "missing_kernels",
+            f"{without_work:,} of {counted(launches, 'launch', 'launches')} "
+            f"{'has' if without_work == 1 else 'have'} no kernel record.",
+            "Synchronise before the program exits, and turn off any other profiler in it.",
+        )
+    counters: Counter[str] = Counter()
+    for process in profile.processes.values():
+        counters.update(process.state.counters)
+    for name, (message, fix) in _LOSSES.items():
+        if counters[name]:
+            yield Problem(name, message.format(counted(counters[name], "record")), fix)
+    yield from damage_problems(profile)
+
+
+def damage_problems(profile: Profile) -> Iterator[Problem]:
+    damage = [*profile.damage]
+    damage += [
+        f"{what} of {each.label}" for each in profile.processes.values() for what in each.damage
+    ]
+    if damage:
+        yield Problem(
+            "damaged",
+            f"Damaged and left out: {listed(damage)}.",
+            "The rest passed its checksums. If this is a copy, copy it again.",
+        )

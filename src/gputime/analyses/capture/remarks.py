@@ -1,0 +1,42 @@
+"""What a reader should know about a recording, though it lost nothing."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from gputime.profile.metadata import Problem
+from gputime.profile.profile import Profile
+from gputime.units import counted
+
+
+def remarks(profile: Profile) -> Iterator[Problem]:
+    states = [process.state for process in profile.processes.values()]
+    if profile.options.has_window and profile.has("windows"):
+        (windows,) = profile.row(
+            "SELECT max(n) FROM (SELECT count(*) n FROM windows GROUP BY process)"
+        )
+        yield Problem(
+            "window",
+            f"Only {counted(windows, 'recording window')} of the run {'is' if windows == 1 else 'are'} here.",
+            "",
+        )
+    if not profile.options.paused and any("profiler_starts" in each.counters for each in states):
+        yield Problem(
+            "profiler_start_ignored",
+            "The program calls cudaProfilerStart, and the whole run was recorded.",
+            "Add --paused to record only that part.",
+        )
+    for state in states:
+        if lacks := state.notes.get("cupti_lacks"):
+            yield Problem(
+                "cupti_lacks_functions",
+                f"{state.notes.get('cupti_path')} lacks {lacks}.",
+                "A newer CUPTI has them.",
+            )
+            break
+    runs = max(Counter(launch.rank for launch in profile.launches).values(), default=0)
+    if runs > 1:
+        yield Problem(
+            "several_runs",
+            f"{runs} runs of one job wrote into this profile.",
+            "Pick a process with --process, or give each run its own -o PATH.",
+        )

@@ -1,0 +1,141 @@
+"""Narrows a profile to the part that the user asked about."""
+
+from dataclasses import dataclass
+
+from gputime.analyses.launches import FOREVER, owns_launch
+from gputime.errors import GputimeError
+from gputime.profile.database import literal
+from gputime.profile.metadata import nonce
+from gputime.profile.profile import Profile
+from gputime.profile.schema import GPU_WORK_TABLES
+from gputime.units import format_time, listed
+
+_GPU_TABLES = tuple(GPU_WORK_TABLES.values())
+_TIMED_TABLES = (*_GPU_TABLES, "calls", "ranges", "overheads")
+
+
+@dataclass(frozen=True)
+class Selection:
+    kernel: str | None = None
+    range: str | None = None
+    device: int | None = None
+    process: int | None = None
+    from_ns: int | None = None
+    to_ns: int | None = None
+
+    def describe(self) -> str:
+        parts = {
+            f"kernels like {self.kernel!r}": self.kernel,
+            f"inside range {self.range!r}": self.range,
+            f"device {self.device}": self.device,
+            f"process {self.process}": self.process,
+            f"from {format_time(self.from_ns)}": self.from_ns,
+            f"to {format_time(self.to_ns)}": self.to_ns,
+        }
+        return ", ".join(text for text, value in parts.items() if value is not None)
+
+
+def select(profile: Profile, selection: Selection) -> Profile:
+    if selection.process is not None:
+        profile = profile.of_processes(_process_numbers(profile, selection.process))
+    if selection.range is not None:
+        profile = _inside_range(profile, selection.range)
+    if selection.device is not None:
+        _check_device(profile, selection.device)
+        profile = profile.where(f"device = {selection.device}", *_GPU_TABLES)
+    if selection.kernel is not None:
+        profile = _of_kernel(profile, selection.kernel)
+    return _in_time(profile, selection.from_ns, selection.to_ns)
+
+
+def _process_numbers(profile: Profile, wanted: int) -> list[int]:
+    if wanted in profile.processes:
+        return [wanted]
+    if found := [number for number, each in profile.processes.items() if each.state.pid == wanted]:
+        return found
+    known = [f"{number} ({each.label})" for number, each in profile.processes.items()]
+    raise GputimeError(
+        f"There is no process {wanted}.", f"This profile has {listed(known, 8) or 'none'}."
+    )
+
+
+def _check_device(profile: Profile, device: int) -> None:
+    used = [each for (each,) in profile.rows("SELECT DISTINCT device FROM gpu_work ORDER BY ALL")]
+    if device not in used:
+        raise GputimeError(
+            f"No work ran on device {device}.",
+            f"The devices with work are {listed(list(map(str, used)), 16) or 'none'}.",
+        )
+
+
+def _of_kernel(profile: Profile, text: str) -> Profile:
+    matches = f"contains(lower(name), {literal(text.lower())})"
+    if not profile.rows(f"FROM kernels WHERE {matches} LIMIT 1"):
+        raise GputimeError(
+            f"No kernel's name contains {text!r}.", "List them with `--rows 0 --full-names`."
+        )
+    profile = profile.where(matches, "kernels").where("false", "copies", "memsets")
+    launches = _keep(profile, ["SELECT DISTINCT process, correlation FROM kernels"], [profile])
+    return profile.where(launches, "calls")
+
+
+def _inside_range(profile: Profile, name: str) -> Profile:
+    """The calls made inside, and the work that they launched wherever in time it ran."""
+    tests = (f"name = {literal(name)}", f"contains(lower(name), {literal(name.lower())})")
+    matches = next(
+        (test for test in tests if profile.rows(f"FROM ranges WHERE {test} LIMIT 1")), None
+    )
+    if not matches:
+        raise GputimeError(f"No range's name contains {name!r}.", "List them with `--rows 0`.")
+    if profile.has("gpu_work") and not profile.has("calls"):
+        raise GputimeError(
+            "GPU work is tied to ranges through CUDA calls, and this profile has none.",
+            "Record without `--calls none`, or select by time with --from and --to.",
+        )
+    processes = [process for _, process in profile.each_process()]
+    calls = [_inside(process, "calls", matches, "correlation") for process in processes]
+    ranges = [_inside(process, "ranges", matches, "thread, start_ns") for process in processes]
+    return profile.where(_keep(profile, calls, processes), "calls", *_GPU_TABLES).where(
+        _keep(profile, ranges, processes, "process, thread, start_ns"), "ranges"
+    )
+
+
+def _inside(process: Profile, table: str, matches: str, key: str) -> str:
+    return f"""
+        WITH spans AS (
+            SELECT owners.thread, start_ns,
+                   max(coalesce(end_ns, {FOREVER}))
+                       OVER (PARTITION BY owners.thread ORDER BY start_ns) AS reach_ns
+            FROM (FROM ranges WHERE {matches}) AS chosen
+            JOIN (SELECT DISTINCT thread FROM {table}) AS owners
+              ON {owns_launch(process, "chosen", "owners.thread")}
+        )
+        SELECT DISTINCT process, {key} FROM (
+            SELECT rows.* FROM {table} AS rows
+            ASOF JOIN spans ON rows.thread = spans.thread AND rows.start_ns >= spans.start_ns
+            WHERE rows.start_ns < reach_ns)"""
+
+
+def _keep(
+    profile: Profile, queries: list[str], scopes: list[Profile], key: str = "process, correlation"
+) -> str:
+    """Stores the keys that the queries give, and returns the condition of being among them."""
+    table = f"kept_{nonce()}"
+    columns = key.split(", ")
+    profile.rows(f"CREATE TABLE {table} ({', '.join(f'{name} BIGINT' for name in columns)})")
+    for query, scope in zip(queries, scopes, strict=True):
+        scope.rows(f"INSERT INTO {table} {query}")
+    same = " AND ".join(f"kept.{name} = this.{name}" for name in columns)
+    return f"EXISTS (FROM {table} AS kept WHERE {same})"
+
+
+def _in_time(profile: Profile, from_ns: int | None, to_ns: int | None) -> Profile:
+    """Whatever overlaps the span is kept whole."""
+    if from_ns is not None and to_ns is not None and to_ns <= from_ns:
+        raise GputimeError("--to is not after --from.", "Both count from the start of the profile.")
+    if from_ns is not None:
+        after = f"start_ns >= {from_ns} OR end_ns > {from_ns} OR end_ns IS NULL AND start_ns < {from_ns}"
+        profile = profile.where(after, *_TIMED_TABLES)
+    if to_ns is not None:
+        profile = profile.where(f"start_ns < {to_ns}", *_TIMED_TABLES)
+    return profile

@@ -1,0 +1,60 @@
+import sys
+from pathlib import Path
+
+import click
+
+from gputime.errors import GputimeError
+from gputime.recording.request import Request
+
+_DEMO = Path(__file__).parents[1] / "demo"
+
+
+@click.command("demo")
+def command() -> None:
+    """Profile a bundled workload; with no GPU, show a recording of it.
+
+    \b
+    Example:
+      gputime demo
+    """
+    from gputime.cli.run import record_and_report
+
+    if reason := _why_not_live():
+        _show_recording(reason)
+    else:
+        program = [sys.executable, str(_DEMO / "demo.py")]
+        record_and_report(Request(program), sys.stdout)
+
+
+def _why_not_live() -> str | None:
+    from gputime.recording.environment import find_collector, users_environment
+    from gputime.system.choice import choose_cupti
+    from gputime.system.probe import GpusAnswer, Probe
+
+    try:
+        find_collector()
+    except GputimeError as error:
+        return error.cause
+    if not Probe(GpusAnswer, "gpus").answer().gpus:
+        return "There is no NVIDIA GPU here."
+    problem = choose_cupti(None, users_environment(), None).problem
+    return problem.message if problem else None
+
+
+def _show_recording(reason: str) -> None:
+    from rich.text import Text
+
+    from gputime.analyses.report import ReportOptions, build_report
+    from gputime.reports.prose import paragraph
+    from gputime.reports.terminal import width_of, write_lines
+    from gputime.reports.text import TextOptions, report_lines
+    from gputime.sources.opening import open_profile
+
+    width = width_of(sys.stdout)
+    label = f"{reason} This is a bundled recording of the demo, made on a real GPU."
+    lines = [*paragraph("", label, width), Text()]
+    with open_profile(_DEMO / "recording.zip") as profile:
+        report = build_report(profile, ReportOptions())
+    write_lines(
+        [*lines, *report_lines(report, TextOptions(width, lines_used=len(lines)))], sys.stdout
+    )

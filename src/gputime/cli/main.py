@@ -1,0 +1,75 @@
+"""The `gputime` command: finds the subcommand, and turns errors into one message."""
+
+import os
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+from gputime import __version__
+from gputime.errors import GputimeError, LaunchError
+
+COMMANDS = ("run", "report", "query", "demo")
+_OWN_OPTIONS = ("--help", "-h", "--version")
+_FAILURE, _RUN_FAILURE, _INTERRUPTED, _PIPE_CLOSED = 2, 125, 130, 141
+
+
+class _LazyCommands(click.Group):
+    """Imports a command only when it is used, so that `run` starts its program at once."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = import_module(f"gputime.cli.{cmd_name}").command
+        return command
+
+
+@click.group(cls=_LazyCommands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="gputime")
+def gputime() -> None:
+    """Says where a CUDA program's time went.
+
+    \b
+    Examples:
+      gputime ./app --its-flag     the same as `gputime run ./app --its-flag`
+      gputime python train.py
+      gputime report               the newest profile in this folder
+    """
+
+
+def main() -> NoReturn:
+    arguments = sys.argv[1:]
+    if arguments and arguments[0] not in (*COMMANDS, *_OWN_OPTIONS):
+        arguments.insert(0, "run")
+    failure = _RUN_FAILURE if arguments[:1] == ["run"] else _FAILURE
+    try:
+        status = gputime.main(arguments or ["--help"], "gputime", standalone_mode=False)
+        sys.stdout.flush()
+    except click.ClickException as error:
+        command = f"gputime {arguments[0]}" if arguments[0] in COMMANDS else "gputime"
+        _fail(f"{error.format_message()} See `{command} --help`.", failure)
+    except GputimeError as error:
+        _fail(str(error), error.status if isinstance(error, LaunchError) else failure)
+    except (click.Abort, KeyboardInterrupt):
+        sys.exit(_INTERRUPTED)
+    except BrokenPipeError:
+        os._exit(_PIPE_CLOSED)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        _fail(
+            f"{place}{error.strerror or error}. Check the path, its permissions and the disk.",
+            failure,
+        )
+    sys.exit(status or 0)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    from gputime.reports.terminal import printable
+
+    lines = (printable(line.removeprefix(" ")) for line in f"gputime: {message}".split("\n"))
+    print(*lines, sep="\n", file=sys.stderr)
+    sys.exit(status)

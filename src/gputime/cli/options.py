@@ -1,0 +1,32 @@
+"""Option types that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+from gputime.errors import GputimeError
+from gputime.units import parse_duration
+
+PATH = click.Path(path_type=Path, readable=False)
+
+
+class Parsed(click.ParamType):  # type: ignore[type-arg]  # generic only in the newest Click
+    def __init__(self, name: str, parse: Callable[[str], int]) -> None:
+        self.name = name
+        self._parse = parse
+
+    def convert(
+        self, value: object, param: click.Parameter | None, ctx: click.Context | None
+    ) -> int:
+        try:
+            return value if isinstance(value, int) else self._parse(str(value))
+        except GputimeError as error:
+            self.fail(str(error), param, ctx)
+
+
+TIME = Parsed("time", parse_duration)
+
+
+def format_option(*formats: str) -> Callable[[Callable[..., object]], Callable[..., object]]:
+    return click.option("--format", "format_", type=click.Choice(formats), default=formats[0])

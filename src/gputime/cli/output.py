@@ -1,0 +1,31 @@
+"""Sends results to stdout in the format that was asked for."""
+
+import sys
+
+from gputime.analyses.report import Report
+from gputime.profile.profile import Result
+from gputime.reports import machine
+from gputime.reports.rows_text import result_lines
+from gputime.reports.terminal import printable, width_of, write_lines
+from gputime.reports.text import TextOptions, report_lines
+
+
+def print_report(report: Report, format_: str, rows: int | None, full_names: bool) -> None:
+    if format_ == "json":
+        machine.write_report_json(report, rows, sys.stdout)
+    elif format_ == "csv":
+        machine.write_report_csv(report, rows, sys.stdout)
+        for problem in report.capture.problems:  # a CSV has no place for the verdict
+            print(f"gputime: Incomplete: {printable(problem.message)}", file=sys.stderr)
+    else:
+        options = TextOptions(width_of(sys.stdout), rows, full_names)
+        write_lines(report_lines(report, options), sys.stdout)
+
+
+def print_result(result: Result, format_: str) -> None:
+    if format_ == "json":
+        machine.write_result_json(result, sys.stdout)
+    elif format_ == "csv":
+        machine.write_result_csv(result, sys.stdout)
+    else:
+        write_lines(result_lines(result), sys.stdout)

@@ -1,0 +1,30 @@
+import sys
+from pathlib import Path
+
+import click
+
+from gputime.cli.options import PATH, format_option
+
+
+@click.command("query")
+@click.argument("path", type=PATH, metavar="PROFILE")
+@click.argument("sql")
+@format_option("text", "json", "csv")
+def command(path: Path, sql: str, format_: str) -> None:
+    """Run one SELECT over a profile's tables, in DuckDB's SQL.
+
+    \b
+    Examples:
+      gputime query app.gputime 'SHOW TABLES'
+      gputime query app.gputime 'DESCRIBE kernels'
+      gputime query app.gputime 'SELECT name, max(registers) FROM kernels GROUP BY name'
+    """
+    from gputime.analyses.capture.losses import damage_problems
+    from gputime.cli.output import print_result
+    from gputime.reports.terminal import printable
+    from gputime.sources.opening import open_profile
+
+    with open_profile(path) as profile:
+        for problem in damage_problems(profile):
+            print(f"gputime: {printable(problem.message)}", file=sys.stderr)
+        print_result(profile.query(sql), format_)

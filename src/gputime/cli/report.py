@@ -1,0 +1,67 @@
+import sys
+from pathlib import Path
+
+import click
+
+from gputime.cli.options import PATH, TIME, format_option
+
+_SORT_KEYS = ("total", "calls", "mean", "median", "min", "max", "name")
+
+
+@click.command("report")
+@click.argument("path", type=PATH, required=False, metavar="[PROFILE]")
+@format_option("text", "json", "csv")
+@click.option("--rows", type=click.IntRange(0, 2**62), metavar="N", help="Rows a table; 0 for all.")
+@click.option("--sort", type=click.Choice(_SORT_KEYS), default="total")
+@click.option("--full-names", is_flag=True, help="Do not shorten names.")
+@click.option("--unfold", is_flag=True, help="List the runtime's start-up queries one by one.")
+@click.option("--trace", is_flag=True, help="A row for each event, in time order.")
+@click.option("--kernel", metavar="TEXT", help="Only kernels whose name contains this.")
+@click.option("--range", "range_", metavar="NAME", help="Only what this range launched.")
+@click.option("--device", type=int, metavar="N", help="Only the work on this GPU.")
+@click.option("--process", type=int, metavar="N", help="Only this process, by number or pid.")
+@click.option("--from", "from_ns", type=TIME, help="Only from this time, such as 1.5s.")
+@click.option("--to", "to_ns", type=TIME, help="Only up to this time.")
+def command(
+    path: Path | None,
+    format_: str,
+    rows: int | None,
+    sort: str,
+    full_names: bool,
+    unfold: bool,
+    trace: bool,
+    kernel: str | None,
+    range_: str | None,
+    device: int | None,
+    process: int | None,
+    from_ns: int | None,
+    to_ns: int | None,
+) -> None:
+    """Report on a profile: by default, the newest in this folder.
+
+    \b
+    Examples:
+      gputime report
+      gputime report app.gputime --rows 30 --sort calls --full-names
+      gputime report --range step --kernel gemm --format json
+      gputime report --trace --from 2s --to 2.1s
+    """
+    from gputime.analyses import trace as tracing
+    from gputime.analyses.report import ReportOptions, build_report
+    from gputime.analyses.selection import Selection, select
+    from gputime.cli.output import print_report, print_result
+    from gputime.reports.rows_text import trace_lines
+    from gputime.reports.terminal import width_of, write_lines
+    from gputime.sources.opening import newest_profile, open_profile
+
+    selection = Selection(kernel, range_, device, process, from_ns, to_ns)
+    with open_profile(path or newest_profile(Path())) as profile:
+        if not trace:
+            report = build_report(profile, ReportOptions(selection, sort, unfold))
+            print_report(report, format_, rows, full_names)
+            return
+        events = tracing.trace(select(profile, selection), rows)
+        if format_ == "text":
+            write_lines(trace_lines(events, width_of(sys.stdout), full_names), sys.stdout)
+        else:
+            print_result(events.events, format_)

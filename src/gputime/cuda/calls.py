@@ -1,0 +1,33 @@
+"""What a CUDA call does, judged by its name."""
+
+import re
+
+_API_PREFIX = re.compile(r"^(cuda|cu|hipModule(?=Launch)|hipExtModule|hipExt|hip)")
+_KINDS = {
+    "launch": r"Launch(?!HostFunc)",
+    "graph": r"GraphLaunch",
+    "copy": r"Memcpy|MemPrefetch",
+    "memset": r"Memset",
+    "wait": r".*Synchronize",
+    "order": r"EventRecord|StreamWait",
+    "capture": r"Stream(Begin|End)Capture",
+    "allocate": r"Malloc|Free|(Mem)?Host(Alloc|Register|Unregister|Malloc|Free)|Array(3D)?Create"
+    r"|Mem(Alloc|Free|Create|Release|Map|Unmap|SetAccess)",
+    "load": r"ModuleLoad|LibraryLoad|Link(Add|Complete)",
+}
+
+# The runtime asks these of the driver as it starts, hundreds of times.
+START_UP_QUERIES = (
+    "cuDeviceGet", "cuDeviceGetAttribute", "cuDeviceGetCount", "cuDeviceGetLuid", "cuDeviceGetName",
+    "cuDeviceGetPCIBusId", "cuDeviceGetUuid", "cuDeviceTotalMem", "cuDriverGetVersion",
+    "cuGetExportTable", "cuGetProcAddress", "cuModuleGetLoadingMode",
+)  # fmt: skip
+
+
+def is_driver_call(name: str) -> bool:
+    return name.startswith("cu") and not name.startswith("cuda")
+
+
+def call_kind(name: str) -> str:
+    verb = _API_PREFIX.sub("", name)
+    return next((kind for kind, start in _KINDS.items() if re.match(start, verb)), "other")

@@ -1,0 +1,1 @@
+"""The tables, and the folder format that stores them."""

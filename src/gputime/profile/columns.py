@@ -1,0 +1,69 @@
+"""Rows on their way into a table, held as columns. A masked value is NULL."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Numbers = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Texts:
+    """A column of text: for each row, a place in `values`."""
+
+    codes: Numbers
+    values: Sequence[str | None]
+
+    @classmethod
+    def of(cls, texts: Iterable[str | None]) -> "Texts":
+        places: dict[str | None, int] = {}
+        codes = [places.setdefault(text, len(places)) for text in texts]
+        return cls(np.array(codes, np.int64), list(places))
+
+    @classmethod
+    def from_numbers(cls, numbers: Numbers, text_of: Callable[[int], str | None]) -> "Texts":
+        """Calls `text_of` once for each distinct number, and with -1 for NULL."""
+        distinct, codes = np.unique(np.ma.filled(numbers, -1), return_inverse=True)
+        return cls(codes, [text_of(number) for number in distinct.tolist()])
+
+    @classmethod
+    def from_enum(cls, numbers: Numbers, names: Sequence[str | None]) -> "Texts":
+        return cls.from_numbers(numbers, dict(enumerate(names)).get)
+
+    def map(self, change: Callable[[str], str | None], null: str | None = None) -> "Texts":
+        return Texts(self.codes, [null if text is None else change(text) for text in self.values])
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Numbers) -> "Texts":
+        return Texts(self.codes[rows], self.values)
+
+
+Column = Numbers | Texts
+Columns = Mapping[str, Column]
+
+
+def row_count(columns: Columns) -> int:
+    return len(next(iter(columns.values()), ()))
+
+
+def take(columns: Columns, rows: Numbers) -> dict[str, Column]:
+    return {name: column[rows] for name, column in columns.items()}
+
+
+def numbers(columns: Columns, name: str) -> Numbers:
+    column = columns[name]
+    if isinstance(column, Texts):
+        raise ValueError(f"{name} holds text")
+    return column
+
+
+def texts(columns: Columns, name: str) -> Texts:
+    column = columns[name]
+    if not isinstance(column, Texts):
+        raise ValueError(f"{name} holds numbers")
+    return column

@@ -1,0 +1,72 @@
+"""The one place that opens DuckDB, and the quoting that keeps users' text out of our SQL."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+import duckdb
+
+Connection = duckdb.DuckDBPyConnection
+
+_MEMORY_LIMIT = "2GB"  # beyond this DuckDB spills to the scratch folder
+_MAX_THREADS = 8
+
+
+def connect(
+    scratch: Path,
+    *,
+    files: Iterable[Path] = (),
+    folders: Iterable[Path] = (),
+    threads: int = _MAX_THREADS,
+) -> Connection:
+    """A connection that reaches these files and folders and nothing else, and stays that way."""
+    connection = duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "allow_community_extensions": False,
+            "python_enable_replacements": False,
+            "enable_external_file_cache": False,
+            "memory_limit": _MEMORY_LIMIT,
+            "threads": min(threads, _usable_cores()),
+            "temp_directory": str(scratch / "spill"),
+        }
+    )
+    # DuckDB checks a path both as the pattern that it was given and as the file that it found.
+    paths = {text for path in files for text in (str(path), _as_pattern(path))}
+    connection.execute(
+        f"""
+        SET allowed_paths = [{literals(paths)}];
+        SET allowed_directories = [{literals(f"{path}{os.sep}" for path in folders)}];
+        SET GLOBAL parquet_metadata_cache = true;
+        SET enable_external_access = false;
+        SET enable_progress_bar = false;
+        SET lock_configuration = true;
+        """
+    )
+    return connection
+
+
+def literal(value: str | int | None) -> str:
+    if isinstance(value, str):
+        text = value.encode(errors="replace").decode().replace("\0", "\ufffd")
+        return "'" + text.replace("'", "''") + "'"
+    return "NULL" if value is None else str(int(value))
+
+
+def literals(values: Iterable[str | int | None]) -> str:
+    return ", ".join(map(literal, values))
+
+
+def read_parquet(files: Iterable[Path]) -> str:
+    return f"read_parquet([{literals(map(_as_pattern, files))}], hive_partitioning = false)"
+
+
+def _as_pattern(path: Path) -> str:
+    """Unescaped, `run[1].gputime` would read `run1.gputime`."""
+    return re.sub(r"[*?\[]", r"[\g<0>]", str(path))
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,80 @@
+"""Where things lie in a profile's folder."""
+
+import re
+from pathlib import Path
+
+from gputime.errors import GputimeError
+from gputime.profile.metadata import FORMAT_VERSION, Launch, Manifest, read_json
+
+MANIFEST = "manifest.json"
+_PROCESS_FOLDER = re.compile(r"[\w-]*-\d+-[0-9a-f]{8}")
+_SEGMENT = re.compile(r"(\d{6,9})(\.log)?")
+
+
+def is_profile(folder: Path) -> bool:
+    try:
+        return {"format_version", "job"} <= _manifest_fields(folder).keys()
+    except (OSError, ValueError):
+        return False
+
+
+def read_manifest(folder: Path) -> Manifest:
+    try:
+        version = _manifest_fields(folder).get("format_version")
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            raise GputimeError(
+                f"{folder} has format version {version}, and this gputime reads up to "
+                f"{FORMAT_VERSION}.",
+                "Upgrade gputime to open it.",
+            )
+        return read_json(folder / MANIFEST, Manifest)
+    except (OSError, ValueError) as error:
+        raise GputimeError(
+            f"{folder} has no readable {MANIFEST} ({error}).",
+            "Name the folder that `gputime run` made, or copy it again whole.",
+        ) from None
+
+
+def launch_file(folder: Path, launch_id: str) -> Path:
+    return folder / f"launch-{launch_id}.json"
+
+
+def launch_files(folder: Path) -> list[Path]:
+    return sorted(folder.glob("launch-*.json"))
+
+
+def read_launches(folder: Path) -> list[Launch]:
+    """Those that can be read, in the order in which they started."""
+    launches = []
+    for path in launch_files(folder):
+        try:
+            launches.append(read_json(path, Launch))
+        except (OSError, ValueError):
+            continue
+    return sorted(launches, key=lambda launch: launch.start_ns)
+
+
+def process_folders(folder: Path) -> list[Path]:
+    return sorted(
+        path
+        for path in folder.iterdir()
+        if _PROCESS_FOLDER.fullmatch(path.name) and path.is_dir() and not path.is_symlink()
+    )
+
+
+def segment_numbers(process_folder: Path) -> list[int]:
+    """Each segment once, whether it is a log, a part, or for a moment both."""
+    matches = (_SEGMENT.fullmatch(path.name) for path in process_folder.iterdir())
+    return sorted({int(match[1]) for match in matches if match})
+
+
+def part_folder(process_folder: Path, segment: int) -> Path:
+    return process_folder / f"{segment:06}"
+
+
+def log_file(process_folder: Path, segment: int) -> Path:
+    return process_folder / f"{segment:06}.log"
+
+
+def _manifest_fields(folder: Path) -> dict[str, object]:
+    return read_json(folder / MANIFEST, dict[str, object])

@@ -1,0 +1,102 @@
+"""The JSON files of a profile."""
+
+import os
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+
+FORMAT_VERSION = 1
+_MAX_JSON_BYTES = 16 << 20
+_T = TypeVar("_T")
+
+
+class Problem(Struct, frozen=True):
+    id: str
+    message: str
+    fix: str
+
+
+class Manifest(Struct, frozen=True):
+    format_version: int
+    created_by: str
+    job: str
+    origin_unix_ns: int | None
+
+
+class RecordingOptions(Struct, frozen=True):
+    calls: str = "default"
+    paused: bool = False
+    delay_ns: int = 0
+    duration_ns: int = 0
+    range: str = ""
+    range_skip: int = 0
+    range_count: int = 0
+
+    @property
+    def has_window(self) -> bool:
+        return bool(self.paused or self.delay_ns or self.duration_ns or self.range)
+
+
+class Launch(Struct, frozen=True):
+    """One `gputime run`. A job has one for each rank that was started under gputime."""
+
+    id: str
+    host: str
+    pid: int
+    rank: int | None
+    command: list[str]
+    options: RecordingOptions
+    start_ns: int
+    set_up_problem: Problem | None = None  # why no GPU work could be recorded
+    program_pid: int | None = None
+    end_ns: int | None = None
+    status: int | None = None  # the exit status, or minus the signal
+
+
+class ProcessState(Struct, frozen=True):
+    """A process as it stood at the end of one part."""
+
+    host: str | None = None
+    pid: int | None = None
+    parent_pid: int | None = None
+    rank: int | None = None
+    command: list[str] = []
+    variables: dict[str, str] = {}
+    launch: str | None = None
+    start_ns: int | None = None
+    end_ns: int | None = None
+    ended: bool = False
+    notes: dict[str, str] = {}
+    counters: dict[str, int] = {}
+
+
+def read_json(path: Path, kind: type[_T]) -> _T:
+    """Raises OSError or ValueError."""
+    if not is_plain_file(path):
+        raise ValueError(f"{path.name} is not a plain file")
+    with path.open("rb") as file:
+        try:
+            return msgspec.json.decode(file.read(_MAX_JSON_BYTES), type=kind)
+        except (msgspec.MsgspecError, RecursionError) as error:
+            raise ValueError(f"{path.name}: {error}") from None
+
+
+def write_json(path: Path, content: Struct) -> None:
+    """Readers see the old file or the new one, never a part of either."""
+    draft = path.with_name(f".{path.name}.{nonce()}")
+    try:
+        draft.write_bytes(msgspec.json.format(msgspec.json.encode(content)) + b"\n")
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def is_plain_file(path: Path) -> bool:
+    """Links are not followed: a profile from someone else could point at any file of ours."""
+    return path.is_file() and not path.is_symlink()
+
+
+def nonce() -> str:
+    return os.urandom(4).hex()

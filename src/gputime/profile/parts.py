@@ -1,0 +1,164 @@
+"""A part: the Parquet files of one stretch of one process, committed together."""
+
+import json
+import os
+import shutil
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Annotated
+
+import duckdb
+import numpy as np
+from msgspec import Meta, Struct
+
+from gputime.profile.columns import Columns, Texts, numbers, row_count, take
+from gputime.profile.database import Connection, literal
+from gputime.profile.derived import with_derived_columns
+from gputime.profile.metadata import ProcessState, is_plain_file, nonce, read_json, write_json
+from gputime.profile.schema import TABLES
+
+_INDEX = "part.json"
+
+
+class StoredFile(Struct, frozen=True):
+    name: Annotated[str, Meta(pattern=r"^\w+\.parquet\Z")]
+    table: str
+    rows: int
+    crc32: int
+    columns: list[str]
+    unfinished: bool = False
+
+
+class PartIndex(Struct, frozen=True):
+    files: list[StoredFile]
+    process: ProcessState
+    damaged_chunks: int = 0
+    first_chunk: int | None = None
+    last_chunk: int | None = None
+
+
+@dataclass(frozen=True)
+class Rows:
+    table: str
+    columns: Columns
+    # Calls and ranges that were open when the part ended. A later part supersedes them.
+    unfinished: bool = False
+
+
+@dataclass(frozen=True)
+class Part:
+    folder: Path
+    index: PartIndex
+
+    def path(self, file: StoredFile) -> Path:
+        return self.folder / file.name
+
+    def is_intact(self, file: StoredFile) -> bool:
+        """Parquet has no checksum that DuckDB checks: a flipped bit is simply a wrong sum."""
+        path = self.path(file)
+        try:
+            return is_plain_file(path) and _checksum(path) == file.crc32
+        except OSError:
+            return False
+
+
+def read_part(folder: Path) -> Part:
+    """Raises OSError or ValueError."""
+    if folder.is_symlink():
+        raise ValueError(f"{folder.name} is a link")
+    return Part(folder, read_json(folder / _INDEX, PartIndex))
+
+
+def write_part(
+    connection: Connection, folder: Path, rows: Iterable[Rows], index: PartIndex
+) -> Part:
+    """Adds the files to `index`. The part appears whole or not at all. Raises OSError."""
+    draft = folder.with_name(f".{folder.name}.{nonce()}")
+    draft.mkdir()
+    try:
+        for batch in rows:
+            if row_count(batch.columns):
+                index.files.append(_write_file(connection, draft, batch))
+        write_json(draft / _INDEX, index)
+        draft.rename(folder)
+    except duckdb.IOException as error:
+        raise OSError(str(error)) from None
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+    return Part(folder, index)
+
+
+def make_durable(part: Part) -> None:
+    """Without this, a power cut could keep the deletion of a log and lose the part made from it."""
+    for path in (*part.folder.iterdir(), part.folder, part.folder.parent):
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _write_file(connection: Connection, folder: Path, batch: Rows) -> StoredFile:
+    schema = TABLES[batch.table].columns
+    columns = with_derived_columns(batch.table, batch.columns)
+    columns = _in_time_order({name: columns[name] for name in schema if name in columns})
+    arrays, selected = {}, []
+    for name, kind in schema.items():
+        column = columns.get(name)
+        if isinstance(column, Texts):
+            arrays[name] = column.codes
+            value = _text_sql(name, column)
+        elif column is not None:
+            arrays[name] = column
+            value = f'"{name}"'
+        else:
+            value = "NULL"
+        selected.append(f'{value}::{kind} AS "{name}"')
+    connection.register("new_rows", arrays)
+    path = _unused_path(folder, f"unfinished_{batch.table}" if batch.unfinished else batch.table)
+    connection.execute(
+        f"COPY (SELECT {', '.join(selected)} FROM new_rows) TO {literal(str(path))}"
+        " (FORMAT parquet, COMPRESSION zstd, PARQUET_VERSION v2, WRITE_BLOOM_FILTER false)"
+    )
+    connection.unregister("new_rows")
+    return StoredFile(
+        path.name, batch.table, row_count(columns), _checksum(path), list(schema), batch.unfinished
+    )
+
+
+def _text_sql(name: str, column: Texts) -> str:
+    """The SQL for each row's text. The texts travel as one literal, since arrays of Python objects
+    make DuckDB import pandas."""
+    used = np.zeros(len(column.values), bool)
+    used[column.codes] = True
+    values = [text if is_used else None for text, is_used in zip(column.values, used, strict=True)]
+    if all(text is None for text in values):
+        return "NULL"
+    as_json = literal(json.dumps(values, ensure_ascii=False))
+    return f"""(SELECT from_json({as_json}, '["VARCHAR"]'))["{name}" + 1]"""
+
+
+def _in_time_order(columns: Columns) -> Columns:
+    """Sorted times compress to their differences, and let readers skip what they do not need."""
+    if "start_ns" not in columns:
+        return columns
+    starts = np.ma.filled(numbers(columns, "start_ns"), 0)
+    if np.all(starts[:-1] <= starts[1:]):
+        return columns
+    return take(columns, np.argsort(starts, kind="stable"))
+
+
+def _unused_path(folder: Path, stem: str) -> Path:
+    paths = (folder / f"{stem}{f'_{copy}' if copy else ''}.parquet" for copy in count())
+    return next(path for path in paths if not path.exists())
+
+
+def _checksum(path: Path) -> int:
+    checksum = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            checksum = zlib.crc32(block, checksum)
+    return checksum

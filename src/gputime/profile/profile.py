@@ -1,0 +1,126 @@
+"""An open profile: its facts, and SQL over its tables."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from gputime.errors import GputimeError
+from gputime.profile.columns import Numbers
+from gputime.profile.database import Connection
+from gputime.profile.metadata import Launch, Manifest, RecordingOptions
+from gputime.profile.process import Process
+from gputime.profile.schema import GPU_WORK_TABLES
+from gputime.profile.views import VIEW_NAMES, view_sql
+
+_BATCH_ROWS = 10_000
+
+
+@dataclass(frozen=True)
+class Result:
+    columns: Sequence[str]
+    rows: Iterable[Sequence[Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    path: Path
+    manifest: Manifest
+    launches: Sequence[Launch]
+    processes: Mapping[int, Process]
+    database: Connection
+    damage: Sequence[str] = ()
+    # For each table, the conditions that a row must meet to be seen.
+    conditions: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
+    @property
+    def options(self) -> RecordingOptions:
+        return self.launches[0].options if self.launches else RecordingOptions()
+
+    def has(self, table: str) -> bool:
+        """Whether any rows are stored, whatever the conditions."""
+        tables = GPU_WORK_TABLES.values() if table == "gpu_work" else [table]
+        return any(name in process.files for process in self.processes.values() for name in tables)
+
+    def of_processes(self, numbers: Iterable[int]) -> "Profile":
+        processes = {number: self.processes[number] for number in numbers}
+        return (
+            self
+            if processes.keys() == self.processes.keys()
+            else replace(self, processes=processes)
+        )
+
+    def each_process(self) -> Iterator[tuple[int, "Profile"]]:
+        return ((number, self.of_processes([number])) for number in self.processes)
+
+    def where(self, condition: str, *tables: str) -> "Profile":
+        added = {table: (*self.conditions.get(table, ()), condition) for table in tables}
+        return replace(self, conditions={**self.conditions, **added})
+
+    def rows(self, sql: str) -> list[tuple[Any, ...]]:
+        return self._execute(sql).fetchall()
+
+    def row(self, sql: str) -> tuple[Any, ...]:
+        (row,) = self.rows(sql)
+        return row
+
+    def arrays(self, sql: str) -> dict[str, Numbers]:
+        return dict(self._execute(sql).fetchnumpy())
+
+    def stream(self, sql: str) -> Result:
+        """Rows as they come, on a cursor of their own so that other queries can run meanwhile."""
+        cursor = replace(self)._execute(sql)
+        batches = iter(lambda: cursor.fetchmany(_BATCH_ROWS), [])
+        names = [column[0] for column in cursor.description]
+        return Result(names, (row for batch in batches for row in batch))
+
+    def query(self, sql: str) -> Result:
+        """Runs a user's SQL, which must be one SELECT: COPY TO could overwrite the profile."""
+        fix = f"The tables are {', '.join(VIEW_NAMES)}. `DESCRIBE kernels` lists a table's columns."
+        try:
+            statements = self.database.extract_statements(sql)
+            if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
+                raise GputimeError("A query must be exactly one SELECT statement.", fix)
+            result = self.stream(sql)
+        except duckdb.Error as error:
+            raise GputimeError(f"{error}\n", fix) from None
+
+        def rows() -> Iterator[Sequence[Any]]:
+            try:
+                yield from result.rows
+            except duckdb.Error as error:
+                raise GputimeError(f"{error}\n", "Correct the query.") from None
+
+        return Result(result.columns, rows())
+
+    @cached_property
+    def _cursor(self) -> Connection:
+        return self.database.cursor()
+
+    @cached_property
+    def _views(self) -> set[str]:
+        return set()
+
+    def _execute(self, sql: str) -> Connection:
+        self._create_views_for(sql)
+        return self._cursor.execute(sql)
+
+    def _create_views_for(self, sql: str) -> None:
+        """Only those that it may use: each view costs a look at every file behind it."""
+        words = set(re.findall(r"\w+", sql.lower()))
+        lists_tables = words & {"show", "information_schema", "duckdb_views", "duckdb_columns"}
+        for name in VIEW_NAMES:
+            if name in self._views or not (lists_tables or name in words):
+                continue
+            self._views.add(name)
+            if name == "gpu_work":
+                self._create_views_for(" ".join(GPU_WORK_TABLES.values()))
+            conditions = " AND ".join(f"({each})" for each in self.conditions.get(name, ["true"]))
+            self._cursor.execute(
+                f"CREATE TEMP VIEW {name} AS"
+                f" SELECT * FROM ({view_sql(name, self.processes)}) AS this WHERE {conditions}"
+            )

@@ -1,0 +1,102 @@
+"""The tables that every source fills. docs/tables.md says what the columns mean.
+
+`process` is not stored: it follows from the folder that a file lies in.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+_TEXT, _INT, _BIG = "VARCHAR", "INTEGER", "BIGINT"
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: Mapping[str, str]
+    # Rows that agree on these columns describe one thing. They are merged, the latest value of
+    # each column winning.
+    key: tuple[str, ...] = ()
+
+
+_SPAN = {"name": _TEXT, "start_ns": _BIG, "end_ns": _BIG}
+_GPU_WORK = _SPAN | {
+    "device": _INT,
+    "stream": _BIG,
+    "correlation": _BIG,
+    "context": _BIG,
+    "graph": _BIG,
+    "graph_node": _BIG,
+}
+_SHAPE = {f"{part}_{axis}": _BIG for part in ("grid", "block") for axis in "xyz"} | {
+    "dynamic_shared_bytes": _BIG
+}
+
+TABLES = {
+    "kernels": Table(
+        _GPU_WORK
+        | _SHAPE
+        | {
+            "static_shared_bytes": _BIG,
+            "registers": _INT,
+            "local_bytes": _BIG,
+            "carveout_percent": _INT,
+            "symbol": _TEXT,
+        }
+    ),
+    "copies": Table(
+        _GPU_WORK
+        | {
+            "bytes": _BIG,
+            "direction": _TEXT,
+            "source_memory": _TEXT,
+            "destination_memory": _TEXT,
+            "source_device": _INT,
+            "destination_device": _INT,
+            "batch_size": _BIG,
+        }
+    ),
+    "memsets": Table(_GPU_WORK | {"bytes": _BIG, "value": _BIG, "memory": _TEXT}),
+    "calls": Table(
+        _SPAN
+        | {
+            "thread": _BIG,
+            "correlation": _BIG,
+            "kind": _TEXT,
+            "nested": "BOOLEAN",
+            "result": _INT,
+            "error": _TEXT,
+            "stream": _BIG,
+            "event": _BIG,
+        }
+    ),
+    "ranges": Table(_SPAN | {"thread": _BIG, "kind": _TEXT, "domain": _TEXT, "depth": _INT}),
+    "failed_launches": Table({"name": _TEXT, "correlation": _BIG} | _SHAPE),
+    "overheads": Table(_SPAN | {"thread": _BIG}),
+    "windows": Table({"start_ns": _BIG, "end_ns": _BIG}),
+    "devices": Table(
+        {
+            "device": _INT,
+            "name": _TEXT,
+            "uuid": _TEXT,
+            "label": _TEXT,
+            "compute_major": _INT,
+            "compute_minor": _INT,
+            "multiprocessors": _INT,
+            "warps_per_sm": _INT,
+            "blocks_per_sm": _INT,
+            "registers_per_sm": _INT,
+            "shared_bytes_per_sm": _INT,
+            "memory_bytes": _BIG,
+            "bandwidth_bytes_per_s": _BIG,
+            "l2_bytes": _BIG,
+            "copy_engines": _INT,
+            "named_ns": _BIG,
+        },
+        key=("device",),
+    ),
+    "threads": Table(
+        {"thread": _BIG, "name": _TEXT, "system_name": _TEXT, "named_ns": _BIG}, key=("thread",)
+    ),
+    "streams": Table({"stream": _BIG, "name": _TEXT, "named_ns": _BIG}, key=("stream",)),
+}
+
+GPU_WORK_TABLES = {"kernel": "kernels", "copy": "copies", "memset": "memsets"}

@@ -1,0 +1,99 @@
+"""The SQL behind each table name."""
+
+import shlex
+from collections.abc import Mapping
+from itertools import groupby
+
+from gputime.profile.database import literals, read_parquet
+from gputime.profile.process import Process
+from gputime.profile.schema import GPU_WORK_TABLES, TABLES
+
+VIEW_NAMES = (*TABLES, "gpu_work", "processes")
+
+_PROCESS_COLUMNS = {
+    "process": "INTEGER",
+    "name": "VARCHAR",
+    "host": "VARCHAR",
+    "pid": "BIGINT",
+    "parent_pid": "BIGINT",
+    "rank": "BIGINT",
+    "command": "VARCHAR",
+    "start_ns": "BIGINT",
+    "end_ns": "BIGINT",
+    "ended": "BOOLEAN",
+    "cupti": "VARCHAR",
+}
+
+
+def view_sql(name: str, processes: Mapping[int, Process]) -> str:
+    if name == "processes":
+        return _processes(processes)
+    if name == "gpu_work":
+        return _gpu_work()
+    return _merged(name, _stored_rows(name, processes))
+
+
+def _stored_rows(table: str, processes: Mapping[int, Process]) -> str:
+    schema = TABLES[table].columns
+
+    def select(process: int | None, stored: tuple[str, ...]) -> str:
+        # A file from an earlier release lacks the columns that were added since.
+        values = (
+            f"""{f'"{name}"' if name in stored else "NULL"}::{kind} AS "{name}" """
+            for name, kind in schema.items()
+        )
+        return f"SELECT {literals([process])}::INTEGER AS process, {', '.join(values)}"
+
+    selects = [
+        f"{select(number, stored)} FROM {read_parquet(file.path for file in files)}"
+        for number, process in processes.items()
+        for stored, files in groupby(process.files.get(table, ()), lambda file: file.columns)
+    ]
+    return _union(selects) if selects else f"{select(None, ())} WHERE false"
+
+
+def _union(selects: list[str]) -> str:
+    """As a balanced tree, since a chain of a thousand ranks is deeper than DuckDB allows."""
+    if len(selects) == 1:
+        return selects[0]
+    middle = len(selects) // 2
+    return f"({_union(selects[:middle])}) UNION ALL ({_union(selects[middle:])})"
+
+
+def _merged(table: str, rows: str) -> str:
+    key, columns = TABLES[table].key, TABLES[table].columns
+    if not key:
+        return rows
+    order = "coalesce(named_ns, 0)" if "named_ns" in columns else "0"
+    latest = (
+        f'arg_max("{name}", {order}) AS "{name}"'
+        for name in columns
+        if name not in (*key, "named_ns")
+    )
+    return f"SELECT process, {', '.join((*key, *latest))} FROM ({rows}) GROUP BY ALL"
+
+
+def _gpu_work() -> str:
+    return " UNION ALL ".join(
+        f"""SELECT process, '{kind}' AS kind, name, start_ns, end_ns, device, stream, correlation,
+                   graph, {"NULL::BIGINT" if kind == "kernel" else "bytes"} AS bytes
+            FROM {table}"""
+        for kind, table in GPU_WORK_TABLES.items()
+    )
+
+
+def _processes(processes: Mapping[int, Process]) -> str:
+    rows: list[tuple[str | int | None, ...]] = []
+    for number, process in processes.items():
+        state = process.state
+        name = state.command[0].rpartition("/")[2] if state.command else None
+        identity = (number, name, state.host, state.pid, state.parent_pid, state.rank)
+        life = (state.start_ns, state.end_ns, state.ended)
+        command = shlex.join(state.command) or None
+        rows.append((*identity, command, *life, state.notes.get("cupti_path")))
+    values = ", ".join(f"({literals(row)})" for row in rows or [(None,) * len(_PROCESS_COLUMNS)])
+    columns = (
+        f'try_cast(col{place} AS {kind}) AS "{name}"'
+        for place, (name, kind) in enumerate(_PROCESS_COLUMNS.items())
+    )
+    return f"SELECT {', '.join(columns)} FROM (VALUES {values}) WHERE col0 IS NOT NULL"

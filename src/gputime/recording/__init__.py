@@ -1,0 +1,1 @@
+"""Launching a program, and turning its raw logs into tables."""

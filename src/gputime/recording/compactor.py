@@ -1,0 +1,65 @@
+"""Replaces a launcher's logs with Parquet, while its program runs and once it has ended."""
+
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from gputime.profile import folder as layout
+from gputime.profile.database import connect
+from gputime.profile.parts import make_durable
+from gputime.recording.conversion import convert_segment, process_state, read_segment
+from gputime.system.processes import is_running
+
+
+class Compactor:
+    """A log that cannot be converted stays as it is: readers open logs too."""
+
+    def __init__(self, profile: Path, launch_id: str) -> None:
+        self._profile = profile
+        self._launch_id = launch_id
+        self._passed_over: set[Path] = set()  # other launchers' processes, and bad logs
+        self._scratch = tempfile.TemporaryDirectory(prefix="gputime-")
+        # One thread, so that the program keeps the other cores.
+        self._database = connect(Path(self._scratch.name), folders=[profile], threads=1)
+
+    def convert_next(self, program_ended: bool) -> bool:
+        """Converts one segment that nobody is writing to. False if there was none."""
+        with suppress(OSError):
+            for folder in layout.process_folders(self._profile):
+                if folder not in self._passed_over and self._convert_in(folder, program_ended):
+                    return True
+        return False
+
+    def close(self) -> None:
+        self._database.close()
+        self._scratch.cleanup()
+
+    def _convert_in(self, folder: Path, program_ended: bool) -> bool:
+        numbers = layout.segment_numbers(folder)
+        logs = set(folder.glob("*.log")) - self._passed_over
+        for number in numbers if program_ended else numbers[:-1]:
+            log = layout.log_file(folder, number)
+            if log not in logs:
+                continue
+            try:
+                return self._convert(folder, number, is_last=number == numbers[-1])
+            except (OSError, ValueError):
+                self._passed_over.add(log)
+        return False
+
+    def _convert(self, folder: Path, number: int, is_last: bool) -> bool:
+        log = layout.log_file(folder, number)
+        size = log.stat().st_size
+        segment = read_segment(log)
+        header = segment.header
+        if header.launcher != self._launch_id:
+            self._passed_over.add(folder)
+            return False
+        if is_last and not process_state(segment).ended:
+            may_grow = is_running(header.host, header.pid) is not False
+            if may_grow or log.stat().st_size != size:
+                self._passed_over.add(log)
+                return False
+        make_durable(convert_segment(self._database, segment, layout.part_folder(folder, number)))
+        log.unlink()
+        return True

@@ -1,0 +1,79 @@
+"""The variables through which the launcher speaks to the collector."""
+
+import os
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import gputime
+from gputime.errors import GputimeError
+from gputime.profile.metadata import Launch
+
+_INJECTION_VARIABLES = ("CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH")
+
+
+def native_library(name: str) -> Path | None:
+    paths = (Path(folder, "native", f"libgputime_{name}.so") for folder in gputime.__path__)
+    return next((path for path in paths if path.is_file()), None)
+
+
+def find_collector() -> Path:
+    if sys.platform != "linux":
+        raise GputimeError(
+            "Recording needs Linux; on this system gputime only reads profiles.",
+            "Record on the machine with the GPU, copy the profile here, and run `gputime report`.",
+        )
+    if not (collector := native_library("collector")):
+        raise GputimeError(
+            "This gputime was installed with no C++ compiler, so it only reads profiles.",
+            "Install g++, then install gputime again with `pip install --force-reinstall "
+            "--no-cache-dir .` in its checkout.",
+        )
+    return collector
+
+
+def users_environment() -> dict[str, str]:
+    """Ours, without the LC_CTYPE that Python sets for itself in the C locale."""
+    environment = dict(os.environ)
+    with suppress(OSError):
+        if b"\0LC_CTYPE=" not in b"\0" + Path("/proc/self/environ").read_bytes():
+            environment.pop("LC_CTYPE", None)
+    return environment
+
+
+def refuse_other_injection(environment: Mapping[str, str]) -> None:
+    if outer := environment.get("GPUTIME_PROFILE"):
+        raise GputimeError(
+            f"This command is already being recorded by gputime, into {outer}.",
+            "Remove one of the two: the outer gputime records every child process by itself.",
+        )
+    for name in _INJECTION_VARIABLES:
+        if value := environment.get(name):
+            raise GputimeError(
+                f"{name} already names another tool, {value}, and only one tool can be injected.",
+                f"Run without that tool, for example with `env -u {name} gputime ...`.",
+            )
+
+
+def collector_variables(
+    collector: Path, cupti: Path | None, profile: Path, origin_unix_ns: int, launch: Launch
+) -> dict[str, str]:
+    options = launch.options
+    settings = {
+        "PROFILE": profile,
+        "LAUNCHER": launch.id,
+        "LAUNCHER_PID": launch.pid,
+        "CUPTI": cupti,
+        "ORIGIN_UNIX_NS": origin_unix_ns,
+        "LAUNCHED_UNIX_NS": origin_unix_ns + launch.start_ns,
+        "CALLS": options.calls,
+        "PAUSED": int(options.paused),
+        "DELAY_NS": options.delay_ns,
+        "DURATION_NS": options.duration_ns,
+        "RANGE": options.range,
+        "RANGE_SKIP": options.range_skip,
+        "RANGE_COUNT": options.range_count,
+    }
+    ours = {f"GPUTIME_{name}": str(value) for name, value in settings.items() if value}
+    return ours | dict.fromkeys(_INJECTION_VARIABLES, str(collector))

@@ -1,0 +1,115 @@
+"""Records one command, from claiming its folder to converting its last log."""
+
+import os
+import socket
+import threading
+import time
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from gputime.errors import GputimeError, LaunchError
+from gputime.profile import folder as layout
+from gputime.profile.metadata import Launch, nonce, write_json
+from gputime.recording import environment, job, output
+from gputime.recording.program import Program, find_program
+from gputime.recording.request import Request
+from gputime.system.choice import choose_cupti
+
+_POLL_S = 0.1
+_BACKGROUND_NICENESS = 10
+
+
+@dataclass(frozen=True)
+class Recording:
+    path: Path
+    launch: Launch
+    status: int  # the program's exit status, or minus its signal
+
+
+def record(request: Request) -> Recording:
+    command, options = request.command, request.options
+    collector = environment.find_collector()
+    variables = environment.users_environment()
+    environment.refuse_other_injection(variables)
+    choice = choose_cupti(find_program(command[0]), variables, request.cupti)
+
+    job_id, rank = job.job_id(variables), job.rank_from(variables)
+    path = request.output or output.default_path(command, job_id, rank)
+    origin_unix_ns = output.claim(path, job_id, request.force).origin_unix_ns or 0
+    folder = path.resolve()
+    started_ns = time.monotonic_ns()
+    launch = Launch(
+        id=nonce(),
+        host=socket.gethostname(),
+        pid=os.getpid(),
+        rank=rank,
+        command=[os.fsencode(word).decode(errors="replace") for word in command],
+        options=options,
+        start_ns=time.time_ns() - origin_unix_ns,
+        set_up_problem=choice.problem,
+    )
+    _save(folder, launch, required=True)
+
+    variables |= environment.collector_variables(
+        collector, choice.path, folder, origin_unix_ns, launch
+    )
+    try:
+        program = Program(command, variables)
+    except LaunchError:
+        _withdraw(folder, launch)
+        raise
+    launch = replace(launch, program_pid=program.pid)
+    _save(folder, launch)
+
+    ended = threading.Event()
+    background = threading.Thread(target=_compact, args=(folder, launch.id, ended), daemon=True)
+    background.start()
+    status = program.wait()
+    launch = replace(
+        launch, end_ns=launch.start_ns + time.monotonic_ns() - started_ns, status=status
+    )
+    _save(folder, launch)
+    ended.set()
+    with suppress(KeyboardInterrupt):  # what is not converted yet stays readable
+        background.join()
+    return Recording(path, launch, status)
+
+
+def _compact(folder: Path, launch_id: str, ended: threading.Event) -> None:
+    with suppress(OSError):
+        os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), _BACKGROUND_NICENESS)
+    # Imported here, once the program is running, so that it need not wait for DuckDB and NumPy.
+    from gputime.recording.compactor import Compactor
+
+    # Whatever stops the conversion, the logs stay and the report reads them instead.
+    with suppress(Exception), closing(Compactor(folder, launch_id)) as compactor:
+        while True:
+            program_ended = ended.is_set()
+            if compactor.convert_next(program_ended):
+                continue
+            if program_ended:
+                return
+            ended.wait(_POLL_S)
+
+
+def _save(folder: Path, launch: Launch, required: bool = False) -> None:
+    try:
+        write_json(layout.launch_file(folder, launch.id), launch)
+    except OSError as error:
+        if required:
+            raise GputimeError(
+                f"Cannot write into the profile {folder}: {error.strerror}.",
+                "Choose a place that you can write to with -o PATH.",
+            ) from None
+
+
+def _withdraw(folder: Path, launch: Launch) -> None:
+    """A program that never started leaves no profile in the way of the next try."""
+    with suppress(OSError):
+        layout.launch_file(folder, launch.id).unlink()
+        if [path.name for path in folder.iterdir()] == [layout.MANIFEST]:
+            (folder / layout.MANIFEST).unlink()
+            folder.rmdir()

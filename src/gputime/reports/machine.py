@@ -1,0 +1,85 @@
+"""Reports and query results for programs and spreadsheets."""
+
+import csv
+import json
+import math
+from dataclasses import asdict
+from decimal import Decimal
+from typing import Any, TextIO
+
+import msgspec
+
+from gputime.analyses.report import Report
+from gputime.profile.profile import Result
+from gputime.reports.terminal import printable
+
+REPORT_FORMAT_VERSION = 1
+
+_TABLES = ("gpu", "calls", "ranges")
+_CSV_COLUMNS = (
+    "section", "name", "calls", "total_ns", "share", "mean_ns", "median_ns", "min_ns", "max_ns",
+    "stddev_ns", "kind", "bytes", "pageable_bytes", "bytes_per_s", "errors", "domain", "gpu_ns",
+)  # fmt: skip
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def write_report_json(report: Report, rows: int | None, stream: TextIO) -> None:
+    content = msgspec.to_builtins(report)
+    content |= {table: content[table][: rows or None] for table in _TABLES}
+    write_json({"format_version": REPORT_FORMAT_VERSION, **content}, stream)
+
+
+def write_json(content: object, stream: TextIO) -> None:
+    """ASCII only, so that no name reaches a terminal unescaped."""
+    stream.write(json.dumps(content, indent=2) + "\n")
+
+
+def write_report_csv(report: Report, rows: int | None, stream: TextIO) -> None:
+    records = (
+        {"section": table, **asdict(row)}
+        for table in _TABLES
+        for row in getattr(report, table)[: rows or None]
+    )
+    cells = ([record.get(column) for column in _CSV_COLUMNS] for record in records)
+    write_result_csv(Result(_CSV_COLUMNS, cells), stream)
+
+
+def write_result_csv(result: Result, stream: TextIO) -> None:
+    writer = csv.writer(stream, lineterminator="\n")
+    writer.writerow(map(_csv_cell, result.columns))
+    writer.writerows(map(_csv_cell, row) for row in result.rows)
+
+
+def write_result_json(result: Result, stream: TextIO) -> None:
+    columns = _unique(list(result.columns))
+    stream.write("[")
+    for place, row in enumerate(result.rows):
+        record = dict(zip(columns, map(_json_value, row), strict=True))
+        stream.write(("," if place else "") + "\n  " + json.dumps(record))
+    stream.write("\n]\n")
+
+
+def _csv_cell(value: object) -> object:
+    """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
+    if not isinstance(value, str):
+        return value
+    text = printable(value)
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
+
+
+def _json_value(value: Any) -> object:
+    if isinstance(value, Decimal | float):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, list | tuple):
+        return list(map(_json_value, value))
+    if isinstance(value, dict):
+        return {str(key): _json_value(item) for key, item in value.items()}
+    return value if value is None or isinstance(value, int | str) else str(value)
+
+
+def _unique(columns: list[str]) -> list[str]:
+    """A join can give two columns one name, and an object would keep only the second."""
+    return [
+        f"{name}_{columns[:place].count(name)}" if name in columns[:place] else name
+        for place, name in enumerate(columns)
+    ]

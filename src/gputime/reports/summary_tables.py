@@ -1,0 +1,54 @@
+"""The report's tables."""
+
+from gputime.analyses.report import Report
+from gputime.analyses.summaries import START_UP_ROW, CallSummary, GpuSummary, RangeSummary, Summary
+from gputime.reports.tables import Row, Table
+from gputime.units import format_bytes, format_share, format_time
+
+_FIGURES = ("Total", "Calls", "Mean", "Median", "Min", "Max")
+_LEAST_NEEDED = ("Min", "Mean", "Max")
+
+
+def summary_tables(report: Report) -> list[Table]:
+    shared = ("Share", *_FIGURES)
+    return [
+        Table("GPU work", shared, list(map(_gpu_row, report.gpu)), 4, _LEAST_NEEDED, True),
+        Table("CUDA calls", shared, list(map(_call_row, report.calls)), 2, _LEAST_NEEDED),
+        Table(
+            "Ranges",
+            ("GPU time", "Total", "Calls", "Mean", "Median", "Max"),
+            list(map(_range_row, report.ranges)),
+            2,
+            _LEAST_NEEDED[1:],
+        ),
+    ]
+
+
+def _figures(row: Summary) -> list[str]:
+    times = (row.mean_ns, row.median_ns, row.min_ns, row.max_ns)
+    return [format_time(row.total_ns), f"{row.calls:,}", *map(format_time, times)]
+
+
+def _gpu_row(row: GpuSummary) -> Row:
+    remark = format_bytes(row.bytes) if row.bytes is not None else ""
+    if row.bytes_per_s is not None:
+        remark += f" {format_bytes(row.bytes_per_s)}/s"
+    if row.pageable_bytes and 2 * row.pageable_bytes > (row.bytes or 0):
+        remark += ", pageable"
+    return Row([format_share(row.share), *_figures(row)], row.name, remark)
+
+
+def _call_row(row: CallSummary) -> Row:
+    remark = (
+        "see --unfold" if row.name == START_UP_ROW else f"{row.errors:,} failed" * bool(row.errors)
+    )
+    return Row([format_share(row.share), *_figures(row)], row.name, remark)
+
+
+def _range_row(row: RangeSummary) -> Row:
+    name = f"{row.domain}:{row.name}" if row.domain else row.name
+    total, calls, mean, median, _, longest = _figures(row)
+    if row.is_mark:
+        return Row(["-", "-", calls, "-", "-", "-"], name, "mark")
+    remark = "not ended" if row.total_ns is None else ""
+    return Row([format_time(row.gpu_ns), total, calls, mean, median, longest], name, remark)

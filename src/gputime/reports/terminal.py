@@ -1,0 +1,48 @@
+"""Gets text onto a terminal, a pipe or a file safely."""
+
+import os
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import TextIO
+
+from rich.console import Console
+from rich.text import Text
+
+DEFAULT_WIDTH = 100
+_MIN_WIDTH, _MAX_WIDTH = 60, 160
+
+# Control characters, and those that reorder or break a line.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_PLAIN_LETTERS = str.maketrans(
+    {"µ": "u", "…": "~", "×": "x", "█": "#", "▓": "%", "▒": "=", "░": ".", "·": " "}
+)
+
+
+def printable(text: str) -> str:
+    """Names come from the profiled program, and must not be able to drive the terminal."""
+    return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def width_of(stream: TextIO) -> int:
+    width = DEFAULT_WIDTH
+    with suppress(OSError, ValueError):
+        width = os.get_terminal_size(stream.fileno()).columns or width
+    with suppress(ValueError):
+        width = int(os.environ.get("COLUMNS", ""))
+    return max(_MIN_WIDTH, min(width, _MAX_WIDTH))
+
+
+def write_lines(lines: Iterable[Text | str], stream: TextIO) -> None:
+    console = Console(file=stream, soft_wrap=True, highlight=False, markup=False, emoji=False)
+    is_styled = console.color_system is not None and not console.no_color
+    is_unicode = console.encoding.startswith("utf")
+    for line in lines:
+        plain = str(line).rstrip()
+        if not is_unicode:
+            plain = plain.translate(_PLAIN_LETTERS).encode("ascii", "replace").decode()
+        if is_styled and isinstance(line, Text):
+            console.print(Text(plain, line.style, spans=line.spans))
+        else:
+            stream.write(plain + "\n")
+    stream.flush()

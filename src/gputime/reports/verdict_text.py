@@ -1,0 +1,86 @@
+"""The first lines of a report: what ran, and whether all of it is here."""
+
+import shlex
+from collections import Counter
+
+from rich.text import Text
+
+from gputime.analyses.capture.endings import describe_status
+from gputime.analyses.capture.verdict import Capture
+from gputime.analyses.report import Report
+from gputime.profile.metadata import Problem
+from gputime.reports.names import elide
+from gputime.reports.prose import paragraph
+from gputime.reports.terminal import printable
+from gputime.units import counted, format_time, listed
+
+_PROBLEMS_SHOWN, _NOTES_SHOWN, _LINES_EACH = 3, 2, 4
+
+
+def verdict_lines(report: Report, width: int, brief: bool) -> list[Text]:
+    capture = report.capture
+    lines = [_title(report, width), _headline(capture)]
+    lines += paragraph("  GPU:  ", _device_side(capture), width, "dim", limit=2)
+    lines += paragraph("  Host: ", _host_side(report), width, "dim", limit=2)
+    lines += _listing("  ! ", capture.problems, "red", width, _PROBLEMS_SHOWN if brief else None)
+    lines += _listing("  - ", capture.notes, "dim", width, _NOTES_SHOWN if brief else None)
+    if selection := report.selection.describe():
+        lines += paragraph("  Only: ", selection, width, "yellow", limit=2)
+    return lines
+
+
+def _title(report: Report, width: int) -> Text:
+    run = report.run
+    ending = ""
+    if run.wall_ns is not None:
+        ending = f" ran for {format_time(run.wall_ns)}"
+    if run.status:
+        ending += f" and {describe_status(run.status)}"
+    subject = printable(shlex.join(run.command) or report.profile)
+    return Text.assemble(
+        "gputime: ", (elide(subject, max(12, width - len(ending) - 9)), "bold"), ending
+    )
+
+
+def _headline(capture: Capture) -> Text:
+    if not capture.complete:
+        return Text("Capture incomplete.", "bold red")
+    proof = ""
+    if capture.launches:
+        proof = f" All {capture.launches:,} launches have their GPU work."
+    if capture.launches == 1:
+        proof = " Its one launch has its GPU work."
+    return Text.assemble(("Capture complete.", "bold green"), proof)
+
+
+def _device_side(capture: Capture) -> str:
+    counts = capture.counts
+    work = [counted(counts["kernels"], "kernel") if counts["kernels"] else "no kernels"]
+    work += [counted(counts["copies"], "copy", "copies")] if counts["copies"] else []
+    work += [counted(counts["memsets"], "memset")] if counts["memsets"] else []
+    gpus = [
+        f"{count} × {name}" if count > 1 else name for name, count in Counter(capture.gpus).items()
+    ]
+    return listed(work) + (f" on {listed(gpus)}" if gpus else "")
+
+
+def _host_side(report: Report) -> str:
+    counts = report.capture.counts
+    parts = [counted(counts["calls"], "CUDA call") if counts["calls"] else "no CUDA calls"]
+    if report.run.calls_recorded == "none":
+        parts = ["CUDA calls not recorded (--calls none)"]
+    parts += [counted(counts["ranges"], "range")] if counts["ranges"] else []
+    return listed(parts) + (
+        f" in {counts['processes']} processes" if counts["processes"] > 1 else ""
+    )
+
+
+def _listing(
+    lead: str, items: list[Problem], style: str, width: int, most: int | None
+) -> list[Text]:
+    lines = []
+    for item in items[:most]:
+        lines += paragraph(lead, f"{item.message} {item.fix}", width, style, most and _LINES_EACH)
+    if most and len(items) > most:
+        lines += paragraph(lead, f"{len(items) - most} more: add `--rows 0`.", width, style)
+    return lines

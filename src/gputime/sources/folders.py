@@ -1,0 +1,71 @@
+"""Opens a profile folder: finished, abandoned or still being written. It is never modified."""
+
+import re
+from pathlib import Path
+
+from gputime.errors import GputimeError
+from gputime.profile import folder as layout
+from gputime.profile.database import Connection, connect
+from gputime.profile.parts import Part, read_part
+from gputime.profile.process import Process, assemble_process
+from gputime.profile.profile import Profile
+from gputime.recording.conversion import convert_segment, read_segment
+
+
+def open_folder(folder: Path, scratch: Path, shown_as: Path) -> Profile:
+    manifest = layout.read_manifest(folder)
+    folder = folder.resolve()
+    # Before the logs: a launch that has ended by now has no log that is still growing.
+    launch_count = len(layout.launch_files(folder))
+    launches = layout.read_launches(folder)
+    with connect(scratch, folders=[scratch]) as converter:
+        processes = [
+            _read_process(each, scratch / each.name, converter)
+            for each in layout.process_folders(folder)
+        ]
+    processes.sort(key=lambda each: (each.state.rank or 0, each.state.start_ns or 0))
+    files = [file.path for each in processes for table in each.files.values() for file in table]
+    return Profile(
+        path=shown_as,
+        manifest=manifest,
+        launches=launches,
+        processes=dict(enumerate(processes)),
+        database=connect(scratch, files=files),
+        damage=["a launch file"] * (launch_count - len(launches)),
+    )
+
+
+def _read_process(folder: Path, scratch: Path, converter: Connection) -> Process:
+    numbers = layout.segment_numbers(folder)
+    parts, damage = [], []
+    for number in numbers:
+        try:
+            if part := _read_segment(folder, number, scratch, converter):
+                parts.append(part)
+        except (PermissionError, FileNotFoundError, ValueError) as error:
+            damage.append(f"segment {number} ({error})")
+    if numbers and len(numbers) <= numbers[-1]:
+        damage.append(f"{numbers[-1] + 1 - len(numbers)} missing of {numbers[-1] + 1} segments")
+    markers = (re.fullmatch(r"write-error-(\d{1,3})", path.name) for path in folder.iterdir())
+    return assemble_process(parts, damage, [int(marker[1]) for marker in markers if marker])
+
+
+def _read_segment(folder: Path, number: int, scratch: Path, converter: Connection) -> Part | None:
+    """None for a log that was created and not yet written to."""
+    log, converted = layout.log_file(folder, number), layout.part_folder(folder, number)
+    if converted.exists():
+        return read_part(converted)
+    try:
+        if log.lstat().st_size == 0:
+            return None
+        segment = read_segment(log)
+    except FileNotFoundError:  # the launcher has converted it this moment
+        return read_part(converted)
+    try:
+        scratch.mkdir(exist_ok=True)
+        return convert_segment(converter, segment, layout.part_folder(scratch, number))
+    except OSError as error:
+        raise GputimeError(
+            f"Cannot convert {log} in the temporary folder: {error}.",
+            "Set TMPDIR to a folder with free space.",
+        ) from None

@@ -1,0 +1,1 @@
+"""From what a binary calls things to what people call them."""

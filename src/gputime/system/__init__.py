@@ -1,0 +1,1 @@
+"""Finding and probing the driver and CUPTI."""

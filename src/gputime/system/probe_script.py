@@ -1,0 +1,65 @@
+"""Run as a script, in a process of its own, because a driver can hang and some CUPTIs crash.
+
+Prints one JSON object. It imports little, since every `gputime run` waits for it.
+"""
+
+import ctypes
+import json
+import os
+import sys
+from ctypes import byref
+
+
+def library_path(function: object) -> str:
+    info = (ctypes.c_char_p * 4)()  # a Dl_info, whose first field is the file
+    ctypes.CDLL(None).dladdr(function, info)
+    return os.fsdecode(info[0] or b"")
+
+
+def driver() -> dict[str, object]:
+    cuda = ctypes.CDLL("libcuda.so.1")
+    version = ctypes.c_int()
+    result = cuda.cuDriverGetVersion(byref(version))
+    return {"path": library_path(cuda.cuDriverGetVersion), "result": result, "cuda": version.value}
+
+
+def gpus() -> dict[str, object]:
+    """Through NVML, which answers without the second or so that cuInit takes."""
+    nvml = ctypes.CDLL("libnvidia-ml.so.1")
+    if result := nvml.nvmlInit_v2():
+        return {"error": f"NVML error {result}"}
+    text, count = ctypes.create_string_buffer(256), ctypes.c_uint()
+    nvml.nvmlSystemGetDriverVersion(text, len(text))
+    release = text.value.decode()
+    nvml.nvmlDeviceGetCount_v2(byref(count))
+    found = []
+    for index in range(count.value):
+        handle, major, minor = ctypes.c_void_p(), ctypes.c_int(), ctypes.c_int()
+        if nvml.nvmlDeviceGetHandleByIndex_v2(index, byref(handle)):
+            continue
+        nvml.nvmlDeviceGetName(handle, text, len(text))
+        nvml.nvmlDeviceGetCudaComputeCapability(handle, byref(major), byref(minor))
+        found.append({"name": text.value.decode(), "capability": [major.value, minor.value]})
+    return {"release": release, "gpus": found}
+
+
+def cupti(path: str) -> dict[str, object]:
+    version = ctypes.c_uint32()
+    result = ctypes.CDLL(path).cuptiGetVersion(byref(version))
+    return {"result": result, "api_version": version.value}
+
+
+def main(question: str, *arguments: str) -> None:
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # the libraries may print
+    try:
+        answer = globals()[question](*arguments)
+    except (OSError, AttributeError) as error:
+        answer = {"error": str(error)}
+    answers.write(json.dumps(answer))
+    answers.close()
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,61 @@
+"""Quantities as people write them."""
+
+import re
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+
+from gputime.errors import GputimeError
+
+NS_PER_UNIT = {"ns": 1, "us": 10**3, "µs": 10**3, "ms": 10**6, "s": 10**9}
+_DURATION_UNITS = NS_PER_UNIT | {"": 10**9, "m": 60 * 10**9, "min": 60 * 10**9, "h": 3600 * 10**9}
+_QUANTITY = re.compile(r"\s*(\d{1,19}(?:\.\d*)?|\.\d+)\s*([^\s\d]*)\s*")
+
+
+def format_time(ns: float | None) -> str:
+    return "-" if ns is None else _scaled(ns, ("ns", "µs", "ms", "s"))
+
+
+def format_bytes(count: float | None) -> str:
+    return "-" if count is None else _scaled(count, ("B", "kB", "MB", "GB", "TB"))
+
+
+def format_share(share: float | None) -> str:
+    if share is None:
+        return "-"
+    return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listed(words: Sequence[str], limit: int = 4) -> str:
+    if len(words) > limit:
+        words = [*words[: limit - 1], f"{len(words) - limit + 1:,} more"]
+    return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
+
+
+def parse_duration(text: str) -> int:
+    """Nanoseconds. A bare number is seconds."""
+    return _parse(text, _DURATION_UNITS, "a time", "10s, 250ms or 1.5min")
+
+
+def _parse(text: str, units: Mapping[str, int], what: str, examples: str) -> int:
+    match = _QUANTITY.fullmatch(text.lower())
+    if match and match[2] in units:
+        value = int(Decimal(match[1]) * units[match[2]])
+        if value < 2**62:
+            return value
+    raise GputimeError(f"{text!r} is not {what}.", f"Write it like {examples}.")
+
+
+def _scaled(value: float, units: Sequence[str]) -> str:
+    """Three significant digits, in the largest unit that keeps the number at or above 1."""
+    if abs(value) < 999.5:
+        return f"{value:.0f} {units[0]}"
+    for unit in units[1:]:  # noqa: B007
+        value /= 1000
+        if abs(value) < 999.5:
+            break
+    decimals = (abs(value) < 9.995) + (abs(value) < 99.95)
+    return f"{value:,.{decimals}f} {unit}"

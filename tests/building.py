@@ -1,0 +1,62 @@
+"""Compiles what the tests need, once for each state of its sources."""
+
+import fcntl
+import hashlib
+import subprocess
+from pathlib import Path
+
+TESTS = Path(__file__).parent
+ROOT = TESTS.parent
+DOUBLE = TESTS / "double"
+BUILD = ROOT / "build" / "tests"
+
+
+def cuda_headers():
+    import nvidia.cu13
+
+    return next(Path(folder, "include") for folder in nvidia.cu13.__path__)
+
+
+def build(name, sources, *flags, compiler="g++", folder=BUILD):
+    target = folder / name
+    folder.mkdir(parents=True, exist_ok=True)
+    headers = [
+        each for parent in {source.parent for source in sources} for each in parent.glob("*.*h*")
+    ]
+    inputs = [each.read_bytes() for each in sorted([*sources, *headers]) if each.is_file()]
+    fingerprint = hashlib.sha256(repr((inputs, flags)).encode()).hexdigest()
+    with (folder / f"{name}.built").open("a+") as stamp:
+        fcntl.lockf(stamp, fcntl.LOCK_EX)
+        stamp.seek(0)
+        if stamp.read() != fingerprint or not target.exists():
+            subprocess.run([compiler, "-o", target, *sources, *flags], check=True)
+            stamp.truncate(0)
+            stamp.write(fingerprint)
+    return target
+
+
+def cxx_flags():
+    return (
+        "-std=c++17",
+        "-O1",
+        "-g",
+        "-Wall",
+        "-Werror",
+        "-pthread",
+        "-isystem",
+        str(cuda_headers()),
+    )
+
+
+def build_double(*flags, folder=BUILD / "double"):
+    """The folder with libcuda, libcupti and NVML."""
+
+    def library(name, *sources, links=()):
+        shared = ("-shared", "-fPIC", f"-Wl,-soname,{name}", *links, "-ldl")
+        paths = [DOUBLE / source for source in sources]
+        return build(name, paths, *cxx_flags(), *flags, *shared, folder=folder)
+
+    driver = library("libcuda.so.1", "driver.cpp", "cupti.cpp")
+    library("libcupti.so.13", "cupti_version.cpp", links=(str(driver),))
+    library("libnvidia-ml.so.1", "nvml.cpp")
+    return folder

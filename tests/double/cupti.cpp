@@ -1,0 +1,280 @@
+// CUPTI's callback and activity APIs, behaving as measured on real GPUs: one subscriber, and a
+// flush that keeps back every buffer with an unfinished record in it.
+#include <pthread.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <deque>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "cupti_state.hpp"
+
+namespace {
+
+const std::vector<std::string>& kRuntimeNames =
+    *new std::vector<std::string>{"",
+                                  "cudaLaunchKernel_v7000",
+                                  "cudaLaunchKernel_ptsz_v7000",
+                                  "cudaMemcpy_v3020",
+                                  "cudaMemcpyAsync_v3020",
+                                  "cudaMemcpyPeer_v4000",
+                                  "cudaMemset_v3020",
+                                  "cudaMalloc_v3020",
+                                  "cudaFree_v3020",
+                                  "cudaDeviceSynchronize_v3020",
+                                  "cudaStreamSynchronize_v3020",
+                                  "cudaEventSynchronize_v3020",
+                                  "cudaEventRecord_v3020",
+                                  "cudaStreamWaitEvent_v3020",
+                                  "cudaEventQuery_v3020",
+                                  "cudaGraphLaunch_v10000",
+                                  "cudaStreamBeginCapture_v10000",
+                                  "cudaStreamEndCapture_v10000",
+                                  "cudaGetDevice_v3020",
+                                  "cudaDeviceReset_v3020",
+                                  "cudaProfilerStart_v4000",
+                                  "cudaProfilerStop_v4000",
+                                  "cudaGetErrorString_v3020"};
+const std::vector<std::string>& kDriverNames = *new std::vector<std::string>{"",
+                                                                             "cuLaunchKernel",
+                                                                             "cuMemAlloc_v2",
+                                                                             "cuCtxSynchronize",
+                                                                             "cuGetProcAddress_v2",
+                                                                             "cuDeviceGetAttribute",
+                                                                             "cuProfilerStart",
+                                                                             "cuProfilerStop",
+                                                                             "cuModuleLoadData"};
+
+struct Buffer {
+  uint8_t* bytes = nullptr;
+  size_t size = 0, used = 0;
+  uint64_t finished_ns = 0;
+};
+
+struct State {
+  std::atomic<CUpti_CallbackFunc> callback{nullptr};
+  void* user_data = nullptr;
+  std::atomic<bool> callback_on[3][64] = {}, kind_on[128] = {};
+  std::atomic<uint32_t> correlation{0};
+  std::atomic<size_t> dropped{0};
+  std::atomic<CUpti_TimestampCallbackFunc> clock{nullptr};
+  CUpti_BuffersCallbackRequestFunc request = nullptr;
+  CUpti_BuffersCallbackCompleteFunc complete = nullptr;
+  std::mutex mutex;
+  Buffer current;
+  std::deque<Buffer> full;
+};
+
+State& state = *new State;
+thread_local uint32_t outer_correlation = 0;
+
+const int fork_handlers = pthread_atfork([] { state.mutex.lock(); }, [] { state.mutex.unlock(); },
+                                         [] { state.mutex.unlock(); });
+
+// Older releases have shorter records.
+size_t record_size(CUpti_ActivityKind kind) {
+  const bool is_old = fake::cupti_version() < 26;
+  switch (kind) {
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
+      return is_old ? sizeof(CUpti_ActivityKernel8) : sizeof(CUpti_ActivityKernel10);
+    case CUPTI_ACTIVITY_KIND_MEMCPY:
+      return is_old ? sizeof(CUpti_ActivityMemcpy5) : sizeof(CUpti_ActivityMemcpy6);
+    case CUPTI_ACTIVITY_KIND_MEMCPY2:
+      return sizeof(CUpti_ActivityMemcpyPtoP4);
+    case CUPTI_ACTIVITY_KIND_MEMSET:
+      return sizeof(CUpti_ActivityMemset4);
+    case CUPTI_ACTIVITY_KIND_DEVICE:
+      return is_old ? sizeof(CUpti_ActivityDevice4) : sizeof(CUpti_ActivityDevice5);
+    case CUPTI_ACTIVITY_KIND_OVERHEAD:
+      return is_old ? sizeof(CUpti_ActivityOverhead) : sizeof(CUpti_ActivityOverhead3);
+    default:
+      return 16;
+  }
+}
+
+void clear_unfinished_times(const Buffer& buffer) {
+  CUpti_Activity* record = nullptr;
+  while (cuptiActivityGetNextRecord(buffer.bytes, buffer.used, &record) == CUPTI_SUCCESS) {
+    auto* kernel = reinterpret_cast<CUpti_ActivityKernel8*>(record);
+    if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && kernel->end > fake::now_ns()) {
+      kernel->start = kernel->end = 0;
+    }
+  }
+}
+
+void deliver(bool retire_current, bool forced) {
+  std::vector<Buffer> ready;
+  {
+    const std::lock_guard lock(state.mutex);
+    if (retire_current && state.current.bytes)
+      state.full.push_back(std::exchange(state.current, {}));
+    const auto kept = std::stable_partition(state.full.begin(), state.full.end(), [&](auto& each) {
+      return !forced && each.finished_ns > fake::now_ns();
+    });
+    ready.assign(kept, state.full.end());
+    state.full.erase(kept, state.full.end());
+  }
+  for (const Buffer& buffer : ready) {
+    if (forced) clear_unfinished_times(buffer);
+    state.complete(nullptr, 0, buffer.bytes, buffer.size, buffer.used);
+  }
+}
+
+}  // namespace
+
+namespace fake {
+
+uint64_t now_ns() {
+  if (const auto clock = state.clock.load()) return clock();
+  timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return time.tv_sec * 1'000'000'000ull + time.tv_nsec;
+}
+
+uint32_t cupti_version() {
+  static const char* const text = getenv("DOUBLE_CUPTI_VERSION");
+  return text ? atoi(text) : CUPTI_API_VERSION;
+}
+
+int api_call(const std::string& name, const void* parameters, const char* symbol,
+             const std::function<int(uint32_t)>& body) {
+  const bool is_runtime = name.rfind("cuda", 0) == 0;
+  const auto domain = is_runtime ? CUPTI_CB_DOMAIN_RUNTIME_API : CUPTI_CB_DOMAIN_DRIVER_API;
+  const auto& names = is_runtime ? kRuntimeNames : kDriverNames;
+  const size_t id =
+      std::find_if(names.begin(), names.end(),
+                   [&](const std::string& each) {
+                     return each.rfind(name, 0) == 0 && (each + '_')[name.size()] == '_';
+                   }) -
+      names.begin();
+  if (id == names.size()) abort();
+
+  const bool is_outer = outer_correlation == 0;
+  while (outer_correlation == 0) outer_correlation = ++state.correlation;
+  int result = 0;
+  CUpti_CallbackData data{};
+  data.functionName = name.c_str();
+  data.functionParams = parameters;
+  data.symbolName = symbol;
+  data.context = reinterpret_cast<CUcontext>(&state);
+  data.correlationId = outer_correlation;
+  if (state.callback_on[domain][id]) state.callback.load()(state.user_data, domain, id, &data);
+  result = body(outer_correlation);
+  data.callbackSite = CUPTI_API_EXIT;
+  data.functionReturnValue = &result;
+  if (state.callback_on[domain][id]) state.callback.load()(state.user_data, domain, id, &data);
+  if (is_outer) outer_correlation = 0;
+  return result;
+}
+
+void set_next_correlation(uint32_t id) { state.correlation = id - 1; }
+void drop_records(size_t count) { state.dropped += count; }
+void force_enable(CUpti_ActivityKind kind) { state.kind_on[kind] = true; }
+
+void add_record(const void* record, uint64_t end_ns) {
+  const CUpti_ActivityKind kind = static_cast<const CUpti_Activity*>(record)->kind;
+  if (!state.kind_on[kind]) return;
+  const size_t size = record_size(kind);
+  bool filled_one = false;
+  {
+    const std::lock_guard lock(state.mutex);
+    Buffer& buffer = state.current;
+    if (buffer.used + size > buffer.size) {
+      filled_one = buffer.bytes;
+      if (filled_one) state.full.push_back(std::exchange(buffer, {}));
+      size_t max_records;
+      state.request(&buffer.bytes, &buffer.size, &max_records);
+    }
+    std::memcpy(buffer.bytes + buffer.used, record, size);
+    buffer.used += size;
+    buffer.finished_ns = std::max(buffer.finished_ns, end_ns);
+  }
+  if (filled_one) deliver(false, false);
+}
+
+}  // namespace fake
+
+CUptiResult cuptiGetResultString(CUptiResult result, const char** text) {
+  *text = result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED
+              ? "CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED"
+              : "CUPTI_ERROR_NOT_INITIALIZED";
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback,
+                           void* data) {
+  if (getenv("DOUBLE_CUPTI_REFUSES")) return CUPTI_ERROR_NOT_INITIALIZED;
+  if (state.callback) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  state.user_data = data;
+  state.callback = callback;
+  *handle = reinterpret_cast<CUpti_SubscriberHandle>(&state);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char** name) {
+  const auto& names = domain == CUPTI_CB_DOMAIN_RUNTIME_API ? kRuntimeNames : kDriverNames;
+  if (id >= names.size()) return CUPTI_ERROR_INVALID_PARAMETER;
+  *name = names[id].c_str();
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiEnableCallback(uint32_t on, CUpti_SubscriberHandle, CUpti_CallbackDomain domain,
+                                CUpti_CallbackId id) {
+  if (domain > CUPTI_CB_DOMAIN_RUNTIME_API) return CUPTI_ERROR_INVALID_PARAMETER;
+  state.callback_on[domain][id] = on;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
+                                           CUpti_BuffersCallbackCompleteFunc complete) {
+  state.request = request;
+  state.complete = complete;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc clock) {
+  state.clock = clock;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
+  state.kind_on[kind] = true;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
+  state.kind_on[kind] = false;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityFlushAll(uint32_t flag) {
+  deliver(true, flag & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t used, CUpti_Activity** record) {
+  uint8_t* const next =
+      *record ? reinterpret_cast<uint8_t*>(*record) + record_size((*record)->kind) : buffer;
+  if (next >= buffer + used) return CUPTI_ERROR_MAX_LIMIT_REACHED;
+  *record = reinterpret_cast<CUpti_Activity*>(next);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext, uint32_t, size_t* dropped) {
+  *dropped = state.dropped.exchange(0);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetStreamIdEx(CUcontext, CUstream stream, uint8_t, uint32_t* id) {
+  *id = reinterpret_cast<uintptr_t>(stream);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute, size_t*, void*) {
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType) { return CUPTI_SUCCESS; }

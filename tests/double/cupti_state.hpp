@@ -1,0 +1,27 @@
+// What the doubles of the driver and of CUPTI share. Both are in the double of libcuda; the double
+// of libcupti only gives its version and links to it, so a test can call the driver without having
+// loaded CUPTI.
+#pragma once
+
+#include <cupti.h>
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+namespace fake {
+
+uint64_t now_ns();
+uint32_t cupti_version();
+
+// Runs `body` between the enter and exit callbacks. Nested calls share the outer correlation id.
+int api_call(const std::string& name, const void* parameters, const char* symbol,
+             const std::function<int(uint32_t correlation)>& body);
+void set_next_correlation(uint32_t id);
+
+// Hands a record to the activity API, if its kind is enabled. It is unfinished until `end_ns`.
+void add_record(const void* record, uint64_t end_ns);
+void drop_records(size_t count);
+void force_enable(CUpti_ActivityKind kind);
+
+}  // namespace fake

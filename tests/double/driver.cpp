@@ -1,0 +1,244 @@
+#include "driver.hpp"
+
+#include <dlfcn.h>
+#include <pthread.h>
+
+#include <atomic>
+#include <chrono>
+#include <cstring>
+#include <map>
+#include <mutex>
+#include <set>
+#include <thread>
+
+#include "cupti_state.hpp"
+
+namespace {
+
+constexpr uint32_t kDefaultStream = 7;
+
+struct Gpu {
+  std::mutex mutex;
+  std::map<uint32_t, uint64_t> busy_until;
+  std::map<uint64_t, uint64_t> events;
+  std::set<std::string> symbols;
+  std::atomic<int64_t> kernels_to_lose{0}, kernels_to_leave_untimed{0};
+};
+
+Gpu& gpu = *new Gpu;
+
+const int fork_handlers = pthread_atfork([] { gpu.mutex.lock(); }, [] { gpu.mutex.unlock(); },
+                                         [] { gpu.mutex.unlock(); });
+
+void* handle(uint64_t number) { return reinterpret_cast<void*>(number); }
+
+void wait_until(uint64_t time_ns) {
+  for (uint64_t now; (now = fake::now_ns()) < time_ns;) {
+    if (time_ns - now > 300'000) std::this_thread::sleep_for(std::chrono::microseconds(100));
+  }
+}
+
+uint64_t busy_until(uint32_t stream) {
+  const std::lock_guard lock(gpu.mutex);
+  return gpu.busy_until[stream];
+}
+
+template <class Record>
+Record queued(CUpti_ActivityKind kind, uint32_t correlation, uint32_t stream, uint64_t ns) {
+  Record record{};
+  record.kind = kind;
+  record.correlationId = correlation;
+  record.contextId = 1;
+  record.streamId = stream;
+  const std::lock_guard lock(gpu.mutex);
+  record.start = std::max(gpu.busy_until[stream], fake::now_ns());
+  record.end = gpu.busy_until[stream] = record.start + ns;
+  return record;
+}
+
+void run_kernel(uint32_t correlation, const char* symbol, uint64_t ns, uint32_t stream,
+                uint32_t blocks, uint32_t threads, uint64_t graph_node = 0) {
+  auto kernel = queued<CUpti_ActivityKernel10>(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, correlation,
+                                               stream, ns);
+  {
+    const std::lock_guard lock(gpu.mutex);
+    kernel.name = gpu.symbols.emplace(symbol).first->c_str();
+  }
+  kernel.gridX = blocks;
+  kernel.blockX = threads;
+  kernel.gridY = kernel.gridZ = kernel.blockY = kernel.blockZ = 1;
+  kernel.registersPerThread = 32;
+  kernel.staticSharedMemory = 128;
+  kernel.graphNodeId = graph_node;
+  kernel.graphId = graph_node ? 2 : 0;
+  if (gpu.kernels_to_lose-- > 0) return;
+  if (gpu.kernels_to_leave_untimed-- > 0) kernel.start = kernel.end = 0;
+  fake::add_record(&kernel, kernel.end);
+}
+
+void report_device() {
+  CUpti_ActivityDevice5 device{};
+  device.kind = CUPTI_ACTIVITY_KIND_DEVICE;
+  device.name = "Double GPU";
+  device.isCudaVisible = 1;
+  device.computeCapabilityMajor = 9;
+  device.numMultiprocessors = 100;
+  device.maxWarpsPerMultiprocessor = 64;
+  device.maxBlocksPerMultiprocessor = 32;
+  device.maxRegistersPerMultiprocessor = 65536;
+  device.maxSharedMemoryPerMultiprocessor = 233472;
+  device.numMemcpyEngines = 3;
+  for (char index = 0; index < 16; ++index) device.uuid.bytes[int{index}] = index;
+  fake::add_record(&device, 0);
+}
+
+int number_from(const char* variable, int otherwise) {
+  return getenv(variable) ? atoi(getenv(variable)) : otherwise;
+}
+
+}  // namespace
+
+CUresult cuDriverGetVersion(int* version) {
+  *version = number_from("DOUBLE_DRIVER_CUDA", 13000);
+  return CUresult(number_from("DOUBLE_DRIVER_RESULT", 0));
+}
+
+void double_init() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    const char* path = getenv("CUDA_INJECTION64_PATH");
+    if (!path) return;
+    reinterpret_cast<int (*)()>(dlsym(dlopen(path, RTLD_NOW), "InitializeInjection"))();
+    report_device();
+    for (int query = 0; query < 100; ++query) {
+      double_call("cuGetProcAddress", nullptr, query % 10 ? 0 : CUDA_ERROR_NOT_FOUND, 0);
+      double_call("cuDeviceGetAttribute", nullptr, 0, 0);
+    }
+  });
+}
+
+int double_launch(const char* call, const char* symbol, uint64_t ns, uint32_t stream,
+                  uint32_t blocks, uint32_t threads) {
+  const auto in_driver = [&](uint32_t) {
+    const cuLaunchKernel_params launch{nullptr, blocks, 1, 1, threads, 1, 1, 0, {}, {}, {}};
+    return fake::api_call("cuLaunchKernel", &launch, symbol, [&](uint32_t correlation) -> int {
+      if (threads > 1024) return CUDA_ERROR_INVALID_VALUE;
+      if (ns) run_kernel(correlation, symbol, ns, stream, blocks, threads);
+      return CUDA_SUCCESS;
+    });
+  };
+  if (std::strcmp(call, "cuLaunchKernel") == 0) return in_driver(0);
+  const cudaLaunchKernel_v7000_params launch{nullptr, {blocks}, {threads}, nullptr, 0, nullptr};
+  return fake::api_call(call, &launch, symbol, [&](uint32_t correlation) {
+    return in_driver(correlation) ? cudaErrorInvalidConfiguration : cudaSuccess;
+  });
+}
+
+void double_launch_many(const char* symbol, uint64_t ns, uint64_t count) {
+  while (count--) double_launch("cudaLaunchKernel", symbol, ns, kDefaultStream, 1000, 256);
+}
+
+void double_launch_graph(uint32_t nodes, uint64_t ns) {
+  fake::api_call("cudaGraphLaunch", nullptr, nullptr, [&](uint32_t correlation) {
+    for (uint32_t node = 1; node <= nodes; ++node) {
+      run_kernel(correlation, "node", ns, kDefaultStream, 1000, 256, node);
+    }
+    return 0;
+  });
+}
+
+void double_copy(const char* call, uint32_t kind, uint32_t from, uint32_t to, uint64_t bytes,
+                 uint64_t ns, uint32_t stream) {
+  fake::api_call(call, nullptr, nullptr, [&](uint32_t correlation) {
+    const auto add = [&](auto copy) {
+      copy.copyKind = kind;
+      copy.srcKind = from;
+      copy.dstKind = to;
+      copy.bytes = bytes;
+      fake::add_record(&copy, copy.end);
+      if (std::strcmp(call, "cudaMemcpy") == 0) wait_until(copy.end);
+    };
+    if (kind == CUPTI_ACTIVITY_MEMCPY_KIND_PTOP) {
+      auto copy =
+          queued<CUpti_ActivityMemcpyPtoP4>(CUPTI_ACTIVITY_KIND_MEMCPY2, correlation, stream, ns);
+      copy.dstDeviceId = 1;
+      add(copy);
+    } else {
+      add(queued<CUpti_ActivityMemcpy6>(CUPTI_ACTIVITY_KIND_MEMCPY, correlation, stream, ns));
+    }
+    return 0;
+  });
+}
+
+void double_memset(uint64_t bytes, uint32_t value, uint64_t ns) {
+  fake::api_call("cudaMemset", nullptr, nullptr, [&](uint32_t correlation) {
+    auto memset =
+        queued<CUpti_ActivityMemset4>(CUPTI_ACTIVITY_KIND_MEMSET, correlation, kDefaultStream, ns);
+    memset.bytes = bytes;
+    memset.value = value;
+    memset.memoryKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
+    fake::add_record(&memset, memset.end);
+    return 0;
+  });
+}
+
+void double_synchronize() {
+  fake::api_call("cudaDeviceSynchronize", nullptr, nullptr, [](uint32_t) {
+    return fake::api_call("cuCtxSynchronize", nullptr, nullptr, [](uint32_t) {
+      uint64_t idle_ns = 0;
+      {
+        const std::lock_guard lock(gpu.mutex);
+        for (const auto& [stream, until] : gpu.busy_until) idle_ns = std::max(idle_ns, until);
+      }
+      wait_until(idle_ns);
+      return 0;
+    });
+  });
+}
+
+void double_synchronize_stream(uint32_t stream) {
+  const void* const parameters[] = {handle(stream)};
+  fake::api_call("cudaStreamSynchronize", parameters, nullptr, [&](uint32_t) {
+    wait_until(busy_until(stream));
+    return 0;
+  });
+}
+
+void double_record_event(uint64_t event, uint32_t stream) {
+  const void* const parameters[] = {handle(event), handle(stream)};
+  fake::api_call("cudaEventRecord", parameters, nullptr, [&](uint32_t) {
+    const std::lock_guard lock(gpu.mutex);
+    gpu.events[event] = gpu.busy_until[stream];
+    return 0;
+  });
+}
+
+void double_wait_for_event(uint32_t stream, uint64_t event) {
+  const void* const parameters[] = {handle(stream), handle(event)};
+  fake::api_call("cudaStreamWaitEvent", parameters, nullptr, [&](uint32_t) {
+    const std::lock_guard lock(gpu.mutex);
+    gpu.busy_until[stream] = std::max(gpu.busy_until[stream], gpu.events[event]);
+    return 0;
+  });
+}
+
+int double_call(const char* call, const char* nested, int result, uint64_t ns) {
+  return fake::api_call(call, nullptr, nullptr, [&](uint32_t) {
+    if (nested) return double_call(nested, nullptr, result, ns);
+    wait_until(fake::now_ns() + ns);
+    return result;
+  });
+}
+
+void double_misbehave(const char* how, uint64_t amount) {
+  const std::string what = how;
+  if (what == "lose kernels") gpu.kernels_to_lose = amount;
+  if (what == "leave untimed") gpu.kernels_to_leave_untimed = amount;
+  if (what == "drop") fake::drop_records(amount);
+  if (what == "next correlation") fake::set_next_correlation(amount);
+  if (what == "unknown kind") {
+    const uint64_t record[2] = {CUPTI_ACTIVITY_KIND_ENVIRONMENT, 0};
+    fake::force_enable(CUPTI_ACTIVITY_KIND_ENVIRONMENT);
+    while (amount--) fake::add_record(record, 0);
+  }
+}

@@ -1,0 +1,22 @@
+// The calls that test programs make. Work takes real time: each stream runs its work in order.
+#pragma once
+
+#include <cstdint>
+
+extern "C" {
+
+void double_init();
+int double_launch(const char* call, const char* symbol, uint64_t ns, uint32_t stream,
+                  uint32_t blocks, uint32_t threads);
+void double_launch_many(const char* symbol, uint64_t ns, uint64_t count);
+void double_launch_graph(uint32_t nodes, uint64_t ns);
+void double_copy(const char* call, uint32_t kind, uint32_t from, uint32_t to, uint64_t bytes,
+                 uint64_t ns, uint32_t stream);
+void double_memset(uint64_t bytes, uint32_t value, uint64_t ns);
+void double_synchronize();
+void double_synchronize_stream(uint32_t stream);
+void double_record_event(uint64_t event, uint32_t stream);
+void double_wait_for_event(uint32_t stream, uint64_t event);
+int double_call(const char* call, const char* nested, int result, uint64_t ns);
+void double_misbehave(const char* how, uint64_t amount);
+}

@@ -1,0 +1,69 @@
+import json
+import subprocess
+import sys
+from importlib.util import find_spec
+
+import pytest
+
+from tests.gpu.conftest import PROGRAMS
+from tests.running import by_name
+
+
+def needs(module):
+    return pytest.mark.skipif(not find_spec(module), reason=f"no {module}")
+
+
+@needs("torch")
+def test_pytorch_kernel_counts_equal_torch_profilers(record):
+    command = [sys.executable, PROGRAMS / "torch_steps.py"]
+    theirs = subprocess.Popen([*command, "count"], cwd=record.folder, stdout=subprocess.PIPE)
+    run = record.run(command, "--paused")
+
+    ours = dict(run.rows("SELECT name, count(*) FROM kernels GROUP BY name"))
+    assert ours == json.loads(theirs.communicate()[0])
+    assert run.report["capture"]["complete"]
+    everything_ns = sum(row["total_ns"] for row in run.report["gpu"])
+    assert by_name(run.report["ranges"])["step"]["gpu_ns"] == everything_ns  # backward included
+    assert len(run.result.stderr.splitlines()) <= 45
+
+
+@needs("triton")
+def test_triton(record):
+    run = record.run([sys.executable, PROGRAMS / "triton_add.py"])
+
+    assert run.result.stdout == "7\n"
+    assert by_name(run.report["gpu"])["add_one"]["calls"] == 7
+    assert run.report["capture"]["complete"]
+
+
+@needs("jax")
+def test_jax(record):
+    source = """
+        import jax, jax.numpy as jnp
+        step = jax.jit(lambda x: jnp.tanh(x @ x))
+        x = jnp.ones((512, 512))
+        for _ in range(37):
+            x = step(x)
+        x.block_until_ready()
+    """
+    run = record.python(source, env={"XLA_PYTHON_CLIENT_PREALLOCATE": "false"})
+
+    assert any(row["calls"] >= 37 for row in run.report["gpu"] if row["kind"] == "kernel")
+    assert run.report["capture"]["complete"]
+    assert run.report["failed_calls"] == []
+
+
+@needs("cupy")
+def test_cupy(record):
+    run = record.python("""
+        import cupy
+        x = cupy.zeros(1 << 20, "float32")
+        for _ in range(11):
+            x = cupy.sin(x)
+        x.get()
+    """)
+
+    gpu = by_name(run.report["gpu"])
+    assert gpu["cupy_sin__float32_float32"]["calls"] == 11
+    assert gpu["memcpy DtoH"]["bytes"] == 4 << 20
+    assert run.report["capture"]["complete"]
