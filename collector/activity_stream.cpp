@@ -11,11 +11,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Small, because CUPTI keeps a whole buffer back while any record in it is unfinished, and a
-// killed program loses what was kept back. This holds about 150 kernels.
-const size_t kBufferBytes = getenv("X_BUF") ? atoi(getenv("X_BUF")) : 32 << 10;
-constexpr size_t kMaxSpareBuffers = 128;
-
 // How long a program that exits with work still queued is given to finish it.
 constexpr auto kExitGrace = 500ms;
 
@@ -41,7 +36,6 @@ bool ActivityStream::start() {
 
 void ActivityStream::set_tracing(bool on) {
   for (const CUpti_ActivityKind kind : kTracedKinds) {
-    if (kind == CUPTI_ACTIVITY_KIND_OVERHEAD && getenv("X_NO_OVERHEAD")) continue;
     if (on) {
       succeeded(cupti_.enable(kind), "enabling tracing");
     } else {
@@ -64,11 +58,10 @@ void ActivityStream::flush() {
 void ActivityStream::flush_for_exit() {
   const Deadline deadline = std::chrono::steady_clock::now() + kExitGrace;
   flush();
-  while (lent_buffers_ > 0 && std::chrono::steady_clock::now() < deadline) {
+  while (buffers_.any_lent() && std::chrono::steady_clock::now() < deadline) {
     std::this_thread::sleep_for(2ms);
     flush();
   }
-  if (getenv("X_DEBUG")) fprintf(stderr, "lent at exit: %d\n", lent_buffers_.load());
   cupti_.flush_all(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   submit();
 }
@@ -84,35 +77,21 @@ void ActivityStream::submit() {
 
 void CUPTIAPI ActivityStream::lend_buffer(uint8_t** buffer, size_t* bytes, size_t* max_records) {
   ActivityStream& self = *instance_;
-  *buffer = nullptr;
-  if (Recorder::existing() == &self.recorder_) {
-    const std::lock_guard lock(self.buffers_mutex_);
-    if (!self.spare_buffers_.empty()) {
-      *buffer = self.spare_buffers_.back();
-      self.spare_buffers_.pop_back();
-    }
-  }
-  if (!*buffer) *buffer = static_cast<uint8_t*>(std::calloc(1, kBufferBytes));
-  *bytes = *buffer ? kBufferBytes : 0;
   *max_records = 0;
-  if (*buffer) ++self.lent_buffers_;
+  if (Recorder::existing() == &self.recorder_) {
+    *buffer = self.buffers_.lend(*bytes);
+  } else {  // a forked child, where the pool's lock may be held for good
+    *buffer = static_cast<uint8_t*>(std::calloc(1, *bytes = 4096));
+  }
+  if (!*buffer) *bytes = 0;
 }
 
 void CUPTIAPI ActivityStream::take_buffer(CUcontext, uint32_t, uint8_t* buffer, size_t,
                                           size_t used) {
   ActivityStream& self = *instance_;
   if (!buffer || Recorder::existing() != &self.recorder_) return;
-  guarded([&] {
-    self.read(buffer, used);
-    std::memset(buffer, 0, kBufferBytes);
-    const std::lock_guard lock(self.buffers_mutex_);
-    if (self.spare_buffers_.size() < kMaxSpareBuffers) {
-      self.spare_buffers_.push_back(buffer);
-    } else {
-      std::free(buffer);
-    }
-  });
-  --self.lent_buffers_;
+  guarded([&] { self.read(buffer, used); });
+  guarded([&] { self.buffers_.take_back(buffer, used); });
 }
 
 void ActivityStream::read(uint8_t* buffer, size_t used) {
@@ -121,12 +100,12 @@ void ActivityStream::read(uint8_t* buffer, size_t used) {
   CUptiResult result;
   while ((result = cupti_.next_record(buffer, used, &activity)) == CUPTI_SUCCESS) {
     add_activity(*activity, cupti_.version, recorder_, chunk_);
+    if (chunk_.full()) recorder_.writer.submit(chunk_.seal());
   }
   // The rest of this buffer cannot be stepped through; how many records it held is unknown.
   if (used && result != CUPTI_ERROR_MAX_LIMIT_REACHED) {
     recorder_.health.count(Count::kDroppedByCupti);
   }
-  if (chunk_.full()) recorder_.writer.submit(chunk_.seal());
 }
 
 }  // namespace gputime

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <mutex>
-#include <vector>
 
+#include "buffer_pool.hpp"
 #include "cupti_library.hpp"
 #include "recorder.hpp"
 
@@ -33,9 +33,7 @@ class ActivityStream final : public GpuSource {
   const CuptiLibrary& cupti_;
   Recorder& recorder_;
 
-  std::mutex buffers_mutex_;
-  std::vector<uint8_t*> spare_buffers_;
-  std::atomic<int> lent_buffers_{0};
+  BufferPool buffers_;
 
   std::mutex chunk_mutex_;
   Chunk chunk_;

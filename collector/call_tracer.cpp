@@ -41,8 +41,6 @@ bool CallTracer::start() {
     traced.function = ApiFunction::named(name);
     traced.timed = detail == CallDetail::kAll ||
                    (detail == CallDetail::kDefault && traced.function.timed_by_default);
-    if (getenv("X_NO_DRIVER") && domain == CUPTI_CB_DOMAIN_DRIVER_API) traced.timed = false;
-    if (getenv("X_NO_RUNTIME") && domain == CUPTI_CB_DOMAIN_RUNTIME_API) traced.timed = false;
     if (controls_window(traced.function.role)) cupti_.enable_callback(1, subscriber_, domain, id);
   });
   return true;

@@ -14,11 +14,8 @@ bool CuptiLibrary::open(const std::string& chosen_path, Health& health) {
   health.note("cupti_path", path);
   if (!loaded_path.empty()) health.note("cupti_loaded_by", "program");
 
-  // CUPTI opens these by bare name, and would take another release's from the library path.
+  // Its sibling libnvperf_host is left alone: only counters need it, and it takes 130 ms to load.
   std::string error;
-  for (const char* sibling : {"libnvperf_host.so", "libnvperf_target.so"}) {
-    os::open_library(path.substr(0, path.rfind('/') + 1) + sibling, error);
-  }
   void* const library = os::open_library(path, error);
   if (!library) {
     health.note("cupti_error", error);

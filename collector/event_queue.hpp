@@ -62,6 +62,7 @@ class EventQueue {
     std::memcpy(place, &head, sizeof head);
     std::memcpy(place + sizeof head, &event, sizeof event);
     if (!text.empty()) std::memcpy(place + sizeof head + sizeof event, text.data(), text.size());
+    __builtin_prefetch(place + 256, 1);  // the draining core touched this block last
     written_ += bytes;
     lost_ = false;
     tail_->used.store(written_, std::memory_order_release);

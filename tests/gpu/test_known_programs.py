@@ -24,10 +24,8 @@ def test_spin_durations_are_exact_and_the_default_report_needs_no_flag(known):
         in run.text
     )
     assert "spin" in run.text
-    assert {row["name"] for row in run.report["calls"]} == {
-        "cudaLaunchKernel",
-        "cudaDeviceSynchronize",
-    }
+    calls = set(by_name(run.report["calls"])) - {"cuLibraryLoadData"}  # lazy loading
+    assert calls == {"cudaLaunchKernel", "cudaDeviceSynchronize"}
 
 
 def test_gpu_and_host_times_are_on_one_clock(known):
@@ -75,8 +73,8 @@ def test_start_up_queries_are_hidden_by_default_and_one_row_with_all_calls(known
     run = known("transfers", "--calls", "all")
 
     assert by_name(run.report["calls"])["(start-up queries)"]["calls"] > 100
-    assert "cuGetProcAddress" not in run.text
-    assert "cuGetProcAddress" in gputime("report", run.path, "--unfold", "--rows", 0).stdout
+    assert "cuDeviceGetAttribute" not in run.text
+    assert "cuDeviceGetAttribute" in gputime("report", run.path, "--unfold", "--rows", 0).stdout
     assert run.report["failed_calls"] == []
 
 

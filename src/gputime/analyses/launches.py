@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from gputime.analyses.intervals import Intervals
-from gputime.analyses.slices import slices
+from gputime.profile.slices import slices
 from gputime.profile.columns import Numbers
 from gputime.profile.database import literals
 from gputime.profile.profile import Profile
@@ -56,7 +56,7 @@ def backward_threads(process: Profile) -> list[int]:
     """PyTorch runs backward() on threads of its own, while the thread that called it waits."""
     if not process.has("threads"):
         return []
-    rows = process.rows("SELECT thread FROM threads WHERE system_name LIKE '%pt_autograd%'")
+    rows = process.rows("SELECT thread FROM threads WHERE runs_backward OR system_name LIKE '%pt_autograd%'")
     return [thread for (thread,) in rows]
 
 
@@ -125,7 +125,7 @@ def _gpu_time_by_range(process: Profile, launches: _Launches) -> dict[int, int]:
         SELECT {RANGE_KEY} AS key, start_ns, coalesce(end_ns, {FOREVER}) AS end_ns,
                CASE WHEN kind = 'start' THEN -2 ELSE coalesce(thread, -1) END AS owner
         FROM ranges
-        WHERE kind <> 'mark' AND start_ns <= {launches.starts[-1]}
+        WHERE kind NOT IN ('mark', 'python') AND start_ns <= {launches.starts[-1]}
           AND (end_ns IS NULL OR end_ns > {launches.starts[0]})
         """
     )

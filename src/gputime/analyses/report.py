@@ -31,6 +31,7 @@ class ReportOptions:
 
 @dataclass(frozen=True)
 class Run:
+    source: str
     command: list[str]
     wall_ns: int | None
     status: int | None  # the exit status, or minus the signal
@@ -55,7 +56,7 @@ def build_report(whole: Profile, options: ReportOptions) -> Report:
     all_launches = total_launches(whole)
     launches = all_launches if profile is whole else total_launches(profile)
     return Report(
-        profile=str(whole.path),
+        profile=whole.name,
         run=_run(whole),
         selection=options.selection,
         capture=judge_capture(whole, all_launches),
@@ -72,6 +73,7 @@ def _run(profile: Profile) -> Run:
     statuses = [each.status for each in launches if each.status is not None]
     has_ended = bool(launches) and len(ends) == len(launches)
     return Run(
+        source=profile.manifest.source,
         command=launches[0].command if launches else [],
         wall_ns=max(ends) - launches[0].start_ns if has_ended else None,
         status=max(statuses, key=bool, default=None) if has_ended else None,

@@ -30,7 +30,7 @@ class Selection:
             f"device {self.device}": self.device,
             f"process {self.process}": self.process,
             f"from {format_time(self.from_ns)}": self.from_ns,
-            f"to {format_time(self.to_ns)}": self.to_ns,
+            f"until {format_time(self.to_ns)}": self.to_ns,
         }
         return ", ".join(text for text, value in parts.items() if value is not None)
 
@@ -74,7 +74,7 @@ def _of_kernel(profile: Profile, text: str) -> Profile:
         raise GputimeError(
             f"No kernel's name contains {text!r}.", "List them with `--rows 0 --full-names`."
         )
-    profile = profile.where(matches, "kernels").where("false", "copies", "memsets")
+    profile = profile.where(matches, "kernels").where("false", "copies", "memsets", "graphs")
     launches = _keep(profile, ["SELECT DISTINCT process, correlation FROM kernels"], [profile])
     return profile.where(launches, "calls")
 
@@ -90,7 +90,7 @@ def _inside_range(profile: Profile, name: str) -> Profile:
     if profile.has("gpu_work") and not profile.has("calls"):
         raise GputimeError(
             "GPU work is tied to ranges through CUDA calls, and this profile has none.",
-            "Record without `--calls none`, or select by time with --from and --to.",
+            "Record without `--calls none`, or select by time with --from and --until.",
         )
     processes = [process for _, process in profile.each_process()]
     calls = [_inside(process, "calls", matches, "correlation") for process in processes]
@@ -132,7 +132,7 @@ def _keep(
 def _in_time(profile: Profile, from_ns: int | None, to_ns: int | None) -> Profile:
     """Whatever overlaps the span is kept whole."""
     if from_ns is not None and to_ns is not None and to_ns <= from_ns:
-        raise GputimeError("--to is not after --from.", "Both count from the start of the profile.")
+        raise GputimeError("--until is not after --from.", "Both count from the start of the profile.")
     if from_ns is not None:
         after = f"start_ns >= {from_ns} OR end_ns > {from_ns} OR end_ns IS NULL AND start_ns < {from_ns}"
         profile = profile.where(after, *_TIMED_TABLES)

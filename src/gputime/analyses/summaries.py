@@ -6,7 +6,7 @@ from math import sqrt
 from typing import Any
 
 from gputime.analyses.launches import FOREVER, RANGE_KEY
-from gputime.cuda.calls import START_UP_QUERIES
+from gputime.cuda.calls import RUNTIME_LOOK_UPS, START_UP_QUERIES
 from gputime.profile.database import literal, literals
 from gputime.profile.profile import Profile
 
@@ -49,7 +49,7 @@ class RangeSummary(Summary):
 
 
 def summarise_kernels(profile: Profile) -> list[GpuSummary]:
-    rows = _statistics(profile, "kernels", ["name"], {}) if profile.has("kernels") else []
+    rows = statistics(profile, "kernels", ["name"], {}) if profile.has("kernels") else []
     return [GpuSummary(kind="kernel", **row) for row in rows]
 
 
@@ -62,11 +62,13 @@ def summarise_gpu(profile: Profile) -> list[GpuSummary]:
         ("memset", "memsets", {}),
     ):
         sums |= {"bytes": "bytes", "timed_bytes": "CASE WHEN end_ns IS NOT NULL THEN bytes END"}
-        for row in _statistics(profile, table, ["name"], sums) if profile.has(table) else []:
+        for row in statistics(profile, table, ["name"], sums) if profile.has(table) else []:
             timed_bytes = row.pop("timed_bytes")
             measured = timed_bytes is not None and row["total_ns"]
             rate = timed_bytes * 10**9 // row["total_ns"] if measured else None
             summaries.append(GpuSummary(kind=kind, bytes_per_s=rate, **row))
+    if profile.has("graphs"):
+        summaries += [GpuSummary(kind="graph", **row) for row in statistics(profile, "graphs", ["name"], {})]
     total = sum(each.total_ns or 0 for each in summaries)
     return [replace(each, share=_share(each.total_ns, total)) for each in summaries]
 
@@ -77,9 +79,9 @@ def summarise_calls(profile: Profile, unfold: bool = False) -> list[CallSummary]
         return []
     source = "(FROM calls WHERE NOT nested)"
     sums = {"errors": "(error IS NOT NULL)::INTEGER"}
-    rows = _statistics(profile, source, ["name"], sums)
-    if not unfold and any(row["name"] in START_UP_QUERIES for row in rows):
-        rows = _statistics(profile, _with_start_up_folded(source), ["name"], sums)
+    rows = statistics(profile, source, ["name"], sums)
+    if not unfold and any(row["name"] in START_UP_QUERIES + RUNTIME_LOOK_UPS for row in rows):
+        rows = statistics(profile, _with_start_up_folded(source), ["name"], sums)
     total = sum(row["total_ns"] or 0 for row in rows)
     return [CallSummary(share=_share(row["total_ns"], total), **row) for row in rows]
 
@@ -87,10 +89,10 @@ def summarise_calls(profile: Profile, unfold: bool = False) -> list[CallSummary]
 def summarise_ranges(profile: Profile, gpu_ns: Mapping[int, int]) -> list[RangeSummary]:
     if not profile.has("ranges"):
         return []
-    source = f"(SELECT *, kind = 'mark' AS is_mark, {RANGE_KEY} AS key FROM ranges)"
+    source = f"(SELECT *, kind = 'mark' AS is_mark, {RANGE_KEY} AS key FROM ranges WHERE kind <> 'python')"
     is_linked = profile.has("calls") and profile.has("gpu_work")
     summaries = []
-    for row in _statistics(profile, source, ["key", "name", "domain", "is_mark"], {}):
+    for row in statistics(profile, source, ["key", "name", "domain", "is_mark"], {}):
         launched_ns = gpu_ns.get(row.pop("key"), 0)
         measured = is_linked and not row["is_mark"]
         summaries.append(RangeSummary(gpu_ns=launched_ns if measured else None, **row))
@@ -100,7 +102,7 @@ def summarise_ranges(profile: Profile, gpu_ns: Mapping[int, int]) -> list[RangeS
 def _with_start_up_folded(calls: str) -> str:
     return f"""(
         SELECT calls.* REPLACE (
-            CASE WHEN name = 'cuGetProcAddress'
+            CASE WHEN name IN ({literals(RUNTIME_LOOK_UPS)})
                    OR name IN ({literals(START_UP_QUERIES)})
                       AND start_ns < coalesce(first_work_ns, {FOREVER})
                  THEN {literal(START_UP_ROW)} ELSE name END AS name)
@@ -109,7 +111,7 @@ def _with_start_up_folded(calls: str) -> str:
         USING (process))"""
 
 
-def _statistics(
+def statistics(
     profile: Profile, source: str, keys: list[str], sums: Mapping[str, str]
 ) -> list[dict[str, Any]]:
     """Durations repeat, so counting each first gives exact medians in little memory."""

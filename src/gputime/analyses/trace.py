@@ -24,6 +24,7 @@ def trace(profile: Profile, limit: int | None) -> Trace:
         SELECT 'copy' AS kind, {on_gpu}, bytes,
                source_memory || ' to ' || destination_memory AS memory
         FROM copies
+        UNION ALL BY NAME SELECT 'graph' AS kind, {on_gpu} FROM graphs
         UNION ALL BY NAME SELECT 'memset' AS kind, {on_gpu}, bytes, memory FROM memsets
         UNION ALL BY NAME
         SELECT 'call' AS kind, {times}, thread, correlation, error FROM calls WHERE NOT nested

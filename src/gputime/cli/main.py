@@ -10,7 +10,7 @@ import click
 from gputime import __version__
 from gputime.errors import GputimeError, LaunchError
 
-COMMANDS = ("run", "report", "query", "demo")
+COMMANDS = ("run", "report", "query", "diff", "export", "demo")
 _OWN_OPTIONS = ("--help", "-h", "--version")
 _FAILURE, _RUN_FAILURE, _INTERRUPTED, _PIPE_CLOSED = 2, 125, 130, 141
 

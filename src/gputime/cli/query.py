@@ -7,10 +7,10 @@ from gputime.cli.options import PATH, format_option
 
 
 @click.command("query")
-@click.argument("path", type=PATH, metavar="PROFILE")
+@click.argument("paths", type=PATH, nargs=-1, required=True, metavar="PROFILE...")
 @click.argument("sql")
 @format_option("text", "json", "csv")
-def command(path: Path, sql: str, format_: str) -> None:
+def command(paths: tuple[Path, ...], sql: str, format_: str) -> None:
     """Run one SELECT over a profile's tables, in DuckDB's SQL.
 
     \b
@@ -22,9 +22,9 @@ def command(path: Path, sql: str, format_: str) -> None:
     from gputime.analyses.capture.losses import damage_problems
     from gputime.cli.output import print_result
     from gputime.reports.terminal import printable
-    from gputime.sources.opening import open_profile
+    from gputime.cli.inputs import opened
 
-    with open_profile(path) as profile:
-        for problem in damage_problems(profile):
+    with opened(*paths) as profile:
+        for problem in (*profile.manifest.problems, *damage_problems(profile)):
             print(f"gputime: {printable(problem.message)}", file=sys.stderr)
         print_result(profile.query(sql), format_)

@@ -9,7 +9,7 @@ _SORT_KEYS = ("total", "calls", "mean", "median", "min", "max", "name")
 
 
 @click.command("report")
-@click.argument("path", type=PATH, required=False, metavar="[PROFILE]")
+@click.argument("paths", type=PATH, nargs=-1, metavar="[PROFILE]...")
 @format_option("text", "json", "csv")
 @click.option("--rows", type=click.IntRange(0, 2**62), metavar="N", help="Rows a table; 0 for all.")
 @click.option("--sort", type=click.Choice(_SORT_KEYS), default="total")
@@ -21,9 +21,9 @@ _SORT_KEYS = ("total", "calls", "mean", "median", "min", "max", "name")
 @click.option("--device", type=int, metavar="N", help="Only the work on this GPU.")
 @click.option("--process", type=int, metavar="N", help="Only this process, by number or pid.")
 @click.option("--from", "from_ns", type=TIME, help="Only from this time, such as 1.5s.")
-@click.option("--to", "to_ns", type=TIME, help="Only up to this time.")
+@click.option("--until", "to_ns", type=TIME, help="Only up to this time.")
 def command(
-    path: Path | None,
+    paths: tuple[Path, ...],
     format_: str,
     rows: int | None,
     sort: str,
@@ -39,12 +39,14 @@ def command(
 ) -> None:
     """Report on a profile: by default, the newest in this folder.
 
+    Files of nvprof, Nsight Systems and torch.profiler open too; several as the ranks of one job.
+
     \b
     Examples:
       gputime report
       gputime report app.gputime --rows 30 --sort calls --full-names
       gputime report --range step --kernel gemm --format json
-      gputime report --trace --from 2s --to 2.1s
+      gputime report --trace --from 2s --until 2.1s
     """
     from gputime.analyses import trace as tracing
     from gputime.analyses.report import ReportOptions, build_report
@@ -52,10 +54,10 @@ def command(
     from gputime.cli.output import print_report, print_result
     from gputime.reports.rows_text import trace_lines
     from gputime.reports.terminal import width_of, write_lines
-    from gputime.sources.opening import newest_profile, open_profile
+    from gputime.cli.inputs import opened
 
     selection = Selection(kernel, range_, device, process, from_ns, to_ns)
-    with open_profile(path or newest_profile(Path())) as profile:
+    with opened(*paths) as profile:
         if not trace:
             report = build_report(profile, ReportOptions(selection, sort, unfold))
             print_report(report, format_, rows, full_names)

@@ -20,12 +20,19 @@ _KINDS = {
 START_UP_QUERIES = (
     "cuDeviceGet", "cuDeviceGetAttribute", "cuDeviceGetCount", "cuDeviceGetLuid", "cuDeviceGetName",
     "cuDeviceGetPCIBusId", "cuDeviceGetUuid", "cuDeviceTotalMem", "cuDriverGetVersion",
-    "cuGetExportTable", "cuGetProcAddress", "cuModuleGetLoadingMode",
+    "cuGetExportTable", "cuModuleGetLoadingMode",
 )  # fmt: skip
+# And these whenever it first needs a function or a kernel, or a profiler is attached.
+RUNTIME_LOOK_UPS = ("cuGetProcAddress", "cuKernelGetName", "cuLibraryGetKernel")
 
 
 def is_driver_call(name: str) -> bool:
     return name.startswith("cu") and not name.startswith("cuda")
+
+
+def plain_name(traced_name: str) -> str:
+    """`cudaLaunchKernel_ptsz_v7000` is what the user wrote as `cudaLaunchKernel`."""
+    return re.sub(r"^__|(_ptsz|_ptds|_v\d+)+$", "", traced_name)
 
 
 def call_kind(name: str) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Numbers = NDArray[Any]
+LARGEST = 2**62  # beyond any time or size, and leaves room to subtract two
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,9 @@ class Texts:
     def map(self, change: Callable[[str], str | None], null: str | None = None) -> "Texts":
         return Texts(self.codes, [null if text is None else change(text) for text in self.values])
 
+    def is_null(self) -> Numbers:
+        return np.array([text is None for text in self.values], bool)[self.codes]
+
     def __len__(self) -> int:
         return len(self.codes)
 
@@ -53,6 +57,14 @@ def row_count(columns: Columns) -> int:
 
 def take(columns: Columns, rows: Numbers) -> dict[str, Column]:
     return {name: column[rows] for name, column in columns.items()}
+
+
+def column_of(values: Sequence[Any], is_text: bool) -> Column:
+    """From Python values. What is not of the column's type, or does not fit it, becomes NULL."""
+    if is_text:
+        return Texts.of(each if type(each) is str else None for each in values)
+    whole = [each if isinstance(each, int) and abs(each) < LARGEST else LARGEST for each in values]
+    return np.ma.masked_equal(np.array(whole, np.int64), LARGEST, copy=False)
 
 
 def numbers(columns: Columns, name: str) -> Numbers:

@@ -3,27 +3,39 @@
 import numpy as np
 
 from gputime.cuda.calls import call_kind
-from gputime.cuda.ids import copy_name, error_name
+from gputime.cuda.ids import error_name
 from gputime.profile.columns import Columns, Texts, numbers, row_count, texts
 
 UNNAMED = "(unnamed)"
+_REQUIRED = {"copies": ["direction"], "kernels": ["name"], "calls": ["name"], "ranges": ["name"]}
+_FIXED_NAMES = {"memsets": "memset", "graphs": "graph (its kernels were not traced)"}
 _RESULT_BITS = 32
 
 
 def with_derived_columns(table: str, columns: Columns) -> Columns:
     columns = dict(columns)
+    for name in _REQUIRED.get(table, ()):
+        columns.setdefault(name, Texts(np.zeros(row_count(columns), np.int64), [None]))
     if table == "copies":
-        columns["name"] = texts(columns, "direction").map(copy_name, null=copy_name(None))
-    elif table == "memsets":
-        columns["name"] = Texts(np.zeros(row_count(columns), np.int64), ["memset"])
+        columns["name"] = _copy_names(columns)
+    elif table in _FIXED_NAMES:
+        columns["name"] = Texts(np.zeros(row_count(columns), np.int64), [_FIXED_NAMES[table]])
     elif table in ("kernels", "calls", "ranges"):
         columns["name"] = texts(columns, "name").map(lambda name: name or UNNAMED, null=UNNAMED)
     if table == "calls":
         columns["kind"] = texts(columns, "name").map(call_kind)
         columns.setdefault("nested", np.zeros(row_count(columns), bool))
+        columns["nested"] = np.ma.filled(numbers(columns, "nested"), 0)
         if "result" in columns and "error" not in columns:
             columns["error"] = _errors(columns)
     return columns
+
+
+def _copy_names(copies: Columns) -> Texts:
+    directions = texts(copies, "direction")
+    names = [f"{verb} {each or ''}".strip() for verb in ("memcpy", "migration") for each in directions.values]
+    migrated = ~texts(copies, "cause").is_null() if "cause" in copies else 0
+    return Texts(directions.codes + migrated * len(directions.values), names)
 
 
 def _errors(calls: Columns) -> Texts:

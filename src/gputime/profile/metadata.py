@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 FORMAT_VERSION = 1
+RECORDING = "gputime recording"
 _MAX_JSON_BYTES = 16 << 20
 _T = TypeVar("_T")
 
@@ -23,6 +24,17 @@ class Manifest(Struct, frozen=True):
     created_by: str
     job: str
     origin_unix_ns: int | None
+    source: str = RECORDING
+    # What was found when this profile was imported or exported.
+    problems: list[Problem] = []
+    notes: list[Problem] = []
+    # Set in an excerpt of a longer profile.
+    from_ns: int | None = None
+    to_ns: int | None = None
+
+    @property
+    def is_excerpt(self) -> bool:
+        return self.from_ns is not None or self.to_ns is not None
 
 
 class RecordingOptions(Struct, frozen=True):

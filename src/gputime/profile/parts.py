@@ -116,7 +116,7 @@ def _write_file(connection: Connection, folder: Path, batch: Rows) -> StoredFile
             value = f'"{name}"'
         else:
             value = "NULL"
-        selected.append(f'{value}::{kind} AS "{name}"')
+        selected.append(f'try_cast({value} AS {kind}) AS "{name}"')
     connection.register("new_rows", arrays)
     path = _unused_path(folder, f"unfinished_{batch.table}" if batch.unfinished else batch.table)
     connection.execute(

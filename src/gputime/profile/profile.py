@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import duckdb
@@ -28,7 +27,7 @@ class Result:
 
 @dataclass(frozen=True, eq=False)
 class Profile:
-    path: Path
+    name: str  # as the user gave it
     manifest: Manifest
     launches: Sequence[Launch]
     processes: Mapping[int, Process]

@@ -52,9 +52,12 @@ TABLES = {
             "source_device": _INT,
             "destination_device": _INT,
             "batch_size": _BIG,
+            "cause": _TEXT,
+            "address": _BIG,
         }
     ),
     "memsets": Table(_GPU_WORK | {"bytes": _BIG, "value": _BIG, "memory": _TEXT}),
+    "graphs": Table(_GPU_WORK),
     "calls": Table(
         _SPAN
         | {
@@ -94,9 +97,9 @@ TABLES = {
         key=("device",),
     ),
     "threads": Table(
-        {"thread": _BIG, "name": _TEXT, "system_name": _TEXT, "named_ns": _BIG}, key=("thread",)
+        {"thread": _BIG, "name": _TEXT, "system_name": _TEXT, "runs_backward": "BOOLEAN", "named_ns": _BIG}, key=("thread",)
     ),
     "streams": Table({"stream": _BIG, "name": _TEXT, "named_ns": _BIG}, key=("stream",)),
 }
 
-GPU_WORK_TABLES = {"kernel": "kernels", "copy": "copies", "memset": "memsets"}
+GPU_WORK_TABLES = {"kernel": "kernels", "copy": "copies", "memset": "memsets", "graph": "graphs"}

@@ -76,7 +76,7 @@ def _merged(table: str, rows: str) -> str:
 def _gpu_work() -> str:
     return " UNION ALL ".join(
         f"""SELECT process, '{kind}' AS kind, name, start_ns, end_ns, device, stream, correlation,
-                   graph, {"NULL::BIGINT" if kind == "kernel" else "bytes"} AS bytes
+                   graph, {"bytes" if "bytes" in TABLES[table].columns else "NULL::BIGINT"} AS bytes
             FROM {table}"""
         for kind, table in GPU_WORK_TABLES.items()
     )

@@ -26,12 +26,13 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 def write_report_json(report: Report, rows: int | None, stream: TextIO) -> None:
     content = msgspec.to_builtins(report)
     content |= {table: content[table][: rows or None] for table in _TABLES}
-    write_json({"format_version": REPORT_FORMAT_VERSION, **content}, stream)
+    write_json(content, stream)
 
 
 def write_json(content: object, stream: TextIO) -> None:
     """ASCII only, so that no name reaches a terminal unescaped."""
-    stream.write(json.dumps(content, indent=2) + "\n")
+    versioned = {"format_version": REPORT_FORMAT_VERSION, **msgspec.to_builtins(content)}
+    stream.write(json.dumps(versioned, indent=2) + "\n")
 
 
 def write_report_csv(report: Report, rows: int | None, stream: TextIO) -> None:

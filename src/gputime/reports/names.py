@@ -3,19 +3,20 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from os.path import commonprefix
 
 from rich.cells import cell_len, set_cell_size
 
+from gputime.symbols.spelling import CAST, without_signature
+
 _ELLIPSIS = "…"
 _NAMESPACE = re.compile(r"(?:\(anonymous namespace\)|<unnamed>|\b[A-Za-z_]\w*)::")
-_CAST = re.compile(r"\((?:unsigned )?(?:int|bool|long|char)\)(?=[-\d])")
 _WORD = re.compile(r"\b[A-Za-z_]\w{2,}")
+_SEPARATOR = re.compile(r"[_<(, ]+")
 _DULL_WORDS = frozenset(
     "array Array bool char const false instance int lambda long operator TensorIterator "  # noqa: SIM905
-    "TensorIteratorBase true unsigned void".split()
+    "TensorIteratorBase TensorListMetadata true unsigned void float double".split()
 )
-_SHORTEST_STEM = 14
+_SHORTEST_STEM = 12
 
 
 def short_names(names: Iterable[str], width: int) -> dict[str, str]:
@@ -41,24 +42,11 @@ def elide(text: str, width: int) -> str:
     return set_cell_size(text, width - 1 - tail) + _ELLIPSIS + end
 
 
-def without_signature(name: str) -> str:
-    """`void ns::scale<float>(float*, int)` is `ns::scale<float>`."""
-    if name.endswith(")"):
-        depth = 0
-        for place in reversed(range(len(name))):
-            depth += (name[place] == ")") - (name[place] == "(")
-            if depth == 0:
-                if place and name[place - 1] != " ":
-                    name = name[:place]
-                break
-    return name.removeprefix("void ")
-
-
 def _distinct_forms(names: Sequence[str]) -> dict[str, str]:
     """The barest form of each name that no other name shares."""
 
     def bare(name: str) -> str:
-        return _CAST.sub("", _NAMESPACE.sub("", without_signature(name))).replace(" >", ">")
+        return CAST.sub("", _NAMESPACE.sub("", without_signature(name))).replace(" >", ">")
 
     forms: dict[str, str] = {}
     for simplify in (bare, without_signature, lambda name: name.removeprefix("void "), str):
@@ -71,34 +59,47 @@ def _distinct_forms(names: Sequence[str]) -> dict[str, str]:
 def _shorten(form: str, commonness: Counter[str], width: int) -> str:
     """Of a template, keep its name and the arguments that the fewest other kernels have."""
     stem, is_template, arguments = form.partition("<")
+    if cell_len(form) <= width or not is_template:
+        return elide(form, width) if " " in form else _cut(form, width)
     words = [word for word in dict.fromkeys(_WORD.findall(arguments)) if word not in _DULL_WORDS]
-    if cell_len(form) <= width or not is_template or not words:
-        return elide(form, width)
-    telling = sorted(words, key=lambda word: (commonness[word], -min(len(word), 8)))
-    stem = elide(stem, max(_SHORTEST_STEM, width - len(telling[0]) - 3))
-    room = width - cell_len(stem) - 3
+    if not words:
+        return f"{_cut(stem, width - 3)}<{_ELLIPSIS}>"
+    telling = sorted(words, key=lambda word: (commonness[word], -min(len(word), 7)))
+    stem_room = max(_SHORTEST_STEM, width - len(telling[0]) - 2)
+    stem = _cut(stem if len(stem) <= stem_room else stem.removesuffix("_kernel"), stem_room)
+    room = width - cell_len(stem) - 2
     kept = telling[:1]
     for word in telling[1:]:
         if len(_ELLIPSIS.join([*kept, word])) <= room:
             kept.append(word)
-    shown = _ELLIPSIS.join(word for word in words if word in kept)
-    return f"{stem}<{elide(shown, room)}{_ELLIPSIS}>"
+    return f"{stem}<{_cut(_ELLIPSIS.join(word for word in words if word in kept), room)}>"
+
+
+def _cut(text: str, width: int) -> str:
+    return text if cell_len(text) <= width else set_cell_size(text, width - 1) + _ELLIPSIS
 
 
 def _tell_apart(forms: list[str], shared: str, width: int) -> list[str]:
-    """Names that shorten alike show the place where each parts from its nearest neighbour."""
+    """Names that shorten alike show the word at which each parts from its nearest neighbour."""
     if len(forms) == 1:
         return [shared]
-    room = width * 2 // 5
-    head = set_cell_size(shared, width - room - 1).rstrip(_ELLIPSIS + " ")
+    room = width // 2
     ordered = sorted(forms)
     shown = {}
     for place, form in enumerate(ordered):
         neighbours = ordered[max(0, place - 1) : place] + ordered[place + 1 : place + 2]
-        parts_at = max(len(commonprefix([form, other])) for other in neighbours)
-        start = max(0, min(parts_at - room // 2, len(form) - room))
-        shown[form] = head + _ELLIPSIS + set_cell_size(form[start:], room).rstrip()
+        parts_at = max(_shared_length(form, other) for other in neighbours)
+        word_starts = (match.end() for match in _SEPARATOR.finditer(form, 0, parts_at))
+        start = max([parts_at - room // 2, *word_starts, 0])
+        head = set_cell_size(form[:start], min(start, width - room - 1))
+        head += _ELLIPSIS if len(head) < start else ""
+        shown[form] = head + _cut(form[start:], width - cell_len(head))
     return [shown[form] for form in forms]
+
+
+def _shared_length(first: str, second: str) -> int:
+    differing = (place for place, pair in enumerate(zip(first, second, strict=False)) if len(set(pair)) > 1)
+    return next(differing, min(len(first), len(second)))
 
 
 def _numbered_if_equal(short: dict[str, str], width: int) -> dict[str, str]:

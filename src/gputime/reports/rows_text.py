@@ -52,7 +52,7 @@ def trace_lines(trace: Trace, width: int, full_names: bool) -> Iterator[str]:
 
 
 def _place(event: dict[str, Any]) -> str:
-    if event["kind"] in ("kernel", "copy", "memset"):
+    if event["kind"] in ("kernel", "copy", "memset", "graph"):
         return (
             f"p{event['process']} gpu{_cell(event['device'], '?')} s{_cell(event['stream'], '?')}"
         )

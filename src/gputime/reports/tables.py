@@ -10,6 +10,7 @@ from gputime.reports.names import elide, short_names
 from gputime.reports.terminal import printable
 
 _MIN_NAME_WIDTH = 36
+_ROWS_PER_WEIGHT = 4
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ def share_lines(tables: Sequence[Table], lines: int) -> list[int]:
         wanting = [
             place
             for place, table in enumerate(tables)
-            if counts[place] < len(table.rows) and lines >= (1 if counts[place] else 3)
+            if counts[place] < min(len(table.rows), _ROWS_PER_WEIGHT * table.weight) and lines >= (1 if counts[place] else 3)
         ]
         if not wanting:
             return counts

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from gputime.analyses.failed_calls import FailedCall
 from gputime.analyses.report import Report
-from gputime.reports.names import without_signature
+from gputime.symbols.spelling import without_signature
 from gputime.reports.prose import paragraph
 from gputime.reports.summary_tables import summary_tables
 from gputime.reports.tables import share_lines

@@ -8,7 +8,7 @@ from rich.text import Text
 from gputime.analyses.capture.endings import describe_status
 from gputime.analyses.capture.verdict import Capture
 from gputime.analyses.report import Report
-from gputime.profile.metadata import Problem
+from gputime.profile.metadata import RECORDING, Problem
 from gputime.reports.names import elide
 from gputime.reports.prose import paragraph
 from gputime.reports.terminal import printable
@@ -34,9 +34,12 @@ def _title(report: Report, width: int) -> Text:
     ending = ""
     if run.wall_ns is not None:
         ending = f" ran for {format_time(run.wall_ns)}"
+    if run.source != RECORDING:
+        ending = f" ({run.source})"
     if run.status:
         ending += f" and {describe_status(run.status)}"
-    subject = printable(shlex.join(run.command) or report.profile)
+    program = [word.rpartition("/")[2] if word.startswith("/") else word for word in run.command[:1]]
+    subject = printable(shlex.join([*program, *run.command[1:]]) or report.profile)
     return Text.assemble(
         "gputime: ", (elide(subject, max(12, width - len(ending) - 9)), "bold"), ending
     )
@@ -58,6 +61,7 @@ def _device_side(capture: Capture) -> str:
     work = [counted(counts["kernels"], "kernel") if counts["kernels"] else "no kernels"]
     work += [counted(counts["copies"], "copy", "copies")] if counts["copies"] else []
     work += [counted(counts["memsets"], "memset")] if counts["memsets"] else []
+    work += [counted(counts["graphs"], "whole graph")] if counts["graphs"] else []
     gpus = [
         f"{count} × {name}" if count > 1 else name for name, count in Counter(capture.gpus).items()
     ]

@@ -12,7 +12,7 @@ from gputime.profile.profile import Profile
 from gputime.recording.conversion import convert_segment, read_segment
 
 
-def open_folder(folder: Path, scratch: Path, shown_as: Path) -> Profile:
+def open_folder(folder: Path, scratch: Path, name: str) -> Profile:
     manifest = layout.read_manifest(folder)
     folder = folder.resolve()
     # Before the logs: a launch that has ended by now has no log that is still growing.
@@ -23,10 +23,11 @@ def open_folder(folder: Path, scratch: Path, shown_as: Path) -> Profile:
             _read_process(each, scratch / each.name, converter)
             for each in layout.process_folders(folder)
         ]
-    processes.sort(key=lambda each: (each.state.rank or 0, each.state.start_ns or 0))
+    # Those of an import keep the order of their folders' names.
+    processes.sort(key=lambda each: (each.state.rank or 0, (each.state.start_ns or 0) * bool(launches)))
     files = [file.path for each in processes for table in each.files.values() for file in table]
     return Profile(
-        path=shown_as,
+        name=name,
         manifest=manifest,
         launches=launches,
         processes=dict(enumerate(processes)),

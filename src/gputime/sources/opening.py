@@ -1,6 +1,6 @@
+import gc
 import tempfile
-import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,15 +10,33 @@ from gputime.profile.profile import Profile
 from gputime.sources.archives import unpack_profile
 from gputime.sources.folders import open_folder
 
+_ZIP_MAGIC = b"PK\x03\x04"
+
 
 @contextmanager
-def open_profile(path: Path) -> Iterator[Profile]:
-    with tempfile.TemporaryDirectory(prefix="gputime-") as name:
-        scratch = Path(name).resolve()
+def open_profile(
+    *paths: Path, progress: Callable[[str, float], None] = lambda name, done: None
+) -> Iterator[Profile]:
+    """One of our profiles, or the files of other tools as the ranks of one job."""
+    for path in paths:
         if not path.exists():
             raise GputimeError(f"{path} does not exist.", "Check the path.")
-        folder = unpack_profile(path, scratch) if zipfile.is_zipfile(path) else path
-        profile = open_folder(folder, scratch, shown_as=path)
+        if not path.is_dir() and not path.is_file():
+            raise GputimeError(f"{path} is a pipe or a device.", "Save it to a file first.")
+    ours = [path for path in paths if _is_ours(path)]
+    if ours and len(paths) > 1:
+        raise GputimeError(
+            f"{ours[0]} is a whole job already, and cannot be opened with other files.",
+            "Open it alone, or compare two profiles with `gputime diff`.",
+        )
+    with tempfile.TemporaryDirectory(prefix="gputime-") as name:
+        scratch = Path(name).resolve()
+        if ours:
+            folder = ours[0] if ours[0].is_dir() else unpack_profile(ours[0], scratch)
+        else:
+            folder = _import(list(dict.fromkeys(paths)), scratch, progress)
+        shown = str(paths[0]) + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
+        profile = open_folder(folder, scratch, shown)
         with profile.database:
             yield profile
 
@@ -30,3 +48,23 @@ def newest_profile(folder: Path) -> Path:
             "There is no profile in this folder.", "Name one, or record one with `gputime PROGRAM`."
         )
     return max(profiles, key=lambda path: (path / layout.MANIFEST).stat().st_mtime_ns)
+
+
+def _is_ours(path: Path) -> bool:
+    if path.is_dir():
+        return layout.is_profile(path) or bool(layout.process_folders(path))
+    with path.open("rb") as file:
+        return file.read(4) == _ZIP_MAGIC
+
+
+def _import(paths: Sequence[Path], scratch: Path, progress: Callable[[str, float], None]) -> Path:
+    from gputime.importers.job import import_job
+
+    # Importing makes millions of small objects and no cycles; collecting would double its time.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return import_job(paths, scratch, progress)
+    finally:
+        if was_collecting:
+            gc.enable()

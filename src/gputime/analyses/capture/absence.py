@@ -19,6 +19,12 @@ _OUR_SWITCHES = ("--paused",)
 
 def explain_absence(profile: Profile, still_running: bool) -> Iterator[Problem]:
     if not profile.launches:
+        if not profile.has("gpu_work") and not profile.manifest.is_excerpt:
+            yield Problem(
+                "no_gpu_work",
+                "There is no GPU work in it.",
+                "Record again with CUDA tracing on, or with `gputime PROGRAM`.",
+            )
         return
     launch = profile.launches[0]
     used_cuda = [each for each in profile.processes.values() if "cuda" in each.state.notes]

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from gputime.analyses.launches import LaunchTotals
 from gputime.profile.metadata import Problem
 from gputime.profile.profile import Profile
 from gputime.units import counted, listed
@@ -27,14 +28,19 @@ _LOSSES = {
 }
 
 
-def loss_problems(profile: Profile, without_work: int, launches: int) -> Iterator[Problem]:
-    if without_work:
+def missing_kernels(profile: Profile, launches: LaunchTotals) -> Iterator[Problem]:
+    if without_work := launches.without_work:
         yield Problem(
             "missing_kernels",
-            f"{without_work:,} of {counted(launches, 'launch', 'launches')} "
+            f"{without_work:,} of {counted(launches.launches, 'launch', 'launches')} "
             f"{'has' if without_work == 1 else 'have'} no kernel record.",
-            "Synchronise before the program exits, and turn off any other profiler in it.",
+            "Synchronise before the program exits, and turn off any other profiler in it."
+            if profile.launches
+            else "Its tracer stopped before they ran, or lost them. `gputime PROGRAM` records them.",
         )
+
+
+def loss_problems(profile: Profile) -> Iterator[Problem]:
     counters: Counter[str] = Counter()
     for process in profile.processes.values():
         counters.update(process.state.counters)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from gputime.analyses.selection import Selection
 from gputime.profile.metadata import Problem
 from gputime.profile.profile import Profile
 from gputime.units import counted
@@ -33,6 +34,11 @@ def remarks(profile: Profile) -> Iterator[Problem]:
                 "A newer CUPTI has them.",
             )
             break
+    if profile.manifest.is_excerpt:
+        span = Selection(from_ns=profile.manifest.from_ns, to_ns=profile.manifest.to_ns)
+        yield Problem("excerpt", f"This is an excerpt: {span.describe()}.", "")
+    if not profile.launches and profile.has("gpu_work") and not profile.has("calls"):
+        yield Problem("no_calls", "It has no CUDA calls, so the host's side is unknown.", "")
     runs = max(Counter(launch.rank for launch in profile.launches).values(), default=0)
     if runs > 1:
         yield Problem(

@@ -2,13 +2,13 @@ from dataclasses import dataclass
 
 from gputime.analyses.capture.absence import explain_absence, misplaced_options
 from gputime.analyses.capture.endings import ending_problems, running_processes
-from gputime.analyses.capture.losses import loss_problems
+from gputime.analyses.capture.losses import loss_problems, missing_kernels
 from gputime.analyses.capture.remarks import remarks
 from gputime.analyses.launches import LaunchTotals
 from gputime.profile.metadata import Problem
 from gputime.profile.profile import Profile
 
-_COUNTED_TABLES = ("kernels", "copies", "memsets", "calls", "ranges")
+_COUNTED_TABLES = ("kernels", "copies", "memsets", "graphs", "calls", "ranges")
 
 
 @dataclass(frozen=True)
@@ -24,20 +24,25 @@ class Capture:
 
 def judge_capture(profile: Profile, launches: LaunchTotals) -> Capture:
     running = running_processes(profile)
+    # An excerpt cuts launches off from their work, and brings its source's count instead.
+    cannot_tell = running or profile.manifest.is_excerpt
     problems = [
+        *profile.manifest.problems,
         *explain_absence(profile, still_running=bool(running)),
         *ending_problems(profile, running),
-        *loss_problems(profile, 0 if running else launches.without_work, launches.launches),
+        *([] if cannot_tell else missing_kernels(profile, launches)),
+        *loss_problems(profile),
     ]
     processes = profile.processes.values()
     counts = {table: sum(each.row_count(table) for each in processes) for table in _COUNTED_TABLES}
+    is_counted = profile.has("calls") and not profile.manifest.is_excerpt
     return Capture(
         complete=not problems,
         problems=problems,
-        notes=[*misplaced_options(profile), *remarks(profile)],
+        notes=[*misplaced_options(profile), *remarks(profile), *profile.manifest.notes],
         counts={"processes": len(processes), **counts},
-        launches=launches.launches if profile.has("calls") else None,
-        launches_without_work=launches.without_work if profile.has("calls") else None,
+        launches=launches.launches if is_counted else None,
+        launches_without_work=launches.without_work if is_counted else None,
         gpus=_gpus_used(profile),
     )
 

@@ -1,4 +1,6 @@
-"""Cuts a column's range into pieces of bounded size, so that memory does not grow with a profile."""
+"""Cuts a column's range into bounded pieces, so that memory does not grow with a profile."""
+
+from itertools import pairwise
 
 from gputime.profile.profile import Profile
 
@@ -22,4 +24,4 @@ def slices(profile: Profile, values: str, grain: int) -> list[tuple[int, int]]:
             rows = 0
         rows += count
     edges.append(min((histogram[-1][0] + 1) << grain, 2**63 - 1))
-    return list(zip(edges, edges[1:], strict=False))
+    return list(pairwise(edges))

@@ -1,0 +1,147 @@
+"""Compares the kernels of two profiles, from any two sources."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import sqrt
+
+from gputime.analyses.capture.verdict import judge_capture
+from gputime.analyses.launches import total_launches
+from gputime.analyses.summaries import statistics
+from gputime.profile.database import literal
+from gputime.profile.metadata import Problem
+from gputime.profile.profile import Profile
+from gputime.symbols.demangle import demangle
+from gputime.symbols.spelling import common_spelling, without_signature
+
+# A change in the mean counts when it is this many standard errors, and at least this share: with
+# enough launches, even the drift between two runs of one program is "significant".
+_STANDARD_ERRORS = 3
+_SMALLEST_CHANGE = 0.02
+
+
+@dataclass(frozen=True)
+class Side:
+    calls: int
+    total_ns: int
+    mean_ns: int | None
+    stddev_ns: int | None
+
+
+@dataclass(frozen=True)
+class KernelChange:
+    name: str
+    status: str  # appeared, vanished, slower, faster or unchanged
+    cause: str | None  # count, time per call, or both
+    beyond_spread: bool | None  # of the time per call; None with too few launches to tell
+    change_ns: int
+    from_count_ns: int
+    from_time_per_call_ns: int
+    old: Side | None
+    new: Side | None
+
+
+@dataclass(frozen=True)
+class Compared:
+    profile: str
+    kernels: int
+    total_ns: int
+    problems: list[Problem]
+
+
+@dataclass(frozen=True)
+class Diff:
+    old: Compared
+    new: Compared
+    change_ns: int
+    change_percent: float | None  # None when the old profile has no kernel time
+    kernels: list[KernelChange]
+
+    def rose_above(self, percent: float) -> bool:
+        return self.change_ns > 0 if self.change_percent is None else self.change_percent > percent
+
+
+def diff(old: Profile, new: Profile) -> Diff:
+    before, after = _kernels(old), _kernels(new)
+    changes = [
+        _compare(new_name or old_name or "", before.get(old_name), after.get(new_name))
+        for old_name, new_name in _pair(list(filter(None, before)), list(filter(None, after)))
+    ]
+    changes.sort(key=lambda each: (each.status == "unchanged", -abs(each.change_ns), each.name))
+    first, second = _compared(old, before), _compared(new, after)
+    change_ns = second.total_ns - first.total_ns
+    percent = 100 * change_ns / first.total_ns if first.total_ns else None
+    return Diff(first, second, change_ns, percent, changes)
+
+
+def _kernels(profile: Profile) -> dict[str | None, Side]:
+    """By GNU's name for each symbol, since that is the spelling that most sources can be given."""
+    renamed = {
+        symbol: demangle(symbol)
+        for name, symbol in profile.rows("SELECT DISTINCT name, symbol FROM kernels")
+        if symbol and demangle(symbol) not in (name, symbol)
+    }
+    source = "kernels"
+    if renamed:
+        pairs = ", ".join(f"({literal(symbol)}, {literal(name)})" for symbol, name in renamed.items())
+        source = f"""(
+            SELECT coalesce(gnu_name, name) AS name, start_ns, end_ns
+            FROM kernels LEFT JOIN (VALUES {pairs}) AS renamed(symbol, gnu_name) USING (symbol))"""
+    return {
+        row["name"]: Side(row["calls"], row["total_ns"] or 0, row["mean_ns"], row["stddev_ns"])
+        for row in statistics(profile, source, ["name"], {})
+    }
+
+
+def _pair(old: list[str], new: list[str]) -> list[tuple[str | None, str | None]]:
+    """Exact names first, then ever looser spellings, each only where it is unambiguous."""
+    keys: tuple[Callable[[str], str], ...] = (
+        str,
+        common_spelling,
+        lambda name: common_spelling(without_signature(name)),
+    )
+    pairs: list[tuple[str | None, str | None]] = []
+    for key in keys:
+        old_by_key, new_by_key = _unique_by(old, key), _unique_by(new, key)
+        found = {old_by_key[each]: new_by_key[each] for each in old_by_key.keys() & new_by_key}
+        pairs += found.items()
+        matched = set(found.values())
+        old = [name for name in old if name not in found]
+        new = [name for name in new if name not in matched]
+    return [*pairs, *((name, None) for name in old), *((None, name) for name in new)]
+
+
+def _unique_by(names: list[str], key: Callable[[str], str]) -> dict[str, str]:
+    keys = list(map(key, names))
+    uses = Counter(keys)
+    return {each: name for each, name in zip(keys, names, strict=True) if uses[each] == 1}
+
+
+def _compare(name: str, old: Side | None, new: Side | None) -> KernelChange:
+    change_ns = (new.total_ns if new else 0) - (old.total_ns if old else 0)
+    if not old or not new:
+        status = "appeared" if new else "vanished"
+        return KernelChange(name, status, "count", None, change_ns, change_ns, 0, old, new)
+
+    from_count_ns = (new.calls - old.calls) * old.total_ns // old.calls
+    old_mean, new_mean = old.total_ns / old.calls, new.total_ns / new.calls
+    is_large = abs(new_mean - old_mean) > _SMALLEST_CHANGE * old_mean
+    beyond_spread = None
+    if old.stddev_ns is not None and new.stddev_ns is not None:
+        error = sqrt(old.stddev_ns**2 / old.calls + new.stddev_ns**2 / new.calls)
+        beyond_spread = is_large and abs(new_mean - old_mean) > _STANDARD_ERRORS * error
+    causes = ["count"] * (old.calls != new.calls)
+    causes += ["time per call"] * (is_large and beyond_spread is not False)
+    status = "unchanged" if not causes or not change_ns else "slower" if change_ns > 0 else "faster"
+    cause = "both" if len(causes) == 2 else next(iter(causes), None)
+    shares = (from_count_ns, change_ns - from_count_ns)
+    return KernelChange(name, status, cause, beyond_spread, change_ns, *shares, old, new)
+
+
+def _compared(profile: Profile, kernels: dict[str | None, Side]) -> Compared:
+    return Compared(
+        profile.name,
+        kernels=sum(side.calls for side in kernels.values()),
+        total_ns=sum(side.total_ns for side in kernels.values()),
+        problems=judge_capture(profile, total_launches(profile)).problems,
+    )

@@ -1,0 +1,81 @@
+"""Writes a profile, or a stretch of it, in another format. The output appears whole or not at all."""
+
+import gzip
+import os
+import shutil
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import BinaryIO, cast
+
+from msgspec.structs import replace
+
+from gputime.analyses.capture.endings import ending_problems, running_processes
+from gputime.analyses.capture.losses import damage_problems, missing_kernels
+from gputime.analyses.launches import total_launches
+from gputime.analyses.selection import Selection, select
+from gputime.errors import GputimeError
+from gputime.exporters.chrome import write_chrome
+from gputime.exporters.own_format import write_profile, write_zip
+from gputime.exporters.perfetto import write_perfetto
+from gputime.profile import folder as layout
+from gputime.profile.metadata import Manifest
+from gputime.profile.profile import Profile
+
+_WRITERS: dict[str, Callable[[Profile, BinaryIO], None]] = {
+    "perfetto": write_perfetto,
+    "chrome": write_chrome,
+}
+
+
+def check_output(path: Path, inputs: tuple[Path, ...], force: bool) -> None:
+    target = path.resolve()
+    for each in inputs:
+        source = each.resolve()
+        if source.is_relative_to(target) or (layout.is_profile(each) and target.is_relative_to(source)):
+            raise GputimeError(f"{path} would replace or change the input.", "Choose another name with -o PATH.")
+    if path.is_dir() and not layout.is_profile(path):
+        raise GputimeError(f"{path} is a folder, and is never overwritten.", "Name a file in it with -o PATH.")
+    if path.exists() and not (path.is_dir() or path.is_file()):
+        raise GputimeError(f"{path} is a pipe or a device.", "Name a file with -o PATH.")
+    if os.path.lexists(path) and not force:
+        raise GputimeError(f"{path} exists.", "Choose another name with -o PATH, or add --force to replace it.")
+    if not path.absolute().parent.is_dir():
+        raise GputimeError(f"There is no folder {path.parent}.", "Make it first, or choose another -o PATH.")
+
+
+def export(whole: Profile, to: str, path: Path, from_ns: int | None, to_ns: int | None) -> None:
+    profile = select(whole, Selection(from_ns=from_ns, to_ns=to_ns))
+    with tempfile.TemporaryDirectory(prefix=".gputime-", dir=path.absolute().parent) as name:
+        draft = Path(name).resolve() / "draft"
+        if to != "gputime":
+            with gzip.open(draft, "wb", 6) if path.suffix == ".gz" else draft.open("wb") as file:
+                _WRITERS[to](profile, cast(BinaryIO, file))
+        elif path.suffix == ".zip":
+            write_profile(profile, _manifest(whole, from_ns, to_ns), draft.with_name("folder"))
+            write_zip(draft.with_name("folder"), draft)
+        else:
+            write_profile(profile, _manifest(whole, from_ns, to_ns), draft)
+        _replace(path, draft)
+
+
+def _manifest(whole: Profile, from_ns: int | None, to_ns: int | None) -> Manifest:
+    """With the problems that a reader of the copy could no longer find for itself."""
+    manifest = whole.manifest
+    problems = [*manifest.problems, *damage_problems(whole)]
+    endings = ending_problems(whole, running_processes(whole))
+    problems += [each for each in endings if each.id == "write_failed"]
+    if (from_ns, to_ns) == (None, None):
+        return replace(manifest, problems=problems)
+    if not manifest.is_excerpt:
+        problems += missing_kernels(whole, total_launches(whole))
+    starts, ends = ([each for each in pair if each is not None] for pair in ((from_ns, manifest.from_ns), (to_ns, manifest.to_ns)))
+    return replace(manifest, problems=problems, from_ns=max(starts, default=None), to_ns=min(ends, default=None))
+
+
+def _replace(path: Path, draft: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        path.rename(draft.with_name("replaced"))
+    elif draft.is_dir():
+        path.unlink(missing_ok=True)
+    shutil.move(draft, path)

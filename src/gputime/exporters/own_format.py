@@ -1,0 +1,53 @@
+"""Our own format: to keep an import, or to cut a piece out of a long recording."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from gputime import __version__
+from gputime.profile import folder as layout
+from gputime.profile.columns import Columns, Texts
+from gputime.profile.database import connect
+from gputime.profile.metadata import Manifest, nonce, write_json
+from gputime.profile.profile import Profile
+from gputime.profile.schema import TABLES
+from gputime.profile.slices import slices
+from gputime.profile.writer import ProfileWriter
+
+_TIME_GRAIN = 22
+
+
+def write_profile(profile: Profile, manifest: Manifest, folder: Path) -> None:
+    with tempfile.TemporaryDirectory(prefix="gputime-") as scratch:  # noqa: SIM117
+        with connect(Path(scratch), folders=[folder]) as connection:
+            writer = ProfileWriter(folder, connection, origin_ns=0)
+            for number, process in profile.each_process():
+                written = writer.add_process(process.processes[number].state)
+                for table in filter(process.has, TABLES):
+                    for columns in _batches(process, table):
+                        writer.add(written, table, columns)
+            # A new job id, so that no launcher takes this copy for its own job's folder.
+            writer.finish(replace(manifest, created_by=f"gputime {__version__}", job=nonce()))
+    for launch in profile.launches:
+        write_json(layout.launch_file(folder, nonce()), launch)
+
+
+def write_zip(folder: Path, path: Path) -> None:
+    Path(shutil.make_archive(str(path), "zip", folder)).rename(path)
+
+
+def _batches(process: Profile, table: str) -> Iterator[Columns]:
+    conditions: Sequence[str] = ["true"]
+    if "start_ns" in TABLES[table].columns:
+        spans = slices(process, f"SELECT start_ns FROM {table}", _TIME_GRAIN)
+        conditions = [*(f"start_ns >= {low} AND start_ns < {high}" for low, high in spans), "start_ns IS NULL"]
+    for condition in conditions:
+        arrays = process.arrays(f"SELECT * EXCLUDE (process) FROM {table} WHERE {condition}")
+        yield {
+            name: Texts.of(np.ma.asarray(array).tolist()) if array.dtype == object else array
+            for name, array in arrays.items()
+        }

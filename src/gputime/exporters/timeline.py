@@ -1,0 +1,136 @@
+"""A profile as slices on tracks, which is what trace viewers take."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from gputime.profile.profile import Profile
+
+
+@dataclass(frozen=True)
+class Lane:
+    """A row on which slices nest. A stream or thread gets further lanes where they would not."""
+
+    number: int  # unique within the profile
+    process: int
+    name: str
+    thread: int | None
+    device: int | None
+    is_extra: bool
+    open_ends: list[int] = field(default_factory=list, compare=False)
+
+
+class Slice(NamedTuple):
+    lane: Lane
+    kind: str  # of GPU work or range, or "call"
+    name: str
+    start_ns: int
+    end_ns: int
+    details: dict[str, Any]
+    flows_out: list[int]
+    flow_in: int | None
+
+
+_EVENTS = """
+    WITH work AS (
+        SELECT 'kernel' AS kind, name, start_ns, end_ns, device, stream, correlation, context, graph,
+               CASE WHEN grid_x IS NOT NULL THEN [grid_x, grid_y, grid_z] END AS grid,
+               CASE WHEN block_x IS NOT NULL THEN [block_x, block_y, block_z] END AS block,
+               registers, static_shared_bytes + coalesce(dynamic_shared_bytes, 0) AS shared_bytes
+        FROM kernels
+        UNION ALL BY NAME
+        SELECT 'copy' AS kind, name, start_ns, end_ns, device, stream, correlation, context, graph,
+               bytes, direction, source_memory, destination_memory, cause
+        FROM copies
+        UNION ALL BY NAME
+        SELECT kind, name, start_ns, end_ns, device, stream, correlation, graph, bytes
+        FROM gpu_work WHERE kind IN ('memset', 'graph')
+    ), launches AS (
+        SELECT correlation, min(start_ns) AS launched_ns FROM calls WHERE NOT nested GROUP BY ALL
+    ), linked AS (
+        SELECT work.*, CASE WHEN launched_ns <= start_ns THEN row_number() OVER () END AS flow_in
+        FROM work LEFT JOIN launches USING (correlation)
+    ), flows AS MATERIALIZED (FROM linked)
+    FROM (
+        FROM flows
+        UNION ALL BY NAME
+        SELECT 'call' AS kind, name, start_ns, end_ns, thread, correlation, error,
+               CASE WHEN NOT nested THEN flows_out END AS flows_out
+        FROM calls LEFT JOIN (
+            SELECT correlation, list(flow_in) AS flows_out FROM flows WHERE flow_in IS NOT NULL GROUP BY ALL
+        ) USING (correlation)
+        UNION ALL BY NAME
+        SELECT kind, name, start_ns, end_ns, thread, domain FROM ranges
+    )
+    WHERE start_ns IS NOT NULL
+    ORDER BY start_ns, end_ns DESC NULLS FIRST, kind = 'call'
+"""
+_GPU_KINDS = ("kernel", "copy", "memset", "graph")
+_FLOW_BITS = 40
+
+
+def slices(profile: Profile) -> Iterator[Slice]:
+    """By process, and then by start. What never ended lasts until its process's last moment."""
+    lanes = _Lanes()
+    shift_ns = -min([0, *(each.state.start_ns or 0 for each in profile.processes.values())])
+    for number, process in profile.each_process():
+        names = _track_names(process)
+        last_ns = process.processes[number].state.end_ns or 0
+        first_flow = (number + 1) << _FLOW_BITS
+        result = process.stream(_EVENTS)
+        for row in result.rows:
+            event = {key: value for key, value in zip(result.columns, row, strict=True) if value is not None}
+            kind, name, start_ns = event.pop("kind"), event.pop("name"), event.pop("start_ns")
+            end_ns = event.pop("end_ns", max(start_ns, last_ns)) + shift_ns
+            start_ns += shift_ns
+            if kind in _GPU_KINDS:
+                track: _Track = (number, "stream", event.get("device", 0), event.get("stream"))
+            else:
+                track = (number, "thread", None, event.pop("thread", None))
+            lane = lanes.fit(track, start_ns, end_ns, names, may_nest=kind not in _GPU_KINDS)
+            flows_out = [first_flow + each for each in event.pop("flows_out", ())]
+            flow_in = first_flow + event.pop("flow_in") if "flow_in" in event else None
+            yield Slice(lane, kind, name, start_ns, end_ns, event, flows_out, flow_in)
+
+
+def process_title(profile: Profile, number: int) -> str:
+    process = profile.processes[number]
+    program = process.state.command[0].rpartition("/")[2] if process.state.command else ""
+    return f"{program} ({process.label})" if program else process.label
+
+
+_Track = tuple[int, str, int | None, int | None]  # process, stream or thread, device, id
+
+
+class _Lanes:
+    def __init__(self) -> None:
+        self._by_track: dict[_Track, list[Lane]] = {}
+        self._count = 0
+
+    def fit(self, track: _Track, start_ns: int, end_ns: int, names: dict[tuple[str, int], str], may_nest: bool) -> Lane:
+        lanes = self._by_track.setdefault(track, [])
+        for lane in lanes:
+            ends = lane.open_ends
+            while ends and ends[-1] <= start_ns:
+                ends.pop()
+            if not ends or (may_nest and end_ns <= ends[-1]):
+                ends.append(end_ns)
+                return lane
+        process, kind, device, id = track
+        name = f"{kind} {id}" if id is not None else kind
+        if id is not None and (kind, id) in names:
+            name += f" ({names[kind, id]})"
+        self._count += 1
+        thread = id if kind == "thread" else None
+        lanes.append(Lane(self._count, process, name, thread, device, bool(lanes), [end_ns]))
+        return lanes[-1]
+
+
+def _track_names(process: Profile) -> dict[tuple[str, int], str]:
+    rows = process.rows(
+        """
+        SELECT 'thread', thread, coalesce(name, system_name) FROM threads
+        UNION ALL SELECT 'stream', stream, name FROM streams
+        """
+    )
+    return {(kind, id): name for kind, id, name in rows if name}

@@ -1,0 +1,1 @@
+"""One module for each foreign format. All fill the same tables."""

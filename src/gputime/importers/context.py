@@ -1,0 +1,69 @@
+"""What an importer is given: somewhere to put rows, and to say what it had to repair or skip."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from gputime.profile.columns import Columns, numbers
+from gputime.profile.metadata import Problem, ProcessState
+from gputime.profile.schema import GPU_WORK_TABLES
+from gputime.profile.writer import NewProcess, ProfileWriter
+
+Progress = Callable[[str, float], None]  # a file's name, and how much of it is done
+
+
+@dataclass
+class Import:
+    writer: ProfileWriter
+    scratch: Path
+    progress: Progress
+    problems: list[Problem] = field(default_factory=list)
+    notes: list[Problem] = field(default_factory=list)
+    counts: Counter[str] = field(default_factory=Counter)  # by the keys of job.py's remarks
+    first_skipped: str = ""
+    # The Unix time of each file's time 0, where it tells.
+    epochs_ns: set[int | None] = field(default_factory=set)
+
+    def new_process(self, pid: int | None = None, command: list[str] | None = None) -> NewProcess:
+        return self.writer.add_process(ProcessState(pid=pid, command=command or [], ended=True))
+
+    def add(self, process: NewProcess, table: str, columns: Columns, shift_ns: int = 0) -> None:
+        """Times that cannot be true become NULL, and GPU work that has such times is counted."""
+        if "start_ns" in columns and "end_ns" in columns:
+            starts, ends = numbers(columns, "start_ns"), numbers(columns, "end_ns")
+            unknown = np.ma.getmaskarray(starts) | np.ma.filled((starts == 0) & (ends == 0), False)
+            unended = unknown | np.ma.filled(ends < starts, True)
+            if table in GPU_WORK_TABLES.values():
+                unknown = unended
+                self.counts["untimed"] += int(unended.sum())
+            times = {
+                "start_ns": np.ma.MaskedArray(starts + shift_ns, unknown),
+                "end_ns": np.ma.MaskedArray(ends + shift_ns, unended),
+            }
+            columns = {**columns, **times}
+        self.writer.add(process, table, columns)
+
+    def cut_off(self, path: Path) -> None:
+        self.problems.append(
+            Problem(
+                "cut_off",
+                f"{path.name} is cut off or damaged; what could be read of it is here.",
+                "Copy or export it again to get the rest.",
+            )
+        )
+
+    def skip(self, path: Path, line: int, reason: str) -> None:
+        self.counts["skipped"] += 1
+        self.first_skipped = self.first_skipped or f", first {path.name} line {line}: {reason}"
+
+    def source_lost_records(self, tool: str, words: str) -> None:
+        if all(problem.id != "source_lost_records" for problem in self.problems):
+            fix = "`gputime PROGRAM` records the whole run."
+            self.problems.append(Problem("source_lost_records", f"{tool} said: {words[:200]}", fix))
+
+    def note(self, id: str, message: str, fix: str = "") -> None:
+        if (note := Problem(id, message, fix)) not in self.notes:
+            self.notes.append(note)

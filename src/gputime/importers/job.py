@@ -1,0 +1,107 @@
+"""Imports one or more files, as the ranks of one job, into a profile folder."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from gputime import __version__
+from gputime.errors import GputimeError
+from gputime.importers.context import Import, Progress
+from gputime.importers.detection import NSYS_REPORT, Format, detect
+from gputime.profile import folder as layout
+from gputime.profile.database import connect
+from gputime.profile.metadata import FORMAT_VERSION, Manifest, Problem, nonce
+from gputime.profile.writer import NewProcess, ProfileWriter
+from gputime.units import counted, listed
+
+_YEAR_2000_NS = 946_684_800 * 10**9
+_REMARKS = {
+    "repaired": "{} had a bad quote, backslash or byte, and were repaired.",
+    "doubled_calls": "{} repeated a call, and were left out.",
+    "counter_ranges": "{} of hardware counters are not read; collecting them turns kernel tracing off.",
+}
+
+
+def import_job(paths: Sequence[Path], scratch: Path, progress: Progress) -> Path:
+    folder = scratch / "imported"
+    with connect(scratch, folders=[scratch]) as connection:
+        job = Import(ProfileWriter(folder, connection), scratch, progress)
+        files = [file for path in paths for file in _files_in(path, job)]
+        by_file = []
+        for path, format in files:
+            known = len(job.writer.processes)
+            format.read(path, job)
+            by_file.append((path, job.writer.processes[known:]))
+        if len(files) > 1:
+            _assign_ranks(by_file)
+        job.writer.finish(_manifest(job, [format for _, format in files]))
+    return folder
+
+
+def _files_in(path: Path, job: Import) -> Iterator[tuple[Path, Format]]:
+    if not path.is_dir():
+        yield path, detect(path)
+        return
+    entries = sorted((each for each in path.iterdir() if not each.name.startswith(".")), key=_natural_order)
+    found, refused = [], {}
+    for file in filter(Path.is_file, entries):
+        try:
+            found.append((file, detect(file)))
+        except GputimeError as error:
+            refused[file.name] = error
+    if not found:
+        ours = [each for each in entries if layout.is_profile(each)]
+        fix = f"Name one of the profiles in it, such as {ours[0]}." if ours else "Name a profile's file or folder."
+        raise GputimeError(f"{path} has no file that gputime reads.", str(next(iter(refused.values()))) if len(refused) == 1 and not ours else fix)
+    if refused:
+        job.note("files_passed_over", f"Not profiles, and passed over: {listed(list(refused))}.", "Open one alone to see why.")
+    names = {file for file, _ in found}
+    for file, format in found:
+        is_second_copy = (format is NSYS_REPORT and file.with_suffix(".sqlite") in names) or (
+            file.suffix == ".gz" and file.with_suffix("") in names
+        )
+        if not is_second_copy:
+            yield file, format
+
+
+def _natural_order(path: Path) -> list[tuple[int, str]]:
+    return [(int(word), "") if word.isdecimal() else (-1, word) for word in re.split(r"(\d+)", path.name)]
+
+
+def _assign_ranks(by_file: Sequence[tuple[Path, list[NewProcess]]]) -> None:
+    """The rank that a file states; else the one in its name; else its place in the order."""
+    for place, (path, processes) in enumerate(by_file):
+        named = re.search(r"rank[-_. ]?(\d{1,9})", path.name, re.IGNORECASE)
+        for process in processes:
+            if process.state.rank is None:
+                process.state = replace(process.state, rank=int(named[1]) if named else place)
+
+
+def _manifest(job: Import, formats: list[Format]) -> Manifest:
+    for key, message in _REMARKS.items():
+        if job.counts[key]:
+            job.note(key, message.format(counted(job.counts[key], "record")))
+    if job.counts["untimed"]:
+        message = f"{counted(job.counts['untimed'], 'record')} came with no valid times"
+        fix = "They are counted, but left out of all times."
+        job.problems.append(Problem("untimed", f"{message}.", fix))
+    if job.counts["skipped"]:
+        message = f"{counted(job.counts['skipped'], 'record')} could not be read{job.first_skipped}."
+        job.problems.append(Problem("skipped", message, "Open the file as its tool wrote it."))
+    if len(formats) > 1 and (len(job.epochs_ns) > 1 or None in job.epochs_ns):
+        job.note("clocks_differ", "These files count time from different origins, so they do not line up.")
+
+    epoch = next(iter(job.epochs_ns)) if len(job.epochs_ns) == 1 else None
+    origin = (epoch or 0) + job.writer.settle_origin()
+    names = list(dict.fromkeys(format.name for format in formats))
+    return Manifest(
+        FORMAT_VERSION,
+        f"gputime {__version__}",
+        job=nonce(),
+        origin_unix_ns=origin if epoch is not None and _YEAR_2000_NS < origin < 2**62 else None,
+        source=" and ".join(names),
+        problems=job.problems,
+        notes=job.notes,
+    )

@@ -1,0 +1,125 @@
+"""Nsight Systems' SQLite exports, from 2020 on. Any table may be missing."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from gputime.cuda.calls import plain_name
+from gputime.cuda.ids import COPY_DIRECTIONS, MEMORY_KINDS, MIGRATION_CAUSES
+from gputime.importers import cupti_columns as cupti
+from gputime.importers.context import Import
+from gputime.importers.cupti_columns import PREFIX
+from gputime.importers.nsys_session import ID_MASK, Session
+from gputime.importers.sqlite_source import SqliteSource
+from gputime.profile.columns import Column, Columns, Numbers, Texts, take
+from gputime.symbols.demangle import demangle
+
+_MEMORY_KINDS = MEMORY_KINDS[1:]  # nsys counts from pageable
+_DIRECTIONS = (*COPY_DIRECTIONS, "HtoD", "DtoH", "DtoD")
+_FIRST_MIGRATION = len(COPY_DIRECTIONS)
+_OWNER = {"owner": "globalPid"}
+_OVERHEADS = {
+    "JIT compilation": "jit|compil",
+    "module loading": "loading",
+    "launch queue full": "command buffer full",
+}
+_HELD_BACK = 1000
+
+
+def is_nsys_database(source: SqliteSource) -> bool:
+    return bool(source.tables & {"StringIds", "EXPORT_META_DATA", "META_DATA_EXPORT"})
+
+
+def import_nsys_database(source: SqliteSource, job: Import) -> None:
+    session = Session(source, job)
+    names = {"name_id": "demangledName", "symbol_id": "mangledName"}
+    if "demangledName" not in source.columns(PREFIX + "KERNEL"):
+        names["name_id"] = "shortName"
+    for rows in _gpu_batches(source, "KERNEL", cupti.KERNEL | names, "name_id"):
+        symbols = {"symbol": session.texts(rows["symbol_id"])} if "symbol_id" in rows else {}
+        session.add("kernels", {**rows, **symbols, "name": session.texts(rows["name_id"]).map(demangle)})
+    migration = {"cause_id": "migrationCause", "address": "virtualAddress"}
+    for rows in _gpu_batches(source, "MEMCPY", cupti.COPY | migration, "copy_kind"):
+        session.add("copies", _copies(rows))
+    for rows in _gpu_batches(source, "MEMSET", cupti.MEMSET | {"memory_kind": "memKind"}):
+        session.add("memsets", {**rows, **cupti.memories(rows, _MEMORY_KINDS)})
+    for rows in _gpu_batches(source, "GRAPH_TRACE", cupti.GPU_WORK):
+        session.add("graphs", rows)
+        job.note(
+            "whole_graphs",
+            "Graphs were traced as wholes, so the kernels inside them are not here.",
+            "Record with `--cuda-graph-trace=node`.",
+        )
+    _read_calls(source, session, job)
+    _read_overheads(source, session)
+    session.read_ranges()
+    session.finish()
+
+
+def _gpu_batches(
+    source: SqliteSource, table: str, columns: Mapping[str, str], *required: str
+) -> Iterator[dict[str, Numbers]]:
+    return cupti.complete_batches(source, PREFIX + table, {**columns, **_OWNER}, required)
+
+
+def _host_batches(
+    source: SqliteSource, table: str, columns: Mapping[str, str]
+) -> Iterator[dict[str, Numbers]]:
+    wanted = {**columns, "owner": "globalTid", "name_id": "nameId"}
+    for rows in cupti.complete_batches(source, table, wanted, ("owner", "name_id")):
+        yield rows | {"thread": rows["owner"] & ID_MASK}
+
+
+def _copies(rows: dict[str, Numbers]) -> Columns:
+    migrated = np.ma.filled(rows["copy_kind"] >= _FIRST_MIGRATION, False)
+    causes = np.clip(np.ma.filled(rows.get("cause_id", 0 * migrated), 0), 0, None)
+    causes[causes >= len(MIGRATION_CAUSES)] = 0
+    texts: dict[str, Column] = {
+        "direction": Texts.from_enum(rows["copy_kind"], _DIRECTIONS),
+        "cause": Texts.from_enum(np.where(migrated, causes, -1), MIGRATION_CAUSES),
+    }
+    if "stream" in rows:
+        texts["stream"] = np.ma.masked_where(migrated, rows["stream"])
+    return {**rows, **texts, **cupti.memories(rows, _MEMORY_KINDS)}
+
+
+def _read_calls(source: SqliteSource, session: Session, job: Import) -> None:
+    def add(rows: Mapping[str, Numbers]) -> None:
+        session.add("calls", {**rows, "name": session.texts(rows["name_id"]).map(plain_name)})
+
+    held: dict[str, Numbers] = {}
+    for rows in _host_batches(source, PREFIX + "RUNTIME", cupti.CALL):
+        if held:
+            rows = {name: np.ma.concatenate([held[name], column]) for name, column in rows.items()}
+            held = {}
+        traced = [name for name in session.texts(np.unique(rows["name_id"])).values if name]
+        if "correlation" in rows and {plain_name(each) for each in traced if "_v" in each} & set(traced):
+            rows = _without_doubles(rows, session, job)
+            # The twin of one of the last rows may be in the next batch.
+            held = {name: column[-_HELD_BACK:] for name, column in rows.items()}
+            rows = {name: column[:-_HELD_BACK] for name, column in rows.items()}
+        add(rows)
+    if held:
+        add(held)
+
+
+def _without_doubles(rows: dict[str, Numbers], session: Session, job: Import) -> dict[str, Numbers]:
+    """Some releases store a call again around itself when they take its backtrace."""
+    names = session.texts(rows["name_id"]).map(plain_name)
+    same_name = Texts.of(names.values).codes[names.codes]
+    keys = [same_name, *(np.ma.filled(rows[name], 0) for name in ("correlation", "owner"))]
+    order = np.lexsort([np.ma.filled(rows["start_ns"], 0), *keys])
+    is_outer = np.logical_and.reduce([key[order][:-1] == key[order][1:] for key in keys])
+    is_outer &= (keys[1][order][:-1] != 0) & (names.codes[order][:-1] != names.codes[order][1:])
+    job.counts["doubled_calls"] += int(is_outer.sum())
+    return {name: np.delete(column, order[:-1][is_outer]) for name, column in rows.items()}
+
+
+def _read_overheads(source: SqliteSource, session: Session) -> None:
+    def ours(name: str) -> str | None:
+        return next((key for key, words in _OVERHEADS.items() if re.search(words, name.lower())), None)
+
+    for rows in _host_batches(source, PREFIX + "OVERHEAD", cupti.TIMES):
+        names = session.texts(rows["name_id"]).map(ours)
+        session.add("overheads", take({**rows, "name": names}, ~names.is_null()))

@@ -1,0 +1,158 @@
+"""The processes of an Nsight Systems export, with their ranges, threads and devices."""
+
+import re
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from gputime.importers.batches import RecordBatches
+from gputime.importers.context import Import
+from gputime.importers.cupti_columns import gpu_uuid
+from gputime.importers.sqlite_source import SqliteSource
+from gputime.profile.columns import Columns, Numbers, Texts, column_of, numbers, row_count, take
+
+# A global id is the machine, the pid and the thread id, the last two of 24 bits each.
+_ID_BITS = 24
+ID_MASK = (1 << _ID_BITS) - 1
+
+_RANGE_KINDS = {34: "mark", 35: "push", 37: "start", 59: "push", 60: "start"}
+_THREAD_NAME, _DOMAIN_NAME = 39, 75
+_NVTX = {
+    "start_ns": "start",
+    "end_ns": "end",
+    "type": "eventType",
+    "owner": "globalTid",
+    "text": "text",
+    "text_id": "textId",
+    "domain": "domainId",
+}
+_DEVICE = {
+    "id": "id",
+    "cuda_id": "cuDevice",
+    "name": "name",
+    "uuid": "uuid",
+    "compute_major": "computeMajor",
+    "compute_minor": "computeMinor",
+    "multiprocessors": "smCount",
+    "warps_per_sm": "maxWarpsPerSm",
+    "blocks_per_sm": "maxBlocksPerSm",
+    "registers_per_sm": "maxRegistersPerSm",
+    "shared_bytes_per_sm": "maxShmemPerSm",
+    "memory_bytes": "totalMemory",
+    "bandwidth_bytes_per_s": "memoryBandwidth",
+    "l2_bytes": "l2CacheSize",
+    "copy_engines": "asyncEngines",
+}
+_LOSS = re.compile(r"not all (cuda|nvtx) events|(cuda|cupti|nvtx).*(dropped|overflow)", re.IGNORECASE)
+_RANGES_A_BATCH = 200_000
+
+
+class Session:
+    def __init__(self, source: SqliteSource, job: Import) -> None:
+        self._source = source
+        self._job = job
+        self._processes: dict[int, RecordBatches] = {}
+        self._thread_names: dict[int, str | None] = {}
+        self._threads: set[int] = set()
+        # Its times count from the session's start. As Unix times, several files line up.
+        starts = source.records("TARGET_INFO_SESSION_START_TIME", {"ns": "utcEpochNs"})
+        start = next((each["ns"] for each in starts if isinstance(each["ns"], int)), 0)
+        self._start_ns = start if 0 < start < 2**61 else 0
+        job.writer.start_no_later_than(self._start_ns)
+        job.epochs_ns.add(0 if self._start_ns else None)
+
+    def texts(self, ids: Numbers) -> Texts:
+        return self._source.texts("StringIds", "id", ids)
+
+    def add(self, table: str, rows: Columns) -> None:
+        """Shares the rows out by their `owner`, a global id."""
+        owners = np.zeros(row_count(rows), np.int64)
+        if "owner" in rows:
+            owners = np.ma.filled(numbers(rows, "owner"), 0)
+        if "thread" in rows:
+            self._threads.update(np.unique(owners).tolist())
+        keys = np.unique(owners >> _ID_BITS).tolist()
+        for key in keys:
+            own = rows if len(keys) == 1 else take(rows, owners >> _ID_BITS == key)
+            self._job.add(self._process(key).process, table, own, self._start_ns)
+
+    def read_ranges(self) -> None:
+        domains: dict[tuple[int, object], str | None] = {}
+        if "eventType" not in self._source.columns("NVTX_EVENTS"):
+            return
+        naming = f"eventType IN ({_THREAD_NAME}, {_DOMAIN_NAME})"
+        for event in self._named(list(self._source.records("NVTX_EVENTS", _NVTX, naming))):
+            if event["type"] == _DOMAIN_NAME:
+                domains[event["owner"] >> _ID_BITS, event["domain"]] = event["text"]
+            else:
+                self._thread_names[event["owner"]] = event["text"]
+        kinds = f"eventType IN ({', '.join(map(str, _RANGE_KINDS))})"
+        events = self._source.records("NVTX_EVENTS", _NVTX, kinds)
+        while batch := [event for _, event in zip(range(_RANGES_A_BATCH), events, strict=False)]:
+            self._add_ranges(self._named(batch), domains)
+
+    def finish(self) -> None:
+        self._read_thread_names()
+        for each in self._source.records("PROCESSES", {"owner": "globalPid", "name": "name"}):
+            rows = isinstance(each["owner"], int) and self._processes.get(each["owner"] >> _ID_BITS)
+            if rows and isinstance(each["name"], str):
+                rows.process.state = replace(rows.process.state, command=[each["name"]])
+        for each in self._source.records("MPI_RANKS", {"owner": "globalTid", "rank": "rank"}):
+            rows = isinstance(each["owner"], int) and self._processes.get(each["owner"] >> _ID_BITS)
+            if rows and isinstance(each["rank"], int):
+                rows.process.state = replace(rows.process.state, rank=each["rank"])
+        self._read_devices()
+        for rows in self._processes.values():
+            rows.finish()
+        warnings = (each["text"] for each in self._source.records("DIAGNOSTIC_EVENT", {"text": "text"}))
+        if loss := next((text for text in warnings if isinstance(text, str) and _LOSS.search(text)), None):
+            self._job.source_lost_records("nsys", loss)
+
+    def _process(self, key: int) -> RecordBatches:
+        if key not in self._processes:
+            self._processes[key] = RecordBatches(self._job, self._job.new_process(key & ID_MASK or None))
+        return self._processes[key]
+
+    def _named(self, events: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """The text is either in the row or in the table of strings."""
+        events = [event for event in events if isinstance(event["owner"], int)]
+        stored = self.texts(np.array([each["text_id"] if isinstance(each["text_id"], int) else -1 for each in events], np.int64))
+        for event, code in zip(events, stored.codes.tolist(), strict=True):
+            event["text"] = stored.values[code] or event["text"]
+        return events
+
+    def _add_ranges(self, events: list[dict[str, Any]], domains: dict[tuple[int, object], str | None]) -> None:
+        values = defaultdict(list)
+        for event in events:
+            kind = _RANGE_KINDS.get(event["type"])
+            values["name"].append(event["text"])
+            values["kind"].append(kind)
+            values["domain"].append(domains.get((event["owner"] >> _ID_BITS, event["domain"])))
+            values["start_ns"].append(event["start_ns"])
+            values["end_ns"].append(event["start_ns" if kind == "mark" else "end_ns"])
+            values["owner"].append(event["owner"])
+            values["thread"].append(event["owner"] & ID_MASK)
+        self.add("ranges", {name: column_of(each, name in ("name", "kind", "domain")) for name, each in values.items()})
+
+    def _read_thread_names(self) -> None:
+        columns = {"owner": "globalTid", "text_id": "nameId", "text": "text"}
+        listed = [each for each in self._source.records("ThreadNames", columns) if each["owner"] in self._threads]
+        system_names = {each["owner"]: each["text"] for each in self._named(listed)}
+        for owner in self._threads:
+            names = {"name": self._thread_names.get(owner), "system_name": system_names.get(owner)}
+            self._process(owner >> _ID_BITS).add("threads", {"thread": owner & ID_MASK, **names})
+
+    def _read_devices(self) -> None:
+        """nsys numbers GPUs in its own way, and each process may see them in another order."""
+        columns = {"pid": "pid", "gpu": "gpuId", "cuda": "cudaId"}
+        cuda_ids = defaultdict[object, dict[object, object]](dict)
+        for each in self._source.records("TARGET_INFO_CUDA_DEVICE", columns):
+            cuda_ids[each["pid"]][each["gpu"]] = each["cuda"]
+        for gpu in self._source.records("TARGET_INFO_GPU", _DEVICE):
+            id, cuda_id = gpu.pop("id"), gpu.pop("cuda_id")
+            for key, rows in self._processes.items():
+                seen = cuda_ids.get(key & ID_MASK, {id: id if cuda_id is None else cuda_id})
+                if id in seen:
+                    rows.add("devices", gpu | {"device": seen[id], "uuid": gpu_uuid(gpu["uuid"])})

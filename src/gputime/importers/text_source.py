@@ -1,0 +1,92 @@
+"""Reads a text file as UTF-8, however it was compressed, encoded or saved."""
+
+import codecs
+import gzip
+import zlib
+from collections.abc import Iterator
+from io import BufferedIOBase
+from itertools import chain
+from pathlib import Path
+
+from gputime.errors import GputimeError
+from gputime.importers.context import Progress
+
+MAX_EXPANSION = 300  # real traces shrink 10 to 30 times
+MAX_LINE_BYTES = 1 << 20
+_ALWAYS_ALLOWED_BYTES = 64 << 20
+_BLOCK_BYTES = 4 << 20
+_GZIP_MAGIC = b"\x1f\x8b"
+_STRAIGHT = str.maketrans("“”„‟‘’\xa0\u202f", "\"\"\"\"''  ")
+
+
+class TextSource:
+    def __init__(self, path: Path, progress: Progress = lambda name, done: None) -> None:
+        self.path = path
+        self.is_cut_off = False
+        self._progress = progress
+
+    def blocks(self, size: int = _BLOCK_BYTES) -> Iterator[bytes]:
+        stored = self._stored_blocks(size)
+        first = next(stored, b"")
+        encoding = _encoding_of(first)
+        if encoding == "utf-8":
+            yield from chain([first.removeprefix(codecs.BOM_UTF8)], stored)
+            return
+        decoder = codecs.getincrementaldecoder(encoding)("replace")
+        for block in chain([first], stored):
+            yield decoder.decode(block).encode()
+
+    def lines(self) -> Iterator[str]:
+        """With straight quotes and plain spaces. A line over the limit is no record, and is cut."""
+        rest = b""
+        for block in self.blocks():
+            *lines, rest = (rest + block).replace(b"\r\n", b"\n").replace(b"\r", b"\n").split(b"\n")
+            rest = rest[:MAX_LINE_BYTES]
+            yield from (_decoded(line[:MAX_LINE_BYTES]) for line in lines)
+        yield _decoded(rest)
+
+    def _stored_blocks(self, size: int) -> Iterator[bytes]:
+        total, unpacked = max(1, self.path.stat().st_size), 0
+        with self.path.open("rb") as file:
+            stream: BufferedIOBase = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == _GZIP_MAGIC else file
+            while block := self._read(stream, size):
+                unpacked += len(block)
+                if unpacked > max(_ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * file.tell()):
+                    raise GputimeError(
+                        f"{self.path} unpacks to over {MAX_EXPANSION} times its size, which is the limit.",
+                        "If you trust it, gunzip it yourself and open the result.",
+                    )
+                self._progress(self.path.name, file.tell() / total)
+                yield block
+
+    def _read(self, stream: BufferedIOBase, size: int) -> bytes:
+        """In pieces, so that a cut-off gzip file gives all that it has."""
+        block = bytearray()
+        try:
+            while len(block) < size and not self.is_cut_off and (piece := stream.read1(size)):
+                block += piece
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            self.is_cut_off = True
+        return bytes(block)
+
+
+def straighten(text: str) -> str:
+    return text if text.isascii() else text.translate(_STRAIGHT)
+
+
+def _decoded(line: bytes) -> str:
+    try:
+        return straighten(line.decode())
+    except UnicodeDecodeError:
+        return straighten(line.decode("cp1252", "replace"))
+
+
+def _encoding_of(start: bytes) -> str:
+    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32"
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    for encoding, zeros, letters in (("utf-16-le", 1, 0), ("utf-16-be", 0, 1)):
+        if len(start) >= 16 and not any(start[zeros:16:2]) and all(start[letters:16:2]):
+            return encoding
+    return "utf-8"

@@ -1,0 +1,39 @@
+"""One C++ name, as different tools spell it."""
+
+import re
+
+CAST = re.compile(r"\((?:unsigned )?(?:int|bool|long long|long|short|char)\)(?=[-\d])")
+
+_RESPELLINGS = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"\(anonymous namespace\)|<unnamed>|_GLOBAL__N_\w+", "anonymous"),
+        (r"\[lambda(\(.*?\)) \(instance (\d+)\)\]", r"{lambda\1#\2}"),
+        (r"\(bool\)1|bool=1", "true"),
+        (r"\(bool\)0|bool=0", "false"),
+        (CAST.pattern + r"|\b(?:unsigned )?(?:int|long|char)=", ""),
+        (r"(?<=\d)(?:ull|ul|ll|u|l)\b", ""),
+        (r"\bconst\b|^void |\s", ""),
+        (r"\(void\)", "()"),
+    )
+]
+
+
+def common_spelling(name: str) -> str:
+    """For comparing only: the same for GNU's, nvprof's and Nsight Systems' demanglers."""
+    for pattern, replacement in _RESPELLINGS:
+        name = pattern.sub(replacement, name)
+    return name
+
+
+def without_signature(name: str) -> str:
+    """`void ns::scale<float>(float*, int)` is `ns::scale<float>`."""
+    if name.endswith(")"):
+        depth = 0
+        for place in reversed(range(len(name))):
+            depth += (name[place] == ")") - (name[place] == "(")
+            if depth == 0:
+                if place and name[place - 1] != " ":
+                    name = name[:place]
+                break
+    return name.removeprefix("void ")
