@@ -13,6 +13,7 @@ from pathlib import Path
 
 from gputime.analyses.report import ReportOptions, build_report
 from gputime.reports.machine import write_report_json
+from gputime.reports.text import TextOptions, report_lines
 from gputime.sources.opening import open_profile
 
 GPUTIME = [sys.executable, "-m", "gputime"]
@@ -65,10 +66,11 @@ class Recorded:
     path: Path
     result: subprocess.CompletedProcess | None
     resources: ExitStack
+    more_paths: tuple = ()
 
     @cached_property
     def profile(self):
-        return self.resources.enter_context(open_profile(self.path))
+        return self.resources.enter_context(open_profile(self.path, *self.more_paths))
 
     @cached_property
     def report(self):
@@ -79,8 +81,16 @@ class Recorded:
         return {problem["id"]: problem for problem in self.report["capture"]["problems"]}
 
     @property
+    def notes(self):
+        return {note["id"]: note for note in self.report["capture"]["notes"]}
+
+    @property
     def text(self):
         return flat(self.result.stderr)
+
+    def lines(self, width=100):
+        report = build_report(self.profile, ReportOptions())
+        return [str(line) for line in report_lines(report, TextOptions(width, just_recorded=True))]
 
     def rows(self, sql):
         return self.profile.rows(sql)

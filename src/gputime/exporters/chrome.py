@@ -71,7 +71,7 @@ def _arguments(each: Slice) -> dict[str, Any]:
     arguments = {_ARGUMENTS.get(key, key): value for key, value in each.details.items()}
     if each.lane.process:
         arguments["gputime process"] = each.lane.process
-    if each.lane.is_extra and each.lane.thread is not None:
+    if each.lane.thread not in (None, _thread_id(each.lane)):
         arguments["gputime thread"] = each.lane.thread
     return arguments
 

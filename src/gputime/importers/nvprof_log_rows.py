@@ -71,14 +71,19 @@ class _TextRows:
     def __init__(self, header: str) -> None:
         columns = [_TEXT_COLUMNS[name] for name in dict.fromkeys(_TEXT_HEADING.findall(" ".join(header.split())))]
         self._names = [name for name, _ in columns]
-        self._row = re.compile(" ".join(f"({pattern})" for _, pattern in columns))
+        # Contexts and streams are numbers unless NVTX named them, and a GPU's name may end in one.
+        numbered = [r"-|\d+" if name in ("Context", "Stream") else each for name, each in columns]
+        self._rows = [
+            re.compile(" ".join(f"({pattern})" for pattern in patterns))
+            for patterns in (numbered, [each for _, each in columns])
+        ]
 
     def looks_like_row(self, line: str) -> bool:
         return bool(re.match(r"[\s>]*[\d.e+]+ ?[mnuµ]?s\s", line[:100]))
 
     def read(self, line: str) -> Cells | None:
         line = " ".join(line.lstrip("> ").split())
-        row = self._row.match(line[:_LONGEST_CELLS])
+        row = next(filter(None, (each.match(line[:_LONGEST_CELLS]) for each in self._rows)), None)
         if not row or self._names[-1:] != ["Name"]:
             raise ValueError("its cells do not fit the header")
         cells = {name: cell for name, cell in zip(self._names, row.groups(), strict=True) if cell != "-"}

@@ -25,8 +25,8 @@ class TextSource:
         self.is_cut_off = False
         self._progress = progress
 
-    def blocks(self, size: int = _BLOCK_BYTES) -> Iterator[bytes]:
-        stored = self._stored_blocks(size)
+    def blocks(self, size: int | None = None) -> Iterator[bytes]:
+        stored = self._stored_blocks(size or _BLOCK_BYTES)
         first = next(stored, b"")
         encoding = _encoding_of(first)
         if encoding == "utf-8":
