@@ -1,5 +1,6 @@
 #include "call_tracer.hpp"
 
+#include "native_stacks.hpp"
 #include "os.hpp"
 
 namespace gputime {
@@ -32,6 +33,7 @@ bool CallTracer::start() {
     recorder_.health.note("cupti_error", "subscribing gave " + cupti_.describe(result));
     return false;
   }
+  if (recorder_.settings.stacks != Stacks::kNone) python_.find_interpreter(recorder_.health);
   driver_.resize(kCallbackIds);
   runtime_.resize(kCallbackIds);
   const CallDetail detail = recorder_.settings.calls;
@@ -97,7 +99,8 @@ void CallTracer::on_enter(ThreadState& thread, const Traced& traced,
   if (depth > 0 && recorder_.settings.calls != CallDetail::kAll) return;
   if (traced.function.role == Role::kTeardown) recorder_.flush(kTeardownPatience);
   if (!traced.timed) return;
-  thread.emit(CallEntered{os::now_ns(), &traced.function.name, call.correlationId, depth});
+  const uint64_t stack = depth == 0 ? capture_stack(thread, traced.function) : kNoStack;
+  thread.emit(CallEntered{os::now_ns(), stack, &traced.function.name, call.correlationId, depth});
 }
 
 void CallTracer::on_exit(ThreadState& thread, const Traced& traced,
@@ -128,6 +131,13 @@ void CallTracer::on_exit(ThreadState& thread, const Traced& traced,
     }
   }
   if (depth == 0 && function.role == Role::kWait) recorder_.flush_within_budget(thread);
+}
+
+uint64_t CallTracer::capture_stack(ThreadState& thread, const ApiFunction& function) const {
+  if (recorder_.settings.stacks == Stacks::kNative) {
+    return capture_native_stack(thread, python_.capture(thread));
+  }
+  return function.timed_by_default ? python_.capture(thread) : kNoStack;
 }
 
 uint32_t CallTracer::stream_id(const ApiFunction& function, const CUpti_CallbackData& call) const {

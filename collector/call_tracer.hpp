@@ -5,6 +5,7 @@
 
 #include "api_functions.hpp"
 #include "cupti_library.hpp"
+#include "python_stacks.hpp"
 #include "recorder.hpp"
 
 namespace gputime {
@@ -29,6 +30,7 @@ class CallTracer {
   void on_profiler_call(Role role, const CUpti_CallbackData& call);
   void on_enter(ThreadState& thread, const Traced& traced, const CUpti_CallbackData& call);
   void on_exit(ThreadState& thread, const Traced& traced, const CUpti_CallbackData& call);
+  uint64_t capture_stack(ThreadState& thread, const ApiFunction& function) const;
   uint32_t stream_id(const ApiFunction& function, const CUpti_CallbackData& call) const;
 
   template <class Visit>
@@ -37,6 +39,7 @@ class CallTracer {
   const CuptiLibrary& cupti_;
   Recorder& recorder_;
   CUpti_SubscriberHandle subscriber_ = nullptr;
+  PythonStacks python_;
   std::vector<Traced> driver_, runtime_;  // by callback id
 };
 

@@ -15,7 +15,7 @@ struct RangeDomain {
 
 struct CallEntered {
   static constexpr uint8_t kType = 0;
-  uint64_t time_ns;
+  uint64_t time_ns, stack;
   const std::string* name;
   uint32_t correlation, depth;
 };
@@ -71,6 +71,12 @@ struct Labelled {  // text: the name
 struct ProfilerWorked {  // we held this thread up
   static constexpr uint8_t kType = 9;
   uint64_t start_ns, end_ns;
+};
+
+struct FrameSeen {  // text: a Python file and then its function, or a native module
+  static constexpr uint8_t kType = 10;
+  uint64_t stack, parent, address;
+  uint32_t line, file_bytes;
 };
 
 }  // namespace gputime

@@ -1,6 +1,7 @@
 #include "host_timeline.hpp"
 
 #include "os.hpp"
+#include "stack_nodes.hpp"
 #include "window.hpp"
 
 namespace gputime {
@@ -36,6 +37,8 @@ void HostTimeline::take(uint32_t id, const EventHead& head, const char* bytes) {
       return dispatch<Marked>(thread, head, bytes);
     case Labelled::kType:
       return dispatch<Labelled>(thread, head, bytes);
+    case FrameSeen::kType:
+      return dispatch<FrameSeen>(thread, head, bytes);
     case ProfilerWorked::kType:
       return dispatch<ProfilerWorked>(thread, head, bytes);
   }
@@ -123,12 +126,22 @@ void HostTimeline::on(Thread& thread, const ProfilerWorked& event, std::string_v
       Overhead{{Time(event.start_ns), Time(event.end_ns), chunk_.text("profiler"), thread.id}});
 }
 
+void HostTimeline::on(Thread&, const FrameSeen& event, std::string_view text) {
+  StackFrame frame{event.stack, event.parent == kNoStack ? kNull64 : event.parent, event.address};
+  const Text file = chunk_.text(text.substr(0, event.file_bytes));
+  (event.address == kNull64 ? frame.file : frame.module) = file;
+  frame.function = chunk_.text(text.substr(std::min<size_t>(event.file_bytes, text.size())));
+  frame.line = event.line;
+  chunk_.add(frame);
+}
+
 Call HostTimeline::call_record(uint32_t thread, const CallEntered& entered) {
   Call call;
   call.start_ns = Time(entered.time_ns);
   call.name = chunk_.text(*entered.name);
   call.thread = thread;
   call.correlation = unwrap_(entered.correlation);
+  if (entered.stack != kNoStack) call.stack = entered.stack;
   call.nested = entered.depth > 0;
   return call;
 }

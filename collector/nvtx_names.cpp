@@ -6,6 +6,7 @@
 
 #include "os.hpp"
 #include "recorder.hpp"
+#include "utf8.hpp"
 
 namespace gputime {
 namespace {
@@ -30,11 +31,8 @@ Registry& registry() {
 std::string to_utf8(const wchar_t* text) {
   std::string bytes;
   for (; text && *text; ++text) {
-    const uint32_t point = static_cast<uint32_t>(*text) <= 0x10ffff ? *text : 0xfffd;
-    int following = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-    constexpr uint8_t kLeads[] = {0x00, 0xc0, 0xe0, 0xf0};
-    bytes += static_cast<char>(kLeads[following] | point >> (6 * following));
-    while (following--) bytes += static_cast<char>(0x80 | (point >> (6 * following) & 0x3f));
+    char letter[kMaxUtf8Bytes];
+    bytes.append(letter, write_utf8(letter, *text));
   }
   return bytes;
 }

@@ -29,8 +29,17 @@ int append_to_file(const std::string& path, std::string_view bytes);
 std::string read_small_file(const std::string& path);  // empty if it cannot be read
 
 void* open_library(const std::string& path, std::string& error);
-void* find_symbol(void* library, const char* name);
+void* find_symbol(void* library, const char* name);  // in any library, if that is null
 std::string find_loaded_library(std::string_view name_prefix);  // its path, or empty
+
+// Innermost first. Returns how many it wrote.
+size_t return_addresses(uintptr_t* addresses, size_t most);
+
+struct CodePlace {
+  std::string module;
+  uint64_t address = 0;  // as the module's debug information has it
+};
+CodePlace locate_code(uintptr_t address);
 
 // Zeroed address space that costs memory only where it is touched.
 void* reserve_memory(size_t bytes);

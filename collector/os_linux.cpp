@@ -9,8 +9,11 @@
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
+#include <unwind.h>
 
 #include <cerrno>
+#include <climits>
+#include <cstdlib>
 #include <new>
 #include <thread>
 
@@ -128,7 +131,7 @@ void* open_library(const std::string& path, std::string& error) {
   return library;
 }
 
-void* find_symbol(void* library, const char* name) { return dlsym(library, name); }
+void* find_symbol(void* library, const char* name) { return dlsym(library ? library : RTLD_DEFAULT, name); }
 
 std::string find_loaded_library(std::string_view name_prefix) {
   struct Search {
@@ -144,6 +147,30 @@ std::string find_loaded_library(std::string_view name_prefix) {
       },
       &search);
   return std::string(search.found);
+}
+
+size_t return_addresses(uintptr_t* addresses, size_t most) {
+  struct Walk {
+    uintptr_t *next, *end;
+  } walk{addresses, addresses + most};
+  _Unwind_Backtrace(
+      [](_Unwind_Context* frame, void* data) {
+        auto& walk = *static_cast<Walk*>(data);
+        if (const uintptr_t address = _Unwind_GetIP(frame)) *walk.next++ = address;
+        return walk.next < walk.end ? _URC_NO_REASON : _URC_END_OF_STACK;
+      },
+      &walk);
+  return walk.next - addresses;
+}
+
+CodePlace locate_code(uintptr_t address) {
+  Dl_info symbol;
+  void* found = nullptr;
+  if (!dladdr1(reinterpret_cast<void*>(address), &symbol, &found, RTLD_DL_LINKMAP)) return {};
+  const auto& module = *static_cast<link_map*>(found);
+  char path[PATH_MAX];
+  const bool is_known = realpath(*module.l_name ? module.l_name : "/proc/self/exe", path);
+  return {is_known ? path : module.l_name, address - module.l_addr};
 }
 
 void* reserve_memory(size_t bytes) {

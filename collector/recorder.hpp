@@ -10,6 +10,7 @@
 
 #include "host_timeline.hpp"
 #include "log_writer.hpp"
+#include "stack_nodes.hpp"
 #include "window.hpp"
 
 namespace gputime {
@@ -32,7 +33,7 @@ struct ThreadState {
   ThreadState(Recorder& recorder, BlockPool& pool);
 
   template <class Event>
-  void emit(const Event& event, std::string_view text = {});
+  bool emit(const Event& event, std::string_view text = {});
 
   Recorder& recorder;
   const uint32_t id;
@@ -68,6 +69,7 @@ class Recorder {
   Window window{settings, health};
   LogWriter writer{settings, health};
   CorrelationUnwrapper unwrap;
+  SeenStacks seen_stacks;
 
  private:
   enum class Stage { kRunning, kGpuEnded, kEnded };
@@ -106,8 +108,10 @@ class Recorder {
 };
 
 template <class Event>
-void ThreadState::emit(const Event& event, std::string_view text) {
-  if (!queue.push(event, text)) recorder.health.count(Count::kDroppedHostEvents);
+bool ThreadState::emit(const Event& event, std::string_view text) {
+  if (queue.push(event, text)) return true;
+  recorder.health.count(Count::kDroppedHostEvents);
+  return false;
 }
 
 // Runs `body`, which a C library has called and which therefore must not throw.

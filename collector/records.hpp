@@ -115,7 +115,7 @@ struct HostSpan {
 
 struct Call : HostSpan {
   static constexpr const char* kName = "calls";
-  uint64_t correlation = kNull64, event = kNull64;
+  uint64_t correlation = kNull64, event = kNull64, stack = kNull64;
   uint32_t stream = kNull32;
   uint16_t result = 0xffff, nested = 0;
 
@@ -124,9 +124,28 @@ struct Call : HostSpan {
     HostSpan::describe(field);
     field("correlation", &Call::correlation);
     field("event", &Call::event);
+    field("stack", &Call::stack);
     field("stream", &Call::stream);
     field("result", &Call::result);
     field("nested", &Call::nested);
+  }
+};
+
+struct StackFrame {
+  static constexpr const char* kName = "frames";
+  uint64_t stack = 0, parent = kNull64, address = kNull64;
+  Text file{}, function{}, module{};
+  uint32_t line = kNull32;
+
+  template <class Field>
+  static void describe(Field field) {
+    field("stack", &StackFrame::stack);
+    field("parent", &StackFrame::parent);
+    field("address", &StackFrame::address);
+    field("file", &StackFrame::file);
+    field("function", &StackFrame::function);
+    field("module", &StackFrame::module);
+    field("line", &StackFrame::line);
   }
 };
 
@@ -255,7 +274,7 @@ struct Counter {
   }
 };
 
-using Records = std::tuple<Kernel, Copy, Memset, Call, FailedLaunch, Range, Overhead,
+using Records = std::tuple<Kernel, Copy, Memset, Call, StackFrame, FailedLaunch, Range, Overhead,
                            RecordingWindow, Device, Label, Status, Note, Counter>;
 
 }  // namespace gputime

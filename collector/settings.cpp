@@ -28,6 +28,9 @@ Settings Settings::from_environment() {
   const std::string calls = environment_text("GPUTIME_CALLS");
   if (calls == "none") settings.calls = CallDetail::kNone;
   if (calls == "all") settings.calls = CallDetail::kAll;
+  const std::string stacks = environment_text("GPUTIME_STACKS");
+  if (stacks == "none") settings.stacks = Stacks::kNone;
+  if (stacks == "native") settings.stacks = Stacks::kNative;
 
   // Times arrive as Unix times because a process may run on another host than its launcher.
   const int64_t unix_to_monotonic = os::now_ns() - os::unix_ns();

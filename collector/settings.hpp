@@ -7,6 +7,7 @@
 namespace gputime {
 
 enum class CallDetail { kNone, kDefault, kAll };
+enum class Stacks { kNone, kPython, kNative };
 
 struct Settings {
   std::string profile;   // the folder; empty when no launcher set us up
@@ -14,6 +15,7 @@ struct Settings {
   uint32_t launcher_pid = 0;
   std::string cupti;
   CallDetail calls = CallDetail::kDefault;
+  Stacks stacks = Stacks::kPython;
 
   // Both on this host's monotonic clock.
   int64_t origin_ns = 0;

@@ -26,7 +26,7 @@ def resources():
 @pytest.fixture
 def record(double, tmp_path, resources):
     """Records through the real collector and the double of CUDA."""
-    environment = clean_environment(LD_LIBRARY_PATH=double, PYTHONPATH=DOUBLE)
+    environment = clean_environment(LD_LIBRARY_PATH=double, PYTHONPATH=DOUBLE / "site-packages")
     return Recorder(tmp_path, environment, ("--cupti", double), resources)
 
 

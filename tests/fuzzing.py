@@ -26,7 +26,13 @@ def mutated(data, chance):
         start = chance.randrange(len(data) + 1)
         source = chance.randrange(len(data) + 1)
         replacement = chance.choice(
-            [chance.choice(_TOKENS), chance.choice(_TOKENS), b"", chance.randbytes(1), data[source : source + 80]]
+            [
+                chance.choice(_TOKENS),
+                chance.choice(_TOKENS),
+                b"",
+                chance.randbytes(1),
+                data[source : source + 80],
+            ]
         )
         data[start : start + chance.choice([0, 1, 1, 3, 40])] = replacement
     return bytes(data)

@@ -24,7 +24,14 @@ def kernel(start, end, name="k", correlation=None, stream=7, device=0, **more):
 
 def copy(start, end, size=100, direction="HtoD", correlation=None, stream=7, device=0, **more):
     place = {"correlation": correlation, "stream": stream, "device": device}
-    return "copies", {"start_ns": start, "end_ns": end, "bytes": size, "direction": direction, **place, **more}
+    return "copies", {
+        "start_ns": start,
+        "end_ns": end,
+        "bytes": size,
+        "direction": direction,
+        **place,
+        **more,
+    }
 
 
 def call(start, end, name="cudaLaunchKernel", correlation=None, thread=MAIN_THREAD, **more):
@@ -33,7 +40,14 @@ def call(start, end, name="cudaLaunchKernel", correlation=None, thread=MAIN_THRE
 
 
 def span(start, end, name="step", thread=MAIN_THREAD, kind="push", **more):
-    return "ranges", {"name": name, "start_ns": start, "end_ns": end, "thread": thread, "kind": kind, **more}
+    return "ranges", {
+        "name": name,
+        "start_ns": start,
+        "end_ns": end,
+        "thread": thread,
+        "kind": kind,
+        **more,
+    }
 
 
 def write_profile(folder: Path, *processes, **state):
@@ -41,7 +55,9 @@ def write_profile(folder: Path, *processes, **state):
     with connect(folder.parent, folders=[folder]) as connection:
         writer = ProfileWriter(folder, connection, origin_ns=0)
         for number, rows in enumerate(processes):
-            process = writer.add_process(ProcessState(pid=MAIN_THREAD + number, ended=True, **state))
+            process = writer.add_process(
+                ProcessState(pid=MAIN_THREAD + number, ended=True, **state)
+            )
             for table in dict.fromkeys(table for table, _ in rows):
                 writer.add_records(process, table, [row for each, row in rows if each == table])
         writer.finish(Manifest(FORMAT_VERSION, "tests", "job", None, source="test"))

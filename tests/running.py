@@ -57,6 +57,12 @@ def by_name(rows):
     return {row["name"]: row for row in rows}
 
 
+def line_of(path, text):
+    return next(
+        number for number, line in enumerate(path.read_text().splitlines(), 1) if text in line
+    )
+
+
 def flat(text):
     return " ".join(text.split())
 
@@ -79,6 +85,10 @@ class Recorded:
     @property
     def problems(self):
         return {problem["id"]: problem for problem in self.report["capture"]["problems"]}
+
+    @property
+    def findings(self):
+        return {finding["id"]: finding for finding in self.report["findings"]}
 
     @property
     def notes(self):

@@ -23,7 +23,17 @@ def test_each_kind_of_change_is_told_apart(make):
     )  # fmt: skip
 
     changes = diff(old.profile, new.profile).kernels
-    assert [(each.name, each.status, each.cause, each.beyond_spread, each.from_count_ns, each.from_time_per_call_ns) for each in changes] == [
+    assert [
+        (
+            each.name,
+            each.status,
+            each.cause,
+            each.beyond_spread,
+            each.from_count_ns,
+            each.from_time_per_call_ns,
+        )
+        for each in changes
+    ] == [
         ("both", "faster", "both", True, 100, -270),
         ("slower", "slower", "time per call", True, 0, 150),
         ("more often", "slower", "count", False, 100, 0),
@@ -48,11 +58,19 @@ def test_other_demanglers_spellings_are_the_same_kernel(other):
 
 
 def test_kernels_match_across_sources_by_their_symbols(make):
-    nsys = make(launches("void f<float>(T1)", 100, symbol="_Z1fIfEvT_") + launches("g(int)", 5) + launches("g(char)", 5))
+    nsys = make(
+        launches("void f<float>(T1)", 100, symbol="_Z1fIfEvT_")
+        + launches("g(int)", 5)
+        + launches("g(char)", 5)
+    )
     torch = make(launches("void f<float>(float)", 100) + launches("g(int)", 5))
 
     statuses = {each.name: each.status for each in diff(nsys.profile, torch.profile).kernels}
-    assert statuses == {"void f<float>(float)": "unchanged", "g(int)": "unchanged", "g(char)": "vanished"}
+    assert statuses == {
+        "void f<float>(float)": "unchanged",
+        "g(int)": "unchanged",
+        "g(char)": "vanished",
+    }
 
 
 def test_fail_above_sets_the_exit_status_and_an_empty_profile_cannot_pass(make):
@@ -67,4 +85,7 @@ def test_fail_above_sets_the_exit_status_and_an_empty_profile_cannot_pass(make):
 def test_a_name_stays_text_in_markdown(make):
     old, new = make(launches("k", 5)).path, make(launches("a|b`<img>\x1b[2J", 5)).path
 
-    assert r"| `` a\|b`<img>\x1b[2J `` | +5 ns | appeared |" in gputime("diff", old, new, "--format", "markdown", "--full-names").stdout
+    assert (
+        r"| `` a\|b`<img>\x1b[2J `` | +5 ns | appeared |"
+        in gputime("diff", old, new, "--format", "markdown", "--full-names").stdout
+    )

@@ -38,8 +38,15 @@ def test_statistics_equal_pythons(durations):
         with open_profile(path) as profile:
             (row,) = summarise_gpu(profile)
 
-    assert (row.total_ns, row.min_ns, row.max_ns) == (sum(durations), min(durations), max(durations))
-    assert (row.mean_ns, row.median_ns) == (int(statistics.mean(durations)), int(statistics.median(durations)))
+    assert (row.total_ns, row.min_ns, row.max_ns) == (
+        sum(durations),
+        min(durations),
+        max(durations),
+    )
+    assert (row.mean_ns, row.median_ns) == (
+        int(statistics.mean(durations)),
+        int(statistics.median(durations)),
+    )
     assert row.stddev_ns == pytest.approx(statistics.stdev(durations), abs=0.51)
 
 
@@ -52,10 +59,16 @@ def test_ranges_get_the_gpu_time_that_they_launched(make, monkeypatch, rows_per_
 
 
 def test_pytorchs_backward_thread_works_for_the_main_thread(make):
-    backward = [call(2, 3, correlation=1, thread=5), ("threads", {"thread": 5, "system_name": "pt_autograd_0"})]
+    backward = [
+        call(2, 3, correlation=1, thread=5),
+        ("threads", {"thread": 5, "system_name": "pt_autograd_0"}),
+    ]
     rows = [span(0, 10), span(0, 10, "loading", thread=6), kernel(20, 30, correlation=1), *backward]
 
-    assert {row["name"]: row["gpu_ns"] for row in make(rows).report["ranges"]} == {"step": 10, "loading": 0}
+    assert {row["name"]: row["gpu_ns"] for row in make(rows).report["ranges"]} == {
+        "step": 10,
+        "loading": 0,
+    }
 
 
 def test_what_was_not_measured_is_null_and_not_zero(make):
@@ -87,11 +100,19 @@ def test_a_process_is_picked_by_number_or_pid(make):
     profile = make([kernel(0, 1, "first")], [kernel(0, 1, "second")]).profile
 
     for wanted in (1, 101):
-        assert set(by_name(report_of(profile, ReportOptions(Selection(process=wanted)))["gpu"])) == {"second"}
+        assert set(
+            by_name(report_of(profile, ReportOptions(Selection(process=wanted)))["gpu"])
+        ) == {"second"}
 
 
 @pytest.mark.parametrize(
-    "selection", [Selection(kernel="x' OR true --"), Selection(range="%"), Selection(device=5), Selection(process=9)]
+    "selection",
+    [
+        Selection(kernel="x' OR true --"),
+        Selection(range="%"),
+        Selection(device=5),
+        Selection(process=9),
+    ],
 )
 def test_a_filter_that_matches_nothing_says_so(make, selection):
     with pytest.raises(GputimeError, match=r"No |no "):

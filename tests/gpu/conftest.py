@@ -2,6 +2,7 @@
 
 import shutil
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,10 @@ from tests.building import BUILD, build
 from tests.running import Recorder, clean_environment
 
 PROGRAMS = Path(__file__).parent / "programs"
+
+
+def needs(module):
+    return pytest.mark.skipif(not find_spec(module), reason=f"no {module}")
 
 
 @cache

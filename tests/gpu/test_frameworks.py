@@ -1,16 +1,9 @@
 import json
 import subprocess
 import sys
-from importlib.util import find_spec
 
-import pytest
-
-from tests.gpu.conftest import PROGRAMS
+from tests.gpu.conftest import PROGRAMS, needs
 from tests.running import by_name
-
-
-def needs(module):
-    return pytest.mark.skipif(not find_spec(module), reason=f"no {module}")
 
 
 @needs("torch")
@@ -50,7 +43,7 @@ def test_jax(record):
 
     assert any(row["calls"] >= 37 for row in run.report["gpu"] if row["kind"] == "kernel")
     assert run.report["capture"]["complete"]
-    assert run.report["failed_calls"] == []
+    assert "failed_call" not in run.findings
 
 
 @needs("cupy")

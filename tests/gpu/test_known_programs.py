@@ -64,7 +64,7 @@ def test_copies_memsets_and_shapes_are_exact(known):
 def test_an_unchecked_failed_launch_is_explained(known):
     run = known("failed_launch")
 
-    assert "cudaLaunchKernel" in run.report["failed_calls"][0]["name"]
+    assert run.findings["failed_call"]["evidence"]["call"] == "cudaLaunchKernel"
     assert "4,096 threads a block" in run.text
     assert run.report["capture"]["complete"]
 
@@ -75,7 +75,7 @@ def test_start_up_queries_are_hidden_by_default_and_one_row_with_all_calls(known
     assert by_name(run.report["calls"])["(start-up queries)"]["calls"] > 100
     assert "cuDeviceGetAttribute" not in run.text
     assert "cuDeviceGetAttribute" in gputime("report", run.path, "--unfold", "--rows", 0).stdout
-    assert run.report["failed_calls"] == []
+    assert "failed_call" not in run.findings
 
 
 def test_a_three_node_graph_replayed_ten_times_is_thirty_kernels(known):

@@ -51,14 +51,27 @@ def torch_trace(name="scale(float const*, int)", more=()):
     place = {"device": 0, "stream": 7}
     events = [
         torch_event("kernel", name, "1712195495505582.988", "2.016", correlation=6, **place),
-        torch_event("cpu_op", "aten::mul", "1712195495505570.001", "9", nested=[{"name": 1}, {"name": 2}]),
+        torch_event(
+            "cpu_op", "aten::mul", "1712195495505570.001", "9", nested=[{"name": 1}, {"name": 2}]
+        ),
         torch_event("cuda_runtime", "cudaLaunchKernel", "1712195495505571", "5", correlation=6),
         torch_event("gpu_user_annotation", "step", "1712195495505582.988", "99", **place),
         *more,
-        torch_event("gpu_memcpy", "Memcpy HtoD (Pageable -> Device)", "1712195495505560", "8", bytes=40_000),
+        torch_event(
+            "gpu_memcpy", "Memcpy HtoD (Pageable -> Device)", "1712195495505560", "8", bytes=40_000
+        ),
         torch_event("kernel", name, "1712195495505590.001", "1.696", correlation=7, **place),
     ]
-    return '{"schemaVersion": 1,\n"traceEvents": [\n  ' + ",\n  ".join(events) + '\n],\n"distributedInfo": {"rank": 3}}\n'
+    return (
+        '{"schemaVersion": 1,\n"traceEvents": [\n  '
+        + ",\n  ".join(events)
+        + '\n],\n"distributedInfo": {"rank": 3}}\n'
+    )
 
 
-TEXTS = {"nvprof csv": NVPROF_CSV, "nvprof text": NVPROF_TEXT, "cupti": CUPTI_LOG, "torch": torch_trace()}
+TEXTS = {
+    "nvprof csv": NVPROF_CSV,
+    "nvprof text": NVPROF_TEXT,
+    "cupti": CUPTI_LOG,
+    "torch": torch_trace(),
+}

@@ -15,7 +15,9 @@ def database(path, **tables):
             table = PREFIX + name if name.isupper() and name != "NVTX_EVENTS" else name
             connection.execute(f"CREATE TABLE {table} ({', '.join(map(repr, rows[0]))})")
             marks = ", ".join("?" * len(rows[0]))
-            connection.executemany(f"INSERT INTO {table} VALUES ({marks})", [list(row.values()) for row in rows])
+            connection.executemany(
+                f"INSERT INTO {table} VALUES ({marks})", [list(row.values()) for row in rows]
+            )
     return path
 
 
@@ -40,7 +42,8 @@ def test_nsys_processes_that_repeat_correlation_ids_stay_apart(tmp_path, load, m
             KERNEL=[run | {"end": 30 + pid, "globalPid": global_id(pid)} for pid in (40, 41)],
             NVTX_EVENTS=[
                 event | {"globalTid": global_id(41, 9)},
-                event | {"end": None, "text": "open", "textId": None, "globalTid": global_id(40, 9)},
+                event
+                | {"end": None, "text": "open", "textId": None, "globalTid": global_id(40, 9)},
             ],
         )
     )
@@ -61,7 +64,16 @@ def test_nvprof_metric_runs_markers_errors_and_negative_thread_ids(tmp_path, loa
             tmp_path / "run.nvvp",
             StringTable=strings("_id_", "_Z5scalev", "step"),
             KERNEL=[{"start": 130, "end": 170, "name": 1}, {"start": 0, "end": 0, "name": 1}],
-            RUNTIME=[{"cbid": 20, "start": 110, "end": 120, "processId": 40, "threadId": -5, "returnValue": 2}],
+            RUNTIME=[
+                {
+                    "cbid": 20,
+                    "start": 110,
+                    "end": 120,
+                    "processId": 40,
+                    "threadId": -5,
+                    "returnValue": 2,
+                }
+            ],
             MARKER=[
                 marker | {"flags": 4, "timestamp": 200, "name": 0},
                 marker | {"flags": 2, "timestamp": 100, "name": 2},
@@ -73,6 +85,10 @@ def test_nvprof_metric_runs_markers_errors_and_negative_thread_ids(tmp_path, loa
         ("scale()", 30, 70),
         ("scale()", None, None),
     ]
-    assert file.rows("SELECT name, error, thread FROM calls") == [("cudaMalloc", "cudaErrorMemoryAllocation", 2**32 - 5)]
-    assert file.rows("SELECT name, start_ns, end_ns, thread FROM ranges") == [("step", 0, 100, 2**32 - 5)]
+    assert file.rows("SELECT name, error, thread FROM calls") == [
+        ("cudaMalloc", "cudaErrorMemoryAllocation", 2**32 - 5)
+    ]
+    assert file.rows("SELECT name, start_ns, end_ns, thread FROM ranges") == [
+        ("step", 0, 100, 2**32 - 5)
+    ]
     assert list(file.problems) == ["untimed"]

@@ -22,11 +22,15 @@ def tool(name):
 
 
 def files_with_kernels(folder):
-    return [name for name, each in EXPECTED.items() if name.startswith(folder) and each["kernel_count"]]
+    return [
+        name for name, each in EXPECTED.items() if name.startswith(folder) and each["kernel_count"]
+    ]
 
 
 def by_column(profile, table, name):
-    rows = profile.rows(f"SELECT {name}, count(*), sum(end_ns - start_ns) FROM {table} GROUP BY ALL")
+    rows = profile.rows(
+        f"SELECT {name}, count(*), sum(end_ns - start_ns) FROM {table} GROUP BY ALL"
+    )
     return {name: (count, total) for name, count, total in rows}
 
 
@@ -40,7 +44,13 @@ def test_totals_are_exact_the_report_fits_and_the_file_is_untouched(load, name):
     assert totals(file.profile) == tuple(expected[key] for key in keys)
     if top := expected["top_kernel"]:
         column = "symbol" if top["name"].startswith("_Z") else "name"
-        assert by_column(file.profile, "kernels", column)[top["name"]] == (top["calls"], top["total_ns"])
+        assert by_column(file.profile, "kernels", column)[top["name"]] == (
+            top["calls"],
+            top["total_ns"],
+        )
+    for account in file.report["accounting"]:
+        assert sum(account["parts"].values()) == account["wall_ns"]
+        assert min(account["parts"].values()) >= 0
     for width in (80, 100):
         lines = file.lines(width)
         assert len(lines) <= 45
@@ -51,7 +61,9 @@ def test_totals_are_exact_the_report_fits_and_the_file_is_untouched(load, name):
 def test_four_launches_with_no_kernel_records_are_reported_as_that(load):
     log = load(SHARED / "cupti-log/launches-without-kernels.txt")
 
-    assert [each["message"] for each in log.problems.values()] == ["4 of 4 launches have no kernel record."]
+    assert [each["message"] for each in log.problems.values()] == [
+        "4 of 4 launches have no kernel record."
+    ]
 
 
 def test_a_folder_opens_as_the_ranks_of_one_job(load):
@@ -73,7 +85,9 @@ def test_a_visual_profiler_session_is_named(load):
         _ = load(SHARED / "not-profiles/visual-profiler-session-xml.nvvp").profile
 
 
-@pytest.mark.parametrize("name", ["nsys-sqlite/2024.5-cloverleaf.sqlite", "nvprof-db/v12-pyprof-nvtx.sql"])
+@pytest.mark.parametrize(
+    "name", ["nsys-sqlite/2024.5-cloverleaf.sqlite", "nvprof-db/v12-pyprof-nvtx.sql"]
+)
 def test_a_cut_off_database_is_incomplete_or_refused(tmp_path, name):
     whole = (SHARED / name).read_bytes()
     (tmp_path / "cut").write_bytes(whole[: len(whole) * 3 // 4])
@@ -89,8 +103,15 @@ def test_kernels_and_calls_agree_with_nvprof(load, name):
     rows = list(csv.reader(io.StringIO(printed.partition("NVTX result")[0])))
     profile = load(SHARED / name).profile
 
-    for kind, table, column in (("GPU activities", "kernels", "symbol"), ("API calls", "calls", "name")):
-        theirs = {row[7]: (int(row[3]), float(row[2])) for row in rows if row[:1] == [kind] and row[7][0] != "["}
+    for kind, table, column in (
+        ("GPU activities", "kernels", "symbol"),
+        ("API calls", "calls", "name"),
+    ):
+        theirs = {
+            row[7]: (int(row[3]), float(row[2]))
+            for row in rows
+            if row[:1] == [kind] and row[7][0] != "["
+        }
         ours = by_column(profile, table, column)
         assert ours.keys() == theirs.keys()
         for key, (count, total) in ours.items():  # it prints five digits of a long time
@@ -101,7 +122,9 @@ def test_kernels_and_calls_agree_with_nvprof(load, name):
 @pytest.mark.parametrize("name", files_with_kernels("nvprof-db"))
 def test_what_nvprof_prints_of_a_database_reads_like_the_database(load, tmp_path, name, options):
     with (tmp_path / "log").open("w") as log:
-        subprocess.run([tool("nvprof"), "-i", SHARED / name, "--print-gpu-trace", *options], stderr=log)
+        subprocess.run(
+            [tool("nvprof"), "-i", SHARED / name, "--print-gpu-trace", *options], stderr=log
+        )
     printed, stored = load(tmp_path / "log"), load(SHARED / name)
 
     assert totals(printed.profile) == pytest.approx(totals(stored.profile), rel=1e-3)
@@ -115,10 +138,19 @@ def test_kernels_and_calls_agree_with_nsys_stats(load, tmp_path, name):
     copied = shutil.copyfile(SHARED / name, tmp_path / "copy.sqlite")
     file = load(SHARED / name)
 
-    for report, table, spelling in (("cuda_gpu_kern_sum", "kernels", common_spelling), ("cuda_api_sum", "calls", plain_name)):
+    for report, table, spelling in (
+        ("cuda_gpu_kern_sum", "kernels", common_spelling),
+        ("cuda_api_sum", "calls", plain_name),
+    ):
         command = [tool("nsys"), "stats", "-q", "-f", "csv", "-r", report, copied]
-        lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
-        theirs = {spelling(row[-1]): (int(row[2]), int(row[1])) for row in csv.reader(lines) if row and row[0][:1].isdigit()}
+        lines = subprocess.run(
+            command, capture_output=True, text=True, check=True
+        ).stdout.splitlines()
+        theirs = {
+            spelling(row[-1]): (int(row[2]), int(row[1]))
+            for row in csv.reader(lines)
+            if row and row[0][:1].isdigit()
+        }
         ours = {spelling(key): each for key, each in by_column(file.profile, table, "name").items()}
         if table == "calls" and "doubled_calls" in file.notes:
             assert ours.keys() == theirs.keys()

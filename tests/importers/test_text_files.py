@@ -17,8 +17,13 @@ SAVED_AS = {
     "PowerShell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "UTF-16 with no BOM": lambda text: text.encode("utf-16-be"),
     "curly quotes": lambda text: re.sub(r'"([^"]*)"', r"“\1”", text).encode(),
-    "output above": lambda text: ("Run of 3 May [1, 2]\n" + "epoch 1, loss 0.5\n" * 30_000 + text).encode(),
+    "output above": lambda text: (
+        "Run of 3 May [1, 2]\n" + "epoch 1, loss 0.5\n" * 30_000 + text
+    ).encode(),
     "collapsed spaces": lambda text: re.sub(r"[ \t]+", " ", text).encode(),
+    "colour codes": lambda text: (
+        text if "traceEvents" in text else re.sub(r"(?m)^.+$", "\x1b[32m\\g<0>\x1b[0m", text)
+    ).encode(),
     "gzip": lambda text: gzip.compress(text.encode()),
 }
 
@@ -47,7 +52,10 @@ def test_a_file_as_people_save_it_gives_the_same_result(read, format, saved_as):
 def test_a_csv_saved_again_by_a_spreadsheet(read, delimiter, point):
     saved = io.StringIO()
     for row in csv.reader(io.StringIO(NVPROF_CSV)):
-        cells = [f"{float(cell):.10g}".replace(".", point) if re.fullmatch(r"[\d.]+", cell) else cell for cell in row]
+        cells = [
+            f"{float(cell):.10g}".replace(".", point) if re.fullmatch(r"[\d.]+", cell) else cell
+            for cell in row
+        ]
         csv.writer(saved, delimiter=delimiter).writerow(cells + [""] * (22 - len(cells)))
     file = read(saved.getvalue())
 
@@ -67,7 +75,10 @@ def test_a_row_that_cannot_be_read_is_named_with_its_line(read):
 def test_each_run_in_a_log_is_a_process(read):
     file = read(NVPROF_TEXT + "more output\n" + NVPROF_TEXT.replace("77", "78"))
 
-    assert file.rows("SELECT pid, command FROM processes ORDER BY ALL") == [(77, "./app 2"), (78, "./app 2")]
+    assert file.rows("SELECT pid, command FROM processes ORDER BY ALL") == [
+        (77, "./app 2"),
+        (78, "./app 2"),
+    ]
     assert file.count("kernels") == 4
 
 
@@ -81,7 +92,9 @@ def test_torch_times_are_exact_beyond_a_floats_precision(read):
 
 
 def test_a_2021_trace_that_is_a_bare_array(read):
-    event = '{"ph": "X", "cat": "Kernel", "name": "k", "pid": 1, "tid": "stream 9", "ts": 5, "dur": 0}'
+    event = (
+        '{"ph": "X", "cat": "Kernel", "name": "k", "pid": 1, "tid": "stream 9", "ts": 5, "dur": 0}'
+    )
     file = read(f"[{event},\n{event}]")
 
     assert file.rows("SELECT device, stream, end_ns - start_ns FROM kernels") == [(1, 9, 0)] * 2
@@ -132,11 +145,17 @@ def test_a_cut_off_trace_yields_what_it_has_marked_incomplete(read, compress):
         ("", "is empty"),
         ("version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "git lfs pull"),
         ('<?xml version="1.0"?>\n<session version="2"/>', "Visual Profiler session"),
-        ("==1== Profiling result:\n Type  Time(%)  Time  Calls  Name\n", "summary.*--print-gpu-trace"),
+        (
+            "==1== Profiling result:\n Type  Time(%)  Time  Calls  Name\n",
+            "summary.*--print-gpu-trace",
+        ),
         ("NVIDIA Tegra Profiler Report 1", "nsys export --type sqlite"),
         ("SQLite format 3\0 and then nothing", "too damaged"),
         ("hello", "not a profile that gputime reads"),
-        (torch_trace(more=['{"ph": "X", "args": {"grid": ' + "[" * 10**5 + "]" * 10**5 + "}}"]), "nests"),
+        (
+            torch_trace(more=['{"ph": "X", "args": {"grid": ' + "[" * 10**5 + "]" * 10**5 + "}}"]),
+            "nests",
+        ),
     ],
     ids=lambda value: value[:20],
 )
@@ -159,7 +178,7 @@ def test_an_oversized_event_and_a_gzip_bomb_are_refused(read, monkeypatch):
 
 def test_an_installed_nsys_converts_its_own_reports(read, tmp_path, monkeypatch):
     nsys = tmp_path / "nsys"
-    nsys.write_text("#!/bin/sh\necho \"$1 failed: too new\" >&2; exit 1")
+    nsys.write_text('#!/bin/sh\necho "$1 failed: too new" >&2; exit 1')
     nsys.chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
 

@@ -11,7 +11,13 @@ from tests.running import gputime
 
 def test_json_is_a_list_of_row_objects(make):
     path = make([kernel(0, 10), kernel(5, 25)]).path
-    result = gputime("query", path, "SELECT name, sum(end_ns - start_ns) AS ns, 1.5 AS x FROM kernels GROUP BY name", "--format", "json")
+    result = gputime(
+        "query",
+        path,
+        "SELECT name, sum(end_ns - start_ns) AS ns, 1.5 AS x FROM kernels GROUP BY name",
+        "--format",
+        "json",
+    )
 
     assert json.loads(result.stdout) == [{"name": "k", "ns": 30, "x": 1.5}]
 
@@ -19,8 +25,14 @@ def test_json_is_a_list_of_row_objects(make):
 def test_tables_can_be_listed_and_an_empty_one_still_has_its_columns(make):
     profile = make([kernel(0, 10)]).profile
 
-    assert {"kernels", "copies", "memsets", "calls", "ranges"} <= {name for (name,) in profile.query("SHOW TABLES").rows}
-    assert profile.query("SELECT process, name, bytes FROM copies").columns == ["process", "name", "bytes"]
+    assert {"kernels", "copies", "memsets", "calls", "ranges"} <= {
+        name for (name,) in profile.query("SHOW TABLES").rows
+    }
+    assert profile.query("SELECT process, name, bytes FROM copies").columns == [
+        "process",
+        "name",
+        "bytes",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -62,7 +74,9 @@ def test_a_zip_opens_and_any_parquet_reader_reads_the_parts(make, load, tmp_path
     archive = shutil.make_archive(tmp_path / "sent", "zip", folder.parent, folder.name)
 
     assert load(tmp_path / archive).count("kernels") == 1
-    assert duckdb.sql(f"SELECT name, start_ns FROM '{folder}/*/*/kernels.parquet'").fetchall() == [("k", 3)]
+    assert duckdb.sql(f"SELECT name, start_ns FROM '{folder}/*/*/kernels.parquet'").fetchall() == [
+        ("k", 3)
+    ]
 
 
 def test_a_newer_format_is_refused_with_the_fix(make):

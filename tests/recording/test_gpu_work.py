@@ -75,7 +75,7 @@ def test_all_calls_marks_nested_ones_and_folds_the_start_up_queries(record):
     assert calls["cuLaunchKernel"]["calls"] == 1
     assert "cuGetProcAddress" not in run.text
     assert run.count("calls WHERE nested AND name = 'cuLaunchKernel'") == 3
-    assert run.report["failed_calls"] == []
+    assert "failed_call" not in run.findings
 
 
 def test_no_calls_still_records_the_gpu_and_says_so(record):
@@ -90,7 +90,7 @@ def test_a_failed_launch_is_shown_with_its_cause(record):
     run = record.python("import double_cuda as cuda; cuda.launch('_Z3bigv', threads=4096)")
 
     assert (
-        "cudaLaunchKernel of big failed with cudaErrorInvalidConfiguration: "
+        "cudaLaunchKernel of big at program.py:1 failed with cudaErrorInvalidConfiguration: "
         "it asked for 4,096 threads a block, and the limit is 1,024"
     ) in run.text
     assert run.report["capture"]["complete"]

@@ -13,15 +13,33 @@ from gputime.units import format_time, parse_duration
 from tests.profiles import call, kernel, span
 from tests.running import clean_environment, gputime
 
-HOSTILE = ["=cmd|' /C calc'!A0", "+1", "@SUM(A1)", "-2", "\x1b]0;title\x07\x9b2J", "[red]x[/red]", "a\nb\u202e"]
+HOSTILE = [
+    "=cmd|' /C calc'!A0",
+    "+1",
+    "@SUM(A1)",
+    "-2",
+    "\x1b]0;title\x07\x9b2J",
+    "[red]x[/red]",
+    "a\nb\u202e",
+]
 
 
 def busy_profile():
     rows = []
     for number in range(1, 80):
         at = 10**9 * number
-        rows += [span(at, at + 10**8, f"range {number} " + "r" * 90), call(at, at + 9, f"cudaCall{number}", number, result=2)]
-        rows.append(kernel(at, at + number * 10**6, f"void ns::kernel<{'Argument, ' * 30}{number}>(int)", number))
+        rows += [
+            span(at, at + 10**8, f"range {number} " + "r" * 90),
+            call(at, at + 9, f"cudaCall{number}", number, result=2),
+        ]
+        rows.append(
+            kernel(
+                at,
+                at + number * 10**6,
+                f"void ns::kernel<{'Argument, ' * 30}{number}>(int)",
+                number,
+            )
+        )
     return rows
 
 
@@ -31,18 +49,30 @@ def test_the_default_report_is_one_screen(make, width):
 
     assert len(lines) <= 45
     assert max(map(cell_len, lines)) <= width
-    assert all(any(title in line for line in lines) for title in ("GPU work (", "CUDA calls (", "Ranges ("))
+    assert all(
+        any(title in line for line in lines) for title in ("GPU work (", "CUDA calls (", "Ranges (")
+    )
 
 
 def test_rows_sort_and_full_names(make):
-    result = gputime("report", make(busy_profile()).path, "--rows", 2, "--sort", "name", "--full-names")
+    result = gputime(
+        "report", make(busy_profile()).path, "--rows", 2, "--sort", "name", "--full-names"
+    )
 
     shown = [line.split("  ")[-1] for line in result.stdout.splitlines() if "void ns::" in line]
-    assert shown[-2:] == [f"void ns::kernel<{'Argument, ' * 30}{number}>(int)" for number in (10, 11)]
+    assert shown[-2:] == [
+        f"void ns::kernel<{'Argument, ' * 30}{number}>(int)" for number in (10, 11)
+    ]
 
 
 def test_the_trace_has_a_row_for_each_event_in_time_order(make):
-    path = make([kernel(30, 45, grid_x=2, grid_y=1, grid_z=1, block_x=8, block_y=4, block_z=1), call(10, 20), span(5, 50)]).path
+    path = make(
+        [
+            kernel(30, 45, grid_x=2, grid_y=1, grid_z=1, block_x=8, block_y=4, block_z=1),
+            call(10, 20),
+            span(5, 50),
+        ]
+    ).path
 
     rows = json.loads(gputime("report", path, "--trace", "--format", "json").stdout)
     assert [(row["kind"], row["start_ns"], row["duration_ns"]) for row in rows] == [
@@ -51,10 +81,15 @@ def test_the_trace_has_a_row_for_each_event_in_time_order(make):
     assert gputime("report", path, "--trace").stdout.splitlines()[-1].endswith("k  <<<2, 8x4>>>")
 
 
-@pytest.mark.parametrize("command", [["report"], ["report", "--trace"], ["query", "SELECT name FROM kernels"]])
+@pytest.mark.parametrize(
+    "command", [["report"], ["report", "--trace"], ["query", "SELECT name FROM kernels"]]
+)
 def test_names_stay_text_in_every_format(make, command):
     path = make([kernel(0, 1, name) for name in HOSTILE]).path
-    outputs = {each: gputime(command[0], path, *command[1:], "--format", each).stdout for each in ("text", "csv", "json")}
+    outputs = {
+        each: gputime(command[0], path, *command[1:], "--format", each).stdout
+        for each in ("text", "csv", "json")
+    }
 
     assert all(line.isprintable() for output in outputs.values() for line in output.split("\n"))
     assert "[red]x[/red]" in outputs["text"]
@@ -66,14 +101,28 @@ def test_names_stay_text_in_every_format(make, command):
 def test_colour_only_on_request_and_plain_letters_where_unicode_is_not_possible(make):
     path = make([kernel(0, 1500)]).path
 
-    assert "\x1b[" in gputime("report", path, env=clean_environment(FORCE_COLOR=1, TERM="xterm")).stdout
-    assert "\x1b" not in gputime("report", path, env=clean_environment(FORCE_COLOR=1, NO_COLOR=1)).stdout
-    assert "1.50 us" in gputime("report", path, env=clean_environment(PYTHONIOENCODING="ascii")).stdout
+    assert (
+        "\x1b["
+        in gputime("report", path, env=clean_environment(FORCE_COLOR=1, TERM="xterm")).stdout
+    )
+    assert (
+        "\x1b"
+        not in gputime("report", path, env=clean_environment(FORCE_COLOR=1, NO_COLOR=1)).stdout
+    )
+    assert (
+        "1.50 us" in gputime("report", path, env=clean_environment(PYTHONIOENCODING="ascii")).stdout
+    )
 
 
 def test_shortened_names_keep_what_tells_kernels_apart():
     stem = "void at::native::vectorized_elementwise_kernel<4, at::native::{}<float>, std::array<char*, 3ul> >(int)"
-    names = [stem.format("CUDAFunctor_add"), stem.format("FillFunctor"), "f(int)", "f(float)", "void g<8>(int)"]
+    names = [
+        stem.format("CUDAFunctor_add"),
+        stem.format("FillFunctor"),
+        "f(int)",
+        "f(float)",
+        "void g<8>(int)",
+    ]
 
     assert list(short_names(names, 40).values()) == [
         "vectorized_elementwise<CUDAFunctor_add>",
@@ -84,7 +133,16 @@ def test_shortened_names_keep_what_tells_kernels_apart():
     ]
 
 
-@given(st.lists(st.lists(st.sampled_from(["a::", "Functor", "<", ">", "(", ")", "1", ", ", "世", "x" * 30]), min_size=1).map("".join), unique=True), st.integers(12, 60))
+@given(
+    st.lists(
+        st.lists(
+            st.sampled_from(["a::", "Functor", "<", ">", "(", ")", "1", ", ", "世", "x" * 30]),
+            min_size=1,
+        ).map("".join),
+        unique=True,
+    ),
+    st.integers(12, 60),
+)
 def test_different_names_stay_different_and_fit(names, width):
     short = short_names(names, width)
 
@@ -97,10 +155,18 @@ def test_symbols_too_long_for_gnus_demangler_are_demangled_too():
     assert demangle("_Znonsense") == "_Znonsense"
 
 
-@pytest.mark.parametrize(("ns", "text"), [(999, "999 ns"), (1000, "1.00 µs"), (999_600, "1.00 ms"), (36 * 10**11, "3,600 s")])
+@pytest.mark.parametrize(
+    ("ns", "text"),
+    [(999, "999 ns"), (1000, "1.00 µs"), (999_600, "1.00 ms"), (36 * 10**11, "3,600 s")],
+)
 def test_times_have_three_digits(ns, text):
     assert format_time(ns) == text
 
 
 def test_durations_are_read_exactly():
-    assert [parse_duration(each) for each in ("2", "0.1s", "1.5 min", "7us")] == [2 * 10**9, 10**8, 9 * 10**10, 7000]
+    assert [parse_duration(each) for each in ("2", "0.1s", "1.5 min", "7us")] == [
+        2 * 10**9,
+        10**8,
+        9 * 10**10,
+        7000,
+    ]

@@ -83,7 +83,9 @@ def _kernels(profile: Profile) -> dict[str | None, Side]:
     }
     source = "kernels"
     if renamed:
-        pairs = ", ".join(f"({literal(symbol)}, {literal(name)})" for symbol, name in renamed.items())
+        pairs = ", ".join(
+            f"({literal(symbol)}, {literal(name)})" for symbol, name in renamed.items()
+        )
         source = f"""(
             SELECT coalesce(gnu_name, name) AS name, start_ns, end_ns
             FROM kernels LEFT JOIN (VALUES {pairs}) AS renamed(symbol, gnu_name) USING (symbol))"""

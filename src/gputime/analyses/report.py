@@ -1,13 +1,18 @@
 """Everything that a report says, as data."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
+from gputime.analyses.accounting import Account, account_for
+from gputime.analyses.callers import with_callers
 from gputime.analyses.capture.verdict import Capture, judge_capture
-from gputime.analyses.failed_calls import FailedCall, find_failed_calls
+from gputime.analyses.findings.finding import Finding
+from gputime.analyses.findings.ranking import find
 from gputime.analyses.launches import total_launches
 from gputime.analyses.selection import Selection, select
+from gputime.analyses.source_lines import SourceLine, SourceMap, source_lines
 from gputime.analyses.summaries import (
     CallSummary,
     GpuSummary,
@@ -17,6 +22,8 @@ from gputime.analyses.summaries import (
     summarise_gpu,
     summarise_ranges,
 )
+from gputime.analyses.what_if.changes import Change
+from gputime.analyses.what_if.projection import Projection, project
 from gputime.profile.profile import Profile
 
 _S = TypeVar("_S", bound=Summary)
@@ -27,6 +34,7 @@ class ReportOptions:
     selection: Selection = field(default_factory=Selection)
     sort: str = "total"
     unfold: bool = False
+    what_if: Sequence[Change] = ()
 
 
 @dataclass(frozen=True)
@@ -44,26 +52,48 @@ class Report:
     run: Run
     selection: Selection
     capture: Capture
-    failed_calls: list[FailedCall]
+    accounting: list[Account]
+    findings: list[Finding]
+    what_if: Projection | None
     gpu: list[GpuSummary]
+    source_lines: list[SourceLine] | None  # None where no launch has a line
     calls: list[CallSummary]
     ranges: list[RangeSummary]
 
 
 def build_report(whole: Profile, options: ReportOptions) -> Report:
-    """The verdict is on the whole profile, whatever is selected."""
-    profile = select(whole, options.selection)
-    all_launches = total_launches(whole)
-    launches = all_launches if profile is whole else total_launches(profile)
+    """The verdict is on the whole profile, whatever is selected. The accounting and the findings
+    ignore a choice of kernels or ranges, since the work that it left out would look like idleness."""
+    selection = options.selection
+    profile = select(whole, selection)
+    unbroken = select(whole, replace(selection, kernel=None, range=None))
+    sources = SourceMap(whole)
+
+    def explain() -> tuple[list[Account], list[Finding]]:
+        times = account_for(unbroken, selection.from_ns, selection.to_ns)
+        return [time.account for time in times], find(unbroken, times, sources)
+
+    # The sweep is mostly NumPy on one core, and the rest mostly DuckDB, so they run side by side.
+    with ThreadPoolExecutor(1) as pool:
+        explanation = pool.submit(explain)
+        all_launches = total_launches(whole)
+        launches = all_launches if profile is whole else total_launches(profile)
+        gpu, calls = summarise_gpu(profile), summarise_calls(profile, options.unfold)
+        ranges = summarise_ranges(profile, launches.gpu_ns_by_range)
+        capture = judge_capture(whole, all_launches)
+        accounts, findings = explanation.result()
     return Report(
         profile=whole.name,
         run=_run(whole),
-        selection=options.selection,
-        capture=judge_capture(whole, all_launches),
-        failed_calls=find_failed_calls(profile),
-        gpu=_sorted(summarise_gpu(profile), options.sort),
-        calls=_sorted(summarise_calls(profile, options.unfold), options.sort),
-        ranges=_sorted(summarise_ranges(profile, launches.gpu_ns_by_range), options.sort),
+        selection=selection,
+        capture=capture,
+        accounting=accounts,
+        findings=findings,
+        what_if=project(unbroken, accounts, options.what_if) if options.what_if else None,
+        gpu=_sorted(gpu, options.sort),
+        source_lines=source_lines(launches, sources) or None,
+        calls=_sorted(with_callers(calls, profile, sources), options.sort),
+        ranges=_sorted(ranges, options.sort),
     )
 
 

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from gputime.analyses.launches import FOREVER, owns_launch
+from gputime.analyses.launches import owns_launch
 from gputime.errors import GputimeError
+from gputime.profile.columns import LARGEST
 from gputime.profile.database import literal
 from gputime.profile.metadata import nonce
 from gputime.profile.profile import Profile
@@ -104,7 +105,7 @@ def _inside(process: Profile, table: str, matches: str, key: str) -> str:
     return f"""
         WITH spans AS (
             SELECT owners.thread, start_ns,
-                   max(coalesce(end_ns, {FOREVER}))
+                   max(coalesce(end_ns, {LARGEST}))
                        OVER (PARTITION BY owners.thread ORDER BY start_ns) AS reach_ns
             FROM (FROM ranges WHERE {matches}) AS chosen
             JOIN (SELECT DISTINCT thread FROM {table}) AS owners
@@ -132,7 +133,9 @@ def _keep(
 def _in_time(profile: Profile, from_ns: int | None, to_ns: int | None) -> Profile:
     """Whatever overlaps the span is kept whole."""
     if from_ns is not None and to_ns is not None and to_ns <= from_ns:
-        raise GputimeError("--until is not after --from.", "Both count from the start of the profile.")
+        raise GputimeError(
+            "--until is not after --from.", "Both count from the start of the profile."
+        )
     if from_ns is not None:
         after = f"start_ns >= {from_ns} OR end_ns > {from_ns} OR end_ns IS NULL AND start_ns < {from_ns}"
         profile = profile.where(after, *_TIMED_TABLES)

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from math import sqrt
 from typing import Any
 
-from gputime.analyses.launches import FOREVER, RANGE_KEY
+from gputime.analyses.launches import RANGE_KEY
 from gputime.cuda.calls import RUNTIME_LOOK_UPS, START_UP_QUERIES
+from gputime.profile.columns import LARGEST
 from gputime.profile.database import literal, literals
 from gputime.profile.profile import Profile
 
@@ -39,6 +40,7 @@ class GpuSummary(Summary):
 @dataclass(frozen=True, kw_only=True)
 class CallSummary(Summary):
     errors: int
+    by_library: dict[str, int] | None = None  # how many of the calls each library made
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,7 +70,9 @@ def summarise_gpu(profile: Profile) -> list[GpuSummary]:
             rate = timed_bytes * 10**9 // row["total_ns"] if measured else None
             summaries.append(GpuSummary(kind=kind, bytes_per_s=rate, **row))
     if profile.has("graphs"):
-        summaries += [GpuSummary(kind="graph", **row) for row in statistics(profile, "graphs", ["name"], {})]
+        summaries += [
+            GpuSummary(kind="graph", **row) for row in statistics(profile, "graphs", ["name"], {})
+        ]
     total = sum(each.total_ns or 0 for each in summaries)
     return [replace(each, share=_share(each.total_ns, total)) for each in summaries]
 
@@ -104,7 +108,7 @@ def _with_start_up_folded(calls: str) -> str:
         SELECT calls.* REPLACE (
             CASE WHEN name IN ({literals(RUNTIME_LOOK_UPS)})
                    OR name IN ({literals(START_UP_QUERIES)})
-                      AND start_ns < coalesce(first_work_ns, {FOREVER})
+                      AND start_ns < coalesce(first_work_ns, {LARGEST})
                  THEN {literal(START_UP_ROW)} ELSE name END AS name)
         FROM {calls} AS calls
         LEFT JOIN (SELECT process, min(start_ns) AS first_work_ns FROM gpu_work GROUP BY process)

@@ -19,10 +19,14 @@ def _percent(text: str) -> float:
 @click.argument("old", type=PATH)
 @click.argument("new", type=PATH)
 @format_option("text", "json", "markdown")
-@click.option("--fail-above", type=_percent, metavar="PERCENT", help="Exit 1 if kernel time rose by more.")
+@click.option(
+    "--fail-above", type=_percent, metavar="PERCENT", help="Exit 1 if kernel time rose by more."
+)
 @click.option("--rows", type=click.IntRange(0, 2**62), metavar="N", help="Rows to show; 0 for all.")
 @click.option("--full-names", is_flag=True, help="Do not shorten names.")
-def command(old: Path, new: Path, format_: str, fail_above: float | None, rows: int | None, full_names: bool) -> int:
+def command(
+    old: Path, new: Path, format_: str, fail_above: float | None, rows: int | None, full_names: bool
+) -> int:
     """Compare the kernels of two profiles, from any two tools.
 
     \b
@@ -48,7 +52,9 @@ def command(old: Path, new: Path, format_: str, fail_above: float | None, rows: 
     if fail_above is None:
         return 0
     if result.old.kernels and not result.new.kernels:
-        raise GputimeError(f"{new} has no kernels, so it cannot pass.", f"See why with `gputime report {new}`.")
+        raise GputimeError(
+            f"{new} has no kernels, so it cannot pass.", f"See why with `gputime report {new}`."
+        )
     if result.rose_above(fail_above):
         print(f"gputime: Kernel time rose by more than {fail_above:g}%.", file=sys.stderr)
         return 1

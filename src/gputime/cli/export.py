@@ -9,11 +9,20 @@ from gputime.cli.options import PATH, TIME
 @click.command("export")
 @click.argument("paths", type=PATH, nargs=-1, required=True, metavar="PROFILE...")
 @click.option("--to", type=click.Choice(["gputime", "perfetto", "chrome"]), required=True)
-@click.option("-o", "--output", type=PATH, required=True, help="Ending in .gz or .zip compresses it.")
+@click.option(
+    "-o", "--output", type=PATH, required=True, help="Ending in .gz or .zip compresses it."
+)
 @click.option("--from", "from_ns", type=TIME, help="Only from this time, such as 1.5s.")
 @click.option("--until", "to_ns", type=TIME, help="Only up to this time.")
 @click.option("--force", is_flag=True, help="Replace the output if it exists.")
-def command(paths: tuple[Path, ...], to: str, output: Path, from_ns: int | None, to_ns: int | None, force: bool) -> None:
+def command(
+    paths: tuple[Path, ...],
+    to: str,
+    output: Path,
+    from_ns: int | None,
+    to_ns: int | None,
+    force: bool,
+) -> None:
     """Convert a profile, or a stretch of it.
 
     \b

@@ -1,5 +1,6 @@
 """The `gputime` command: finds the subcommand, and turns errors into one message."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -42,6 +43,9 @@ def gputime() -> None:
 
 
 def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     arguments = sys.argv[1:]
     if arguments and arguments[0] not in (*COMMANDS, *_OWN_OPTIONS):
         arguments.insert(0, "run")

@@ -20,9 +20,9 @@ def command(paths: tuple[Path, ...], sql: str, format_: str) -> None:
       gputime query app.gputime 'SELECT name, max(registers) FROM kernels GROUP BY name'
     """
     from gputime.analyses.capture.losses import damage_problems
+    from gputime.cli.inputs import opened
     from gputime.cli.output import print_result
     from gputime.reports.terminal import printable
-    from gputime.cli.inputs import opened
 
     with opened(*paths) as profile:
         for problem in (*profile.manifest.problems, *damage_problems(profile)):

@@ -22,6 +22,12 @@ _SORT_KEYS = ("total", "calls", "mean", "median", "min", "max", "name")
 @click.option("--process", type=int, metavar="N", help="Only this process, by number or pid.")
 @click.option("--from", "from_ns", type=TIME, help="Only from this time, such as 1.5s.")
 @click.option("--until", "to_ns", type=TIME, help="Only up to this time.")
+@click.option(
+    "--what-if",
+    multiple=True,
+    metavar="WHAT=Nx",
+    help="Project the time with faster kernels, copies, launches, kernel:NAME, or more cores.",
+)
 def command(
     paths: tuple[Path, ...],
     format_: str,
@@ -36,6 +42,7 @@ def command(
     process: int | None,
     from_ns: int | None,
     to_ns: int | None,
+    what_if: tuple[str, ...],
 ) -> None:
     """Report on a profile: by default, the newest in this folder.
 
@@ -46,20 +53,23 @@ def command(
       gputime report
       gputime report app.gputime --rows 30 --sort calls --full-names
       gputime report --range step --kernel gemm --format json
+      gputime report --what-if kernels=6x --what-if copies=2x
       gputime report --trace --from 2s --until 2.1s
     """
     from gputime.analyses import trace as tracing
     from gputime.analyses.report import ReportOptions, build_report
     from gputime.analyses.selection import Selection, select
+    from gputime.analyses.what_if.changes import parse_change
+    from gputime.cli.inputs import opened
     from gputime.cli.output import print_report, print_result
     from gputime.reports.rows_text import trace_lines
     from gputime.reports.terminal import width_of, write_lines
-    from gputime.cli.inputs import opened
 
     selection = Selection(kernel, range_, device, process, from_ns, to_ns)
+    changes = list(map(parse_change, what_if))
     with opened(*paths) as profile:
         if not trace:
-            report = build_report(profile, ReportOptions(selection, sort, unfold))
+            report = build_report(profile, ReportOptions(selection, sort, unfold, changes))
             print_report(report, format_, rows, full_names)
             return
         events = tracing.trace(select(profile, selection), rows)

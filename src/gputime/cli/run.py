@@ -22,7 +22,13 @@ _NUMBER = click.IntRange(0, 2**62)
     "--calls",
     type=click.Choice(["default", "all", "none"]),
     default="default",
-    help="Which CUDA calls to time. By default, those that move work, wait, allocate or initialise.",
+    help="Which CUDA calls to time. By default: those that move work, wait, allocate or start up.",
+)
+@click.option(
+    "--stacks",
+    type=click.Choice(["python", "native", "none"]),
+    default="python",
+    help="Which source lines to record. native adds C, C++ and Fortran, built with -g.",
 )
 @click.option("--paused", is_flag=True, help="Record only from cudaProfilerStart to Stop.")
 @click.option("--delay", type=TIME, default=0, help="Begin this long after the program starts.")
@@ -36,6 +42,7 @@ def command(
     output: Path | None,
     force: bool,
     calls: str,
+    stacks: str,
     paused: bool,
     delay: int,
     duration: int | None,
@@ -62,6 +69,7 @@ def command(
         raise click.UsageError("With a --duration or --count of 0, nothing would be recorded.")
     options = RecordingOptions(
         calls=calls,
+        stacks=stacks,
         paused=paused,
         delay_ns=delay,
         duration_ns=duration or 0,

@@ -18,7 +18,11 @@ _CATEGORIES = {
     "python": "python_function",
     "start": "nvtx_start",
 }
-_ARGUMENTS = {"registers": "registers per thread", "shared_bytes": "shared memory", "graph": "graph id"}
+_ARGUMENTS = {
+    "registers": "registers per thread",
+    "shared_bytes": "shared memory",
+    "graph": "graph id",
+}
 _FIRST_OWN_ID = 1 << 23  # above every real pid and thread id
 
 
@@ -44,14 +48,32 @@ def _events(profile: Profile) -> Iterator[dict[str, Any]]:
             yield {"ph": "M", "name": "process_name", "pid": pid, "args": {"name": title}}
         if lane.number not in places:
             places[lane.number] = {"pid": pids[lane.process, lane.device], "tid": _thread_id(lane)}
-            yield {"ph": "M", "name": "thread_name", **places[lane.number], "args": {"name": lane.name}}
+            yield {
+                "ph": "M",
+                "name": "thread_name",
+                **places[lane.number],
+                "args": {"name": lane.name},
+            }
 
         place = {**places[lane.number], "ts": _microseconds(each.start_ns)}
-        yield {"ph": "X", **_described(each), **place, "dur": _microseconds(each.end_ns - each.start_ns), "args": _arguments(each)}
+        yield {
+            "ph": "X",
+            **_described(each),
+            **place,
+            "dur": _microseconds(each.end_ns - each.start_ns),
+            "args": _arguments(each),
+        }
         for flow in each.flows_out:
             yield {"ph": "s", "cat": "ac2g", "name": "launch", "id": flow, **place}
         if each.flow_in:
-            yield {"ph": "f", "cat": "ac2g", "name": "launch", "id": each.flow_in, **place, "bp": "e"}
+            yield {
+                "ph": "f",
+                "cat": "ac2g",
+                "name": "launch",
+                "id": each.flow_in,
+                **place,
+                "bp": "e",
+            }
 
 
 def _thread_id(lane: Lane) -> int:
@@ -62,7 +84,9 @@ def _thread_id(lane: Lane) -> int:
 def _described(each: Slice) -> dict[str, str]:
     name = each.name
     if each.kind == "copy":
-        sides = (each.details.get(f"{side}_memory", "unknown") for side in ("source", "destination"))
+        sides = (
+            each.details.get(f"{side}_memory", "unknown") for side in ("source", "destination")
+        )
         name = f"Memcpy {each.details.get('direction', '')} ({' -> '.join(sides).title()})"
     return {"cat": _CATEGORIES.get(each.kind, "user_annotation"), "name": name}
 

@@ -32,16 +32,26 @@ def check_output(path: Path, inputs: tuple[Path, ...], force: bool) -> None:
     target = path.resolve()
     for each in inputs:
         source = each.resolve()
-        if source.is_relative_to(target) or (layout.is_profile(each) and target.is_relative_to(source)):
-            raise GputimeError(f"{path} would replace or change the input.", "Choose another name with -o PATH.")
+        if source.is_relative_to(target) or (
+            layout.is_profile(each) and target.is_relative_to(source)
+        ):
+            raise GputimeError(
+                f"{path} would replace or change the input.", "Choose another name with -o PATH."
+            )
     if path.is_dir() and not layout.is_profile(path):
-        raise GputimeError(f"{path} is a folder, and is never overwritten.", "Name a file in it with -o PATH.")
+        raise GputimeError(
+            f"{path} is a folder, and is never overwritten.", "Name a file in it with -o PATH."
+        )
     if path.exists() and not (path.is_dir() or path.is_file()):
         raise GputimeError(f"{path} is a pipe or a device.", "Name a file with -o PATH.")
     if os.path.lexists(path) and not force:
-        raise GputimeError(f"{path} exists.", "Choose another name with -o PATH, or add --force to replace it.")
+        raise GputimeError(
+            f"{path} exists.", "Choose another name with -o PATH, or add --force to replace it."
+        )
     if not path.absolute().parent.is_dir():
-        raise GputimeError(f"There is no folder {path.parent}.", "Make it first, or choose another -o PATH.")
+        raise GputimeError(
+            f"There is no folder {path.parent}.", "Make it first, or choose another -o PATH."
+        )
 
 
 def export(whole: Profile, to: str, path: Path, from_ns: int | None, to_ns: int | None) -> None:
@@ -69,8 +79,16 @@ def _manifest(whole: Profile, from_ns: int | None, to_ns: int | None) -> Manifes
         return replace(manifest, problems=problems)
     if not manifest.is_excerpt:
         problems += missing_kernels(whole, total_launches(whole))
-    starts, ends = ([each for each in pair if each is not None] for pair in ((from_ns, manifest.from_ns), (to_ns, manifest.to_ns)))
-    return replace(manifest, problems=problems, from_ns=max(starts, default=None), to_ns=min(ends, default=None))
+    starts, ends = (
+        [each for each in pair if each is not None]
+        for pair in ((from_ns, manifest.from_ns), (to_ns, manifest.to_ns))
+    )
+    return replace(
+        manifest,
+        problems=problems,
+        from_ns=max(starts, default=None),
+        to_ns=min(ends, default=None),
+    )
 
 
 def _replace(path: Path, draft: Path) -> None:

@@ -43,8 +43,11 @@ def write_zip(folder: Path, path: Path) -> None:
 def _batches(process: Profile, table: str) -> Iterator[Columns]:
     conditions: Sequence[str] = ["true"]
     if "start_ns" in TABLES[table].columns:
-        spans = slices(process, f"SELECT start_ns FROM {table}", _TIME_GRAIN)
-        conditions = [*(f"start_ns >= {low} AND start_ns < {high}" for low, high in spans), "start_ns IS NULL"]
+        spans = slices(process, [table], "start_ns", _TIME_GRAIN)
+        conditions = [
+            *(f"start_ns >= {low} AND start_ns < {high}" for low, high in spans),
+            "start_ns IS NULL",
+        ]
     for condition in conditions:
         arrays = process.arrays(f"SELECT * EXCLUDE (process) FROM {table} WHERE {condition}")
         yield {

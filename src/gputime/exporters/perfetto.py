@@ -78,7 +78,9 @@ class _Writer:
             *(_fixed(_Event.FLOWS, flow) for flow in each.flows_out),
             _fixed(_Event.TERMINATING_FLOWS, each.flow_in) if each.flow_in else b"",
         ]
-        self._event(each.start_ns, _INSTANT if each.kind == "mark" else _BEGIN, track, b"".join(fields))
+        self._event(
+            each.start_ns, _INSTANT if each.kind == "mark" else _BEGIN, track, b"".join(fields)
+        )
         if each.kind != "mark":
             self._open_ends[track].append(each.end_ns)
 
@@ -101,7 +103,11 @@ class _Writer:
         if (process, device) not in self._groups:
             if device is None:
                 pid = self._profile.processes[process].state.pid
-                pid = pid if pid and 0 < pid < 1 << 23 and pid not in self._pids else (1 << 23) + process
+                pid = (
+                    pid
+                    if pid and 0 < pid < 1 << 23 and pid not in self._pids
+                    else (1 << 23) + process
+                )
                 self._pids.add(pid)
                 title = _text(_PROCESS_NAME, process_title(self._profile, process))
                 fields = _message(_Track.PROCESS, _number(_PROCESS_PID, pid) + title)
@@ -132,7 +138,12 @@ class _Writer:
         names = _message(_Packet.INTERNED_DATA, self._new_names) if self._new_names else b""
         self._new_names = b""
         flags = _number(_Packet.SEQUENCE_FLAGS, _NEEDS_STATE)
-        self._packet(_number(_Packet.TIMESTAMP, time_ns) + flags + names + _message(_Packet.TRACK_EVENT, event))
+        self._packet(
+            _number(_Packet.TIMESTAMP, time_ns)
+            + flags
+            + names
+            + _message(_Packet.TRACK_EVENT, event)
+        )
 
     def _packet(self, fields: bytes) -> None:
         self._file.write(_message(_TRACE_PACKET, _number(_Packet.SEQUENCE_ID, 1) + fields))

@@ -79,7 +79,11 @@ def slices(profile: Profile) -> Iterator[Slice]:
         first_flow = (number + 1) << _FLOW_BITS
         result = process.stream(_EVENTS)
         for row in result.rows:
-            event = {key: value for key, value in zip(result.columns, row, strict=True) if value is not None}
+            event = {
+                key: value
+                for key, value in zip(result.columns, row, strict=True)
+                if value is not None
+            }
             kind, name, start_ns = event.pop("kind"), event.pop("name"), event.pop("start_ns")
             end_ns = event.pop("end_ns", max(start_ns, last_ns)) + shift_ns
             start_ns += shift_ns
@@ -107,7 +111,14 @@ class _Lanes:
         self._by_track: dict[_Track, list[Lane]] = {}
         self._count = 0
 
-    def fit(self, track: _Track, start_ns: int, end_ns: int, names: dict[tuple[str, int], str], may_nest: bool) -> Lane:
+    def fit(
+        self,
+        track: _Track,
+        start_ns: int,
+        end_ns: int,
+        names: dict[tuple[str, int], str],
+        may_nest: bool,
+    ) -> Lane:
         lanes = self._by_track.setdefault(track, [])
         for lane in lanes:
             ends = lane.open_ends

@@ -39,7 +39,11 @@ COPY = GPU_WORK | {
     "batch_size": "copyCount",
 }
 MEMSET = GPU_WORK | {"bytes": "bytes", "value": "value"}
-_MEMORIES = {"memory": "memory_kind", "source_memory": "source_kind", "destination_memory": "destination_kind"}
+_MEMORIES = {
+    "memory": "memory_kind",
+    "source_memory": "source_kind",
+    "destination_memory": "destination_kind",
+}
 CALL = TIMES | {"correlation": "correlationId", "result": "returnValue"}
 
 
@@ -55,7 +59,9 @@ def complete_batches(
 
 
 def memories(rows: Mapping[str, Numbers], kinds: Sequence[str | None]) -> Columns:
-    return {name: Texts.from_enum(rows[kind], kinds) for name, kind in _MEMORIES.items() if kind in rows}
+    return {
+        name: Texts.from_enum(rows[kind], kinds) for name, kind in _MEMORIES.items() if kind in rows
+    }
 
 
 def gpu_uuid(stored: object) -> str | None:

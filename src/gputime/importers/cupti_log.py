@@ -18,7 +18,7 @@ _NUMBER = r"(\d{1,19})"
 RECORD = re.compile(rf"\b({_KINDS})\b[^\[\n]{{0,4000}}\[\s*{_NUMBER}\s*[-,]\s*{_NUMBER}\s*\]")
 _CUT_RECORD = re.compile(rf"\s*(?:{_KINDS})\b.*\[\s*\d")
 _GOES_ON = re.compile(r"[\s>]*(?:grid \[|deviceId \d|srcDeviceId \d)")
-_MARKER = re.compile(rf'\bMARKER\s*(\w*)\s*\[\s*{_NUMBER}\s*\] id {_NUMBER},?(.*)')
+_MARKER = re.compile(rf"\bMARKER\s*(\w*)\s*\[\s*{_NUMBER}\s*\] id {_NUMBER},?(.*)")
 _DEVICE = re.compile(r"\bDEVICE (.{1,100}?) [(\[]\s*(\d{1,4})\s*[)\]]")
 _DROPPED = re.compile(r"Dropped (\d+) activity records")
 _FIELDS = {
@@ -40,7 +40,12 @@ _FIELDS = {
     }.items()
 }
 _ON_GPU = ("correlation", "device", "context", "stream")
-_OVERHEADS = {"COMPILER": "JIT compilation", "LOADING": "module loading", "INSTRUMENTATION": "profiler", "RESOURCE": "profiler"}
+_OVERHEADS = {
+    "COMPILER": "JIT compilation",
+    "LOADING": "module loading",
+    "INSTRUMENTATION": "profiler",
+    "RESOURCE": "profiler",
+}
 
 
 def import_cupti_log(path: Path, job: Import) -> None:
@@ -81,7 +86,11 @@ class _Log:
         quoted = re.search(r'"(.*)"', text)
         name = quoted[1] if quoted else ""
         rest = text.replace(f'"{name}"', "")
-        fields = {key: int(found[1]) for key, pattern in _FIELDS.items() if (found := pattern.search(rest))}
+        fields = {
+            key: int(found[1])
+            for key, pattern in _FIELDS.items()
+            if (found := pattern.search(rest))
+        }
         row: dict[str, Any] = {"start_ns": start, "end_ns": end}
         self._latest_ns = max(self._latest_ns, start)
 
@@ -144,4 +153,8 @@ def _copy(text: str) -> dict[str, str | None]:
 
 def _shape(text: str) -> dict[str, int]:
     shapes = re.finditer(rf"\b(grid|block) \[\s*{_NUMBER},\s*{_NUMBER},\s*{_NUMBER}", text)
-    return {f"{shape[1]}_{axis}": int(shape[place]) for shape in shapes for place, axis in enumerate("xyz", 2)}
+    return {
+        f"{shape[1]}_{axis}": int(shape[place])
+        for shape in shapes
+        for place, axis in enumerate("xyz", 2)
+    }

@@ -41,7 +41,8 @@ def _from_sqlite(read: Callable[[SqliteSource, Import], None]) -> Callable[[Path
 
 NSYS_EXPORT = Format("Nsight Systems export", _from_sqlite(import_nsys_database))
 NSYS_REPORT = Format(
-    "Nsight Systems report", lambda path, job: NSYS_EXPORT.read(export_to_sqlite(path, job.scratch), job)
+    "Nsight Systems report",
+    lambda path, job: NSYS_EXPORT.read(export_to_sqlite(path, job.scratch), job),
 )
 _NVPROF_DATABASE = Format("nvprof database", _from_sqlite(import_nvprof_database))
 _TORCH_TRACE = Format("torch.profiler trace", import_torch_trace)
@@ -51,7 +52,11 @@ _CUPTI_LOG = Format("CUPTI sample log", cupti_log.import_cupti_log)
 # What people take for profiles: its sign, what it is, and how to get one that can be read.
 _LOOK_ALIKES = (
     (r"\A\s*\Z", "is empty", "Record or copy it again."),
-    (r"\Aversion https://git-lfs", "is a Git LFS pointer, not the file itself", "Run `git lfs pull`."),
+    (
+        r"\Aversion https://git-lfs",
+        "is a Git LFS pointer, not the file itself",
+        "Run `git lfs pull`.",
+    ),
     (
         r"\A\s*<\?xml[^>]*>\s*<session",
         "is a Visual Profiler session, which holds settings and no data",
@@ -75,7 +80,11 @@ _LOOK_ALIKES = (
         "is an nvprof log with no trace in it",
         "Record with `nvprof --print-gpu-trace`, or with `gputime PROGRAM`.",
     ),
-    (r"\ANVR\0", "is an Nsight Compute report, which holds counters and no timeline", "Open it with ncu."),
+    (
+        r"\ANVR\0",
+        "is an Nsight Compute report, which holds counters and no timeline",
+        "Open it with ncu.",
+    ),
 )
 _ENDINGS = {
     ".qdstrm": ("is an unfinished Nsight Systems recording", "Convert it with QdstrmImporter."),
@@ -95,15 +104,23 @@ def detect(path: Path) -> Format:
         text = previous[-8192:] + straighten(block.decode("utf-8", "replace")).replace("\r", "\n")
         if found := _text_format(text):
             return found
-        signs = (each[1:] for each in _LOOK_ALIKES if not (searched and r"\A" in each[0]) and re.search(each[0], text))
+        signs = (
+            each[1:]
+            for each in _LOOK_ALIKES
+            if not (searched and r"\A" in each[0]) and re.search(each[0], text)
+        )
         look_alike = look_alike or next(signs, None)
         previous, searched = text, searched + len(block)
         if searched > MAX_PREAMBLE_BYTES or block.count(0) > len(block) // 100:
             break
-    what, fix = look_alike or _ENDINGS.get(path.suffix) or (
-        "is not a profile that gputime reads",
-        "It reads its own folders and zips, nvprof databases and GPU-trace logs, Nsight Systems "
-        "reports and SQLite exports, torch.profiler JSON, and the logs of CUPTI's samples.",
+    what, fix = (
+        look_alike
+        or _ENDINGS.get(path.suffix)
+        or (
+            "is not a profile that gputime reads",
+            "It reads its own folders and zips, nvprof databases and GPU-trace logs, Nsight Systems "
+            "reports and SQLite exports, torch.profiler JSON, and the logs of CUPTI's samples.",
+        )
     )
     raise GputimeError(f"{path} {what}.", fix)
 
@@ -123,6 +140,6 @@ def _sqlite_format(path: Path) -> Format:
 def _text_format(text: str) -> Format | None:
     if json_events.EVENTS_START.search(text.encode()):
         return _TORCH_TRACE
-    if any(nvprof_log_rows.HEADER.match(line) for line in text.split("\n") if "uration" in line.lower()):
+    if any(map(nvprof_log_rows.reader_for, text.split("\n"))):
         return _NVPROF_LOG
     return _CUPTI_LOG if cupti_log.RECORD.search(text) else None

@@ -44,7 +44,9 @@ def _files_in(path: Path, job: Import) -> Iterator[tuple[Path, Format]]:
     if not path.is_dir():
         yield path, detect(path)
         return
-    entries = sorted((each for each in path.iterdir() if not each.name.startswith(".")), key=_natural_order)
+    entries = sorted(
+        (each for each in path.iterdir() if not each.name.startswith(".")), key=_natural_order
+    )
     found, refused = [], {}
     for file in filter(Path.is_file, entries):
         try:
@@ -53,10 +55,21 @@ def _files_in(path: Path, job: Import) -> Iterator[tuple[Path, Format]]:
             refused[file.name] = error
     if not found:
         ours = [each for each in entries if layout.is_profile(each)]
-        fix = f"Name one of the profiles in it, such as {ours[0]}." if ours else "Name a profile's file or folder."
-        raise GputimeError(f"{path} has no file that gputime reads.", str(next(iter(refused.values()))) if len(refused) == 1 and not ours else fix)
+        fix = (
+            f"Name one of the profiles in it, such as {ours[0]}."
+            if ours
+            else "Name a profile's file or folder."
+        )
+        raise GputimeError(
+            f"{path} has no file that gputime reads.",
+            str(next(iter(refused.values()))) if len(refused) == 1 and not ours else fix,
+        )
     if refused:
-        job.note("files_passed_over", f"Not profiles, and passed over: {listed(list(refused))}.", "Open one alone to see why.")
+        job.note(
+            "files_passed_over",
+            f"Not profiles, and passed over: {listed(list(refused))}.",
+            "Open one alone to see why.",
+        )
     names = {file for file, _ in found}
     for file, format in found:
         is_second_copy = (format is NSYS_REPORT and file.with_suffix(".sqlite") in names) or (
@@ -67,7 +80,10 @@ def _files_in(path: Path, job: Import) -> Iterator[tuple[Path, Format]]:
 
 
 def _natural_order(path: Path) -> list[tuple[int, str]]:
-    return [(int(word), "") if word.isdecimal() else (-1, word) for word in re.split(r"(\d+)", path.name)]
+    return [
+        (int(word), "") if word.isdecimal() else (-1, word)
+        for word in re.split(r"(\d+)", path.name)
+    ]
 
 
 def _assign_ranks(by_file: Sequence[tuple[Path, list[NewProcess]]]) -> None:
@@ -88,10 +104,15 @@ def _manifest(job: Import, formats: list[Format]) -> Manifest:
         fix = "They are counted, but left out of all times."
         job.problems.append(Problem("untimed", f"{message}.", fix))
     if job.counts["skipped"]:
-        message = f"{counted(job.counts['skipped'], 'record')} could not be read{job.first_skipped}."
+        message = (
+            f"{counted(job.counts['skipped'], 'record')} could not be read{job.first_skipped}."
+        )
         job.problems.append(Problem("skipped", message, "Open the file as its tool wrote it."))
     if len(formats) > 1 and (len(job.epochs_ns) > 1 or None in job.epochs_ns):
-        job.note("clocks_differ", "These files count time from different origins, so they do not line up.")
+        job.note(
+            "clocks_differ",
+            "These files count time from different origins, so they do not line up.",
+        )
 
     epoch = next(iter(job.epochs_ns)) if len(job.epochs_ns) == 1 else None
     origin = (epoch or 0) + job.writer.settle_origin()

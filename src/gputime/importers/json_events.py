@@ -18,7 +18,9 @@ MAX_EVENT_BYTES = 16 << 20
 _MAX_PIECES_AN_EVENT = 256
 
 _KEY = rb'"(?:ph|name|cat|pid|tid|ts|dur|args|id|bp|s)"\s*:'
-EVENTS_START = re.compile(rb'"traceEvents"\s*:\s*\[|^[ \t]*\[(?=\s*\{\s*' + _KEY + rb")", re.MULTILINE)
+EVENTS_START = re.compile(
+    rb'"traceEvents"\s*:\s*\[|^[ \t]*\[(?=\s*\{\s*' + _KEY + rb")", re.MULTILINE
+)
 _BOUNDARY = re.compile(rb"(?<=\})\s*,\s*(?=\{\s*" + _KEY + rb")")
 _ARRAY_END = re.compile(rb"(?:^|(?<=\}))\s*,?\s*\]")
 _NAME = re.compile(rb'("name"\s*:\s*)"(.*?)"(?=\s*(?:,\s*' + _KEY + rb"|\}\s*$))", re.DOTALL)

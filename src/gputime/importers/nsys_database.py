@@ -38,7 +38,9 @@ def import_nsys_database(source: SqliteSource, job: Import) -> None:
         names["name_id"] = "shortName"
     for rows in _gpu_batches(source, "KERNEL", cupti.KERNEL | names, "name_id"):
         symbols = {"symbol": session.texts(rows["symbol_id"])} if "symbol_id" in rows else {}
-        session.add("kernels", {**rows, **symbols, "name": session.texts(rows["name_id"]).map(demangle)})
+        session.add(
+            "kernels", {**rows, **symbols, "name": session.texts(rows["name_id"]).map(demangle)}
+        )
     migration = {"cause_id": "migrationCause", "address": "virtualAddress"}
     for rows in _gpu_batches(source, "MEMCPY", cupti.COPY | migration, "copy_kind"):
         session.add("copies", _copies(rows))
@@ -94,7 +96,9 @@ def _read_calls(source: SqliteSource, session: Session, job: Import) -> None:
             rows = {name: np.ma.concatenate([held[name], column]) for name, column in rows.items()}
             held = {}
         traced = [name for name in session.texts(np.unique(rows["name_id"])).values if name]
-        if "correlation" in rows and {plain_name(each) for each in traced if "_v" in each} & set(traced):
+        if "correlation" in rows and {plain_name(each) for each in traced if "_v" in each} & set(
+            traced
+        ):
             rows = _without_doubles(rows, session, job)
             # The twin of one of the last rows may be in the next batch.
             held = {name: column[-_HELD_BACK:] for name, column in rows.items()}
@@ -118,7 +122,9 @@ def _without_doubles(rows: dict[str, Numbers], session: Session, job: Import) ->
 
 def _read_overheads(source: SqliteSource, session: Session) -> None:
     def ours(name: str) -> str | None:
-        return next((key for key, words in _OVERHEADS.items() if re.search(words, name.lower())), None)
+        return next(
+            (key for key, words in _OVERHEADS.items() if re.search(words, name.lower())), None
+        )
 
     for rows in _host_batches(source, PREFIX + "OVERHEAD", cupti.TIMES):
         names = session.texts(rows["name_id"]).map(ours)

@@ -45,7 +45,9 @@ _DEVICE = {
     "l2_bytes": "l2CacheSize",
     "copy_engines": "asyncEngines",
 }
-_LOSS = re.compile(r"not all (cuda|nvtx) events|(cuda|cupti|nvtx).*(dropped|overflow)", re.IGNORECASE)
+_LOSS = re.compile(
+    r"not all (cuda|nvtx) events|(cuda|cupti|nvtx).*(dropped|overflow)", re.IGNORECASE
+)
 _RANGES_A_BATCH = 200_000
 
 
@@ -106,24 +108,37 @@ class Session:
         self._read_devices()
         for rows in self._processes.values():
             rows.finish()
-        warnings = (each["text"] for each in self._source.records("DIAGNOSTIC_EVENT", {"text": "text"}))
-        if loss := next((text for text in warnings if isinstance(text, str) and _LOSS.search(text)), None):
+        warnings = (
+            each["text"] for each in self._source.records("DIAGNOSTIC_EVENT", {"text": "text"})
+        )
+        if loss := next(
+            (text for text in warnings if isinstance(text, str) and _LOSS.search(text)), None
+        ):
             self._job.source_lost_records("nsys", loss)
 
     def _process(self, key: int) -> RecordBatches:
         if key not in self._processes:
-            self._processes[key] = RecordBatches(self._job, self._job.new_process(key & ID_MASK or None))
+            self._processes[key] = RecordBatches(
+                self._job, self._job.new_process(key & ID_MASK or None)
+            )
         return self._processes[key]
 
     def _named(self, events: list[dict[str, Any]]) -> list[dict[str, Any]]:
         """The text is either in the row or in the table of strings."""
         events = [event for event in events if isinstance(event["owner"], int)]
-        stored = self.texts(np.array([each["text_id"] if isinstance(each["text_id"], int) else -1 for each in events], np.int64))
+        stored = self.texts(
+            np.array(
+                [each["text_id"] if isinstance(each["text_id"], int) else -1 for each in events],
+                np.int64,
+            )
+        )
         for event, code in zip(events, stored.codes.tolist(), strict=True):
             event["text"] = stored.values[code] or event["text"]
         return events
 
-    def _add_ranges(self, events: list[dict[str, Any]], domains: dict[tuple[int, object], str | None]) -> None:
+    def _add_ranges(
+        self, events: list[dict[str, Any]], domains: dict[tuple[int, object], str | None]
+    ) -> None:
         values = defaultdict(list)
         for event in events:
             kind = _RANGE_KINDS.get(event["type"])
@@ -134,11 +149,21 @@ class Session:
             values["end_ns"].append(event["start_ns" if kind == "mark" else "end_ns"])
             values["owner"].append(event["owner"])
             values["thread"].append(event["owner"] & ID_MASK)
-        self.add("ranges", {name: column_of(each, name in ("name", "kind", "domain")) for name, each in values.items()})
+        self.add(
+            "ranges",
+            {
+                name: column_of(each, name in ("name", "kind", "domain"))
+                for name, each in values.items()
+            },
+        )
 
     def _read_thread_names(self) -> None:
         columns = {"owner": "globalTid", "text_id": "nameId", "text": "text"}
-        listed = [each for each in self._source.records("ThreadNames", columns) if each["owner"] in self._threads]
+        listed = [
+            each
+            for each in self._source.records("ThreadNames", columns)
+            if each["owner"] in self._threads
+        ]
         system_names = {each["owner"]: each["text"] for each in self._named(listed)}
         for owner in self._threads:
             names = {"name": self._thread_names.get(owner), "system_name": system_names.get(owner)}

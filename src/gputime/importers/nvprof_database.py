@@ -57,7 +57,9 @@ class _Database:
         self._job = job
         self.rows = RecordBatches(job, job.new_process())
         strings = source.records("StringTable", {"id": "_id_", "text": "value"}, "_id_ > 0")
-        self._strings = {each["id"]: each["text"] for each in strings if isinstance(each["text"], str)}
+        self._strings = {
+            each["id"]: each["text"] for each in strings if isinstance(each["text"], str)
+        }
 
     def read_gpu_work(self) -> None:
         for table in ("KERNEL", "CONCURRENT_KERNEL", "CDP_KERNEL"):
@@ -65,9 +67,13 @@ class _Database:
                 symbols = Texts.from_numbers(rows["name_id"], self._strings.get)
                 self._add("kernels", {**rows, "symbol": symbols, "name": symbols.map(demangle)})
         for table in ("MEMCPY", "MEMCPY2"):
-            for rows in self._batches(table, cupti.COPY | {"outer": "runtimeCorrelationId"}, "copy_kind"):
+            for rows in self._batches(
+                table, cupti.COPY | {"outer": "runtimeCorrelationId"}, "copy_kind"
+            ):
                 if "outer" in rows and "correlation" in rows:
-                    rows["correlation"] = np.ma.where(rows["outer"], rows["outer"], rows["correlation"])
+                    rows["correlation"] = np.ma.where(
+                        rows["outer"], rows["outer"], rows["correlation"]
+                    )
                 directions = Texts.from_enum(rows["copy_kind"], COPY_DIRECTIONS)
                 memories = cupti.memories(rows, MEMORY_KINDS)
                 self._add("copies", {**rows, **memories, "direction": directions})
@@ -85,7 +91,9 @@ class _Database:
         for rows in self._batches("OVERHEAD", cupti.TIMES | {"id": "overheadKind"}, "id"):
             known = np.isin(rows["id"], list(OVERHEAD_NAMES))
             rows = {name: column[known] for name, column in rows.items()}
-            self._add("overheads", {**rows, "name": Texts.from_numbers(rows["id"], OVERHEAD_NAMES.get)})
+            self._add(
+                "overheads", {**rows, "name": Texts.from_numbers(rows["id"], OVERHEAD_NAMES.get)}
+            )
 
     def read_markers(self) -> None:
         """A range's start and end are separate rows, with one id."""
@@ -131,7 +139,9 @@ class _Database:
                 device["bandwidth_bytes_per_s"] *= 1000
             self.rows.add("devices", device)
 
-    def _batches(self, table: str, columns: dict[str, str], *required: str) -> Iterator[dict[str, Numbers]]:
+    def _batches(
+        self, table: str, columns: dict[str, str], *required: str
+    ) -> Iterator[dict[str, Numbers]]:
         return cupti.complete_batches(self._source, PREFIX + table, columns, required)
 
     def _add(self, table: str, columns: Columns) -> None:

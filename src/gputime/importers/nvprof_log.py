@@ -14,7 +14,9 @@ from gputime.symbols.demangle import demangle
 from gputime.units import NS_PER_UNIT
 
 _APPLICATION = re.compile(r"==(\d{1,10})== Profiling application: (.*?)[\",;\t]*$")
-_WARNING = re.compile(r"=+\d*=+ (?:Warning|Error): (.*?(?:invalid timestamps|dropped|not flushed).*)")
+_WARNING = re.compile(
+    r"=+\d*=+ (?:Warning|Error): (.*?(?:invalid timestamps|dropped|not flushed).*)"
+)
 _QUANTITY = re.compile(r"(\d{1,24}\.?\d{0,24}(?:e[-+]?\d\d?)?) ?([a-zµ]*)", re.IGNORECASE)
 _BYTES_PER_UNIT = {"b": 1, "kb": 1 << 10, "mb": 1 << 20, "gb": 1 << 30, "tb": 1 << 40}
 _COPY = re.compile(r"\[CUDA memcpy (\w+)\]")
@@ -53,7 +55,9 @@ def import_nvprof_log(path: Path, job: Import) -> None:
         job.cut_off(path)
     job.epochs_ns.add(None)
     job.writer.start_no_later_than(0)
-    job.note("rounded", "nvprof rounded these times and sizes to print them.", "Its -o file is exact.")
+    job.note(
+        "rounded", "nvprof rounded these times and sizes to print them.", "Its -o file is exact."
+    )
 
 
 class _Run:
@@ -73,7 +77,11 @@ class _Run:
         start, duration = (_scaled(cells.get(each), NS_PER_UNIT) for each in ("Start", "Duration"))
         if start is None or duration is None or not name:
             raise ValueError("it lacks a start, a duration or a name")
-        row: dict[str, Any] = {"start_ns": start, "end_ns": start + duration, "correlation": correlation}
+        row: dict[str, Any] = {
+            "start_ns": start,
+            "end_ns": start + duration,
+            "correlation": correlation,
+        }
         if "Grid X" not in cells and (call := _CALL.match(name)):
             self.rows.add("calls", row | {"name": call[0], "correlation": None})
             return
@@ -83,7 +91,11 @@ class _Run:
         size = _scaled(cells.get("Size"), _BYTES_PER_UNIT)
         source, destination = (_memory(cells.get(side)) for side in ("SrcMemType", "DstMemType"))
         if copy := _COPY.match(name) or migration:
-            row |= {"direction": copy[1], "source_memory": source, "destination_memory": destination}
+            row |= {
+                "direction": copy[1],
+                "source_memory": source,
+                "destination_memory": destination,
+            }
             if migration:
                 row |= {"cause": "unknown"}
                 size = _scaled(cells.get("Unified Memory"), _BYTES_PER_UNIT)
@@ -104,7 +116,10 @@ class _Run:
             known = next(without_context, None) if "Context" not in cells else None
             id = int(numbered[2]) if numbered else len(set(self._devices.values()))
             self._devices[key] = id if known is None else known
-            self.rows.add("devices", {"device": self._devices[key], "name": (numbered[1] if numbered else text) or None})
+            self.rows.add(
+                "devices",
+                {"device": self._devices[key], "name": (numbered[1] if numbered else text) or None},
+            )
         return self._devices[key]
 
 

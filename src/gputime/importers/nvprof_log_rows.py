@@ -7,8 +7,6 @@ from typing import Protocol
 # By the CSV's names for the columns. Numbers have a point and their unit; empty cells are absent.
 Cells = dict[str, str]
 
-HEADER = re.compile(r"""^[\s,;"'|>]*Start["']?\s*([,;\t|]|\s)\s*["']?Duration\b""", re.IGNORECASE | re.MULTILINE)
-
 _LONGEST_CELLS = 2000  # before the name
 _QUANTITY = r"-|[\d.e+-]+ ?[a-zA-Zµ/]*"
 _SHAPE = r"-|\(\d+ \d+ \d+\)"
@@ -57,19 +55,23 @@ class RowReader(Protocol):
 
 def reader_for(line: str) -> RowReader | None:
     """A reader for the table that this line is the header of."""
-    header = HEADER.match(line)
-    if not header:
+    if "uration" not in line.lower() or len(line) > _LONGEST_CELLS:
         return None
-    if header[1] in ",;|" or (header[1] == "\t" and ('"' in line or "Grid X" in line)):
-        return _CsvRows(line, header[1])
-    return _TextRows(line)
+    for delimiter in ",;\t|":
+        cells = {cell.strip(" \"'").lower() for cell in line.split(delimiter)}
+        if {"start", "duration"} <= cells and "grid size" not in cells:
+            return _CsvRows(line, delimiter)
+    return _TextRows(line) if re.match(r"[\s>]*Start\s+Duration\s", line) else None
 
 
 class _TextRows:
     """Goes by what each cell looks like, not by position, since pasting collapses the spaces."""
 
     def __init__(self, header: str) -> None:
-        columns = [_TEXT_COLUMNS[name] for name in dict.fromkeys(_TEXT_HEADING.findall(" ".join(header.split())))]
+        columns = [
+            _TEXT_COLUMNS[name]
+            for name in dict.fromkeys(_TEXT_HEADING.findall(" ".join(header.split())))
+        ]
         self._names = [name for name, _ in columns]
         # Contexts and streams are numbers unless NVTX named them, and a GPU's name may end in one.
         numbered = [r"-|\d+" if name in ("Context", "Stream") else each for name, each in columns]
@@ -86,10 +88,15 @@ class _TextRows:
         row = next(filter(None, (each.match(line[:_LONGEST_CELLS]) for each in self._rows)), None)
         if not row or self._names[-1:] != ["Name"]:
             raise ValueError("its cells do not fit the header")
-        cells = {name: cell for name, cell in zip(self._names, row.groups(), strict=True) if cell != "-"}
+        cells = {
+            name: cell for name, cell in zip(self._names, row.groups(), strict=True) if cell != "-"
+        }
         cells["Name"] = line[row.start(len(self._names)) :]
         for part in cells.keys() & {"Grid", "Block"}:
-            cells |= {f"{part} {axis}": size for axis, size in zip("XYZ", cells[part][1:-1].split(), strict=True)}
+            cells |= {
+                f"{part} {axis}": size
+                for axis, size in zip("XYZ", cells[part][1:-1].split(), strict=True)
+            }
         return cells
 
 
@@ -108,7 +115,7 @@ class _CsvRows:
 
     def read(self, line: str) -> Cells | None:
         cells = self._split(line)
-        if not cells[self._start][0].isdigit():
+        if not cells[self._start][:1].isdigit():
             self._units = cells
             return None
         if any(cells[len(self._names) :]):
@@ -135,7 +142,11 @@ class _CsvRows:
             return cell
         number = re.sub(r"[' ]", "", cell)
         marks = re.findall(r"[.,]", number)
-        if marks == [","] and self._delimiter != ";" and re.fullmatch(r"[1-9]\d{0,2},\d{3}", number):
+        if (
+            marks == [","]
+            and self._delimiter != ";"
+            and re.fullmatch(r"[1-9]\d{0,2},\d{3}", number)
+        ):
             raise ValueError(f"{cell!r} could have a decimal comma or a thousands separator")
         if len(marks) > 1 and marks[-1] == marks[-2]:
             raise ValueError(f"{cell!r} has lost its decimal point to a spreadsheet")

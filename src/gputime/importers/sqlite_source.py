@@ -41,7 +41,9 @@ class SqliteSource:
             return set()
         return {column[1] for column in self._rows(f'PRAGMA table_info("{table}")')}
 
-    def records(self, table: str, columns: Mapping[str, str], where: str = "1") -> Iterator[dict[str, Any]]:
+    def records(
+        self, table: str, columns: Mapping[str, str], where: str = "1"
+    ) -> Iterator[dict[str, Any]]:
         """Rows by our names for the columns, with None for a column that the table lacks."""
         present = self.columns(table)
         if not present:
@@ -59,7 +61,9 @@ class SqliteSource:
         spans = self._rowid_spans(table)
         with ThreadPoolExecutor(4) as pool:
             while batch := [span for _, span in zip(range(_PIECES_A_BATCH), spans, strict=False)]:
-                pieces = list(pool.map(lambda span: self._piece(table, list(columns.values()), span), batch))
+                pieces = list(
+                    pool.map(lambda span: self._piece(table, list(columns.values()), span), batch)
+                )
                 arrays = (np.concatenate(each) for each in zip(*pieces, strict=True))
                 yield dict(zip(columns, map(_with_nulls, arrays), strict=True))
 
@@ -69,15 +73,21 @@ class SqliteSource:
         found: dict[int, object] = {}
         for start in range(0, len(distinct) if table in self.tables else 0, _ID_LOOKUP):
             wanted = ",".join(map(str, distinct[start : start + _ID_LOOKUP].tolist()))
-            found.update(self._rows(f'SELECT "{key}", value FROM "{table}" WHERE "{key}" IN ({wanted})'))
+            found.update(
+                self._rows(f'SELECT "{key}", value FROM "{table}" WHERE "{key}" IN ({wanted})')
+            )
         values = map(found.get, distinct.tolist())
         return Texts(codes, [each if isinstance(each, str) else None for each in values])
 
     def _connect(self) -> sqlite3.Connection:
-        connection = sqlite3.connect(f"{self.path.resolve().as_uri()}?mode=ro&immutable=1", uri=True)
+        connection = sqlite3.connect(
+            f"{self.path.resolve().as_uri()}?mode=ro&immutable=1", uri=True
+        )
         connection.text_factory = lambda text: text.decode(errors="replace")
         connection.execute("PRAGMA trusted_schema = OFF")
-        connection.execute("PRAGMA writable_schema = ON")  # lets a cut-off file open; still read-only
+        connection.execute(
+            "PRAGMA writable_schema = ON"
+        )  # lets a cut-off file open; still read-only
         return connection
 
     def _rows(self, sql: str, connection: sqlite3.Connection | None = None) -> Iterator[Any]:

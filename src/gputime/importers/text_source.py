@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import re
 import zlib
 from collections.abc import Iterator
 from io import BufferedIOBase
@@ -16,7 +17,8 @@ MAX_LINE_BYTES = 1 << 20
 _ALWAYS_ALLOWED_BYTES = 64 << 20
 _BLOCK_BYTES = 4 << 20
 _GZIP_MAGIC = b"\x1f\x8b"
-_STRAIGHT = str.maketrans("“”„‟‘’\xa0\u202f", "\"\"\"\"''  ")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_STRAIGHT = str.maketrans("“”„‟‘’\xa0\u202f", '""""\'\'  ')
 
 
 class TextSource:
@@ -48,7 +50,9 @@ class TextSource:
     def _stored_blocks(self, size: int) -> Iterator[bytes]:
         total, unpacked = max(1, self.path.stat().st_size), 0
         with self.path.open("rb") as file:
-            stream: BufferedIOBase = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == _GZIP_MAGIC else file
+            stream: BufferedIOBase = (
+                gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == _GZIP_MAGIC else file
+            )
             while block := self._read(stream, size):
                 unpacked += len(block)
                 if unpacked > max(_ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * file.tell()):
@@ -71,6 +75,8 @@ class TextSource:
 
 
 def straighten(text: str) -> str:
+    """Undoes what word processors, forums and terminals do to pasted text."""
+    text = _COLOUR.sub("", text) if "\x1b" in text else text
     return text if text.isascii() else text.translate(_STRAIGHT)
 
 

@@ -67,8 +67,8 @@ class _Event(Struct, gc=False):
     ph: str = ""
     cat: str | None = None
     name: Any = None
-    pid: int | str | None = None
-    tid: int | str | None = None
+    pid: int | float | str | None = None
+    tid: int | float | str | None = None
     # Decimal, because 1712195495505582.988 does not fit a float.
     ts: Decimal | None = None
     dur: Decimal | None = None
@@ -174,7 +174,12 @@ def _gpu_work(category: str, name: str, arguments: _Arguments) -> tuple[str, dic
         direction, *sides = match.groups() if (match := _COPY.match(name)) else (None,) * 3
         source, destination = map(_memory, sides)
         memories = {"source_memory": source, "destination_memory": destination}
-        return "copies", {"bytes": arguments.bytes, "direction": direction, "cause": arguments.cause, **memories}
+        return "copies", {
+            "bytes": arguments.bytes,
+            "direction": direction,
+            "cause": arguments.cause,
+            **memories,
+        }
     if category in ("gpu_memset", "memset"):
         return "memsets", {"bytes": arguments.bytes}
     return ("graphs", {}) if category == "gpu_graph" else None
@@ -213,9 +218,9 @@ def _nanoseconds(microseconds: Decimal | None) -> int | None:
     return round(microseconds * 1000)
 
 
-def _number(value: int | str | None) -> int | None:
+def _number(value: int | float | str | None) -> int | None:
     """Old traces have "5555" and "stream 7"."""
     if isinstance(value, str):
         found = re.search(r"-?[0-9]{1,18}$", value)
         return int(found[0]) if found else None
-    return value if value is None or abs(value) < 2**62 else None
+    return int(value) if value is not None and abs(value) < 2**62 else None

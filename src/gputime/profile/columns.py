@@ -63,8 +63,25 @@ def column_of(values: Sequence[Any], is_text: bool) -> Column:
     """From Python values. What is not of the column's type, or does not fit it, becomes NULL."""
     if is_text:
         return Texts.of(each if type(each) is str else None for each in values)
-    whole = [each if isinstance(each, int) and abs(each) < LARGEST else LARGEST for each in values]
+    whole = [each if type(each) is int and abs(each) < LARGEST else _whole(each) for each in values]
     return np.ma.masked_equal(np.array(whole, np.int64), LARGEST, copy=False)
+
+
+def _whole(value: object) -> int:
+    """A file that went through another program may have 7.0 or "7"."""
+    if isinstance(value, str) and value.isdecimal() and len(value) < 19:
+        return int(value)
+    if isinstance(value, float | bool) and abs(value) < LARGEST and value == int(value):
+        return int(value)
+    return LARGEST
+
+
+def records_of(columns: Columns) -> list[dict[str, Any]]:
+    values = (
+        [each.values[code] for code in each.codes] if isinstance(each, Texts) else each.tolist()
+        for each in columns.values()
+    )
+    return [dict(zip(columns, row, strict=True)) for row in zip(*values, strict=True)]
 
 
 def numbers(columns: Columns, name: str) -> Numbers:

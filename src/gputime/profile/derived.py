@@ -33,7 +33,11 @@ def with_derived_columns(table: str, columns: Columns) -> Columns:
 
 def _copy_names(copies: Columns) -> Texts:
     directions = texts(copies, "direction")
-    names = [f"{verb} {each or ''}".strip() for verb in ("memcpy", "migration") for each in directions.values]
+    names = [
+        f"{verb} {each or ''}".strip()
+        for verb in ("memcpy", "migration")
+        for each in directions.values
+    ]
     migrated = ~texts(copies, "cause").is_null() if "cause" in copies else 0
     return Texts(directions.codes + migrated * len(directions.values), names)
 

@@ -39,6 +39,7 @@ class Manifest(Struct, frozen=True):
 
 class RecordingOptions(Struct, frozen=True):
     calls: str = "default"
+    stacks: str = "python"
     paused: bool = False
     delay_ns: int = 0
     duration_ns: int = 0

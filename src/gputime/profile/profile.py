@@ -1,6 +1,7 @@
 """An open profile: its facts, and SQL over its tables."""
 
 import re
+import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -40,18 +41,19 @@ class Profile:
     def options(self) -> RecordingOptions:
         return self.launches[0].options if self.launches else RecordingOptions()
 
-    def has(self, table: str) -> bool:
-        """Whether any rows are stored, whatever the conditions."""
+    def row_count(self, table: str) -> int:
+        """Of the rows that are stored, whatever the conditions."""
         tables = GPU_WORK_TABLES.values() if table == "gpu_work" else [table]
-        return any(name in process.files for process in self.processes.values() for name in tables)
+        return sum(each.row_count(name) for each in self.processes.values() for name in tables)
+
+    def has(self, table: str) -> bool:
+        return self.row_count(table) > 0
 
     def of_processes(self, numbers: Iterable[int]) -> "Profile":
         processes = {number: self.processes[number] for number in numbers}
-        return (
-            self
-            if processes.keys() == self.processes.keys()
-            else replace(self, processes=processes)
-        )
+        if processes.keys() == self.processes.keys():
+            return self
+        return replace(self, processes=processes)
 
     def each_process(self) -> Iterator[tuple[int, "Profile"]]:
         return ((number, self.of_processes([number])) for number in self.processes)
@@ -97,29 +99,34 @@ class Profile:
         return Result(result.columns, rows())
 
     @cached_property
-    def _cursor(self) -> Connection:
-        return self.database.cursor()
+    def _threads(self) -> threading.local:
+        return threading.local()
 
-    @cached_property
-    def _views(self) -> set[str]:
-        return set()
+    @property
+    def _session(self) -> tuple[Connection, set[str]]:
+        """This thread's cursor, and the views that it has."""
+        session: tuple[Connection, set[str]] | None = getattr(self._threads, "session", None)
+        if session is None:
+            session = self._threads.session = self.database.cursor(), set()
+        return session
 
     def _execute(self, sql: str) -> Connection:
         self._create_views_for(sql)
-        return self._cursor.execute(sql)
+        return self._session[0].execute(sql)
 
     def _create_views_for(self, sql: str) -> None:
         """Only those that it may use: each view costs a look at every file behind it."""
+        cursor, views = self._session
         words = set(re.findall(r"\w+", sql.lower()))
         lists_tables = words & {"show", "information_schema", "duckdb_views", "duckdb_columns"}
         for name in VIEW_NAMES:
-            if name in self._views or not (lists_tables or name in words):
+            if name in views or not (lists_tables or name in words):
                 continue
-            self._views.add(name)
+            views.add(name)
             if name == "gpu_work":
                 self._create_views_for(" ".join(GPU_WORK_TABLES.values()))
             conditions = " AND ".join(f"({each})" for each in self.conditions.get(name, ["true"]))
-            self._cursor.execute(
+            cursor.execute(
                 f"CREATE TEMP VIEW {name} AS"
                 f" SELECT * FROM ({view_sql(name, self.processes)}) AS this WHERE {conditions}"
             )

@@ -69,9 +69,22 @@ TABLES = {
             "error": _TEXT,
             "stream": _BIG,
             "event": _BIG,
+            "stack": _BIG,
         }
     ),
     "ranges": Table(_SPAN | {"thread": _BIG, "kind": _TEXT, "domain": _TEXT, "depth": _INT}),
+    "frames": Table(
+        {
+            "stack": _BIG,
+            "parent": _BIG,
+            "file": _TEXT,
+            "line": _INT,
+            "function": _TEXT,
+            "module": _TEXT,
+            "address": _BIG,
+        },
+        key=("stack",),
+    ),
     "failed_launches": Table({"name": _TEXT, "correlation": _BIG} | _SHAPE),
     "overheads": Table(_SPAN | {"thread": _BIG}),
     "windows": Table({"start_ns": _BIG, "end_ns": _BIG}),
@@ -97,7 +110,14 @@ TABLES = {
         key=("device",),
     ),
     "threads": Table(
-        {"thread": _BIG, "name": _TEXT, "system_name": _TEXT, "runs_backward": "BOOLEAN", "named_ns": _BIG}, key=("thread",)
+        {
+            "thread": _BIG,
+            "name": _TEXT,
+            "system_name": _TEXT,
+            "runs_backward": "BOOLEAN",
+            "named_ns": _BIG,
+        },
+        key=("thread",),
     ),
     "streams": Table({"stream": _BIG, "name": _TEXT, "named_ns": _BIG}, key=("stream",)),
 }

@@ -58,7 +58,9 @@ class ProfileWriter:
         if self._rows_held > _ROWS_HELD:
             self._write_held(final=False)
 
-    def add_records(self, process: NewProcess, table: str, records: Sequence[Mapping[str, Any]]) -> None:
+    def add_records(
+        self, process: NewProcess, table: str, records: Sequence[Mapping[str, Any]]
+    ) -> None:
         self.add(process, table, columns_from_records(table, records))
 
     def finish(self, manifest: Manifest) -> None:
@@ -108,4 +110,7 @@ def columns_from_records(table: str, records: Sequence[Mapping[str, Any]]) -> Co
 
 
 def _from_origin(columns: Columns, origin_ns: int) -> Columns:
-    return {**columns, **{name: numbers(columns, name) - origin_ns for name in columns.keys() & _TIMES}}
+    return {
+        **columns,
+        **{name: numbers(columns, name) - origin_ns for name in columns.keys() & _TIMES},
+    }

@@ -60,6 +60,7 @@ class Compactor:
             if may_grow or log.stat().st_size != size:
                 self._passed_over.add(log)
                 return False
-        make_durable(convert_segment(self._database, segment, layout.part_folder(folder, number)))
+        part = layout.part_folder(folder, number)
+        make_durable(convert_segment(self._database, segment, part, is_ours=True))
         log.unlink()
         return True

@@ -7,11 +7,21 @@ import duckdb
 import numpy as np
 
 from gputime.cuda.ids import COPY_DIRECTIONS, MEMORY_KINDS
-from gputime.profile.columns import Column, Columns, Numbers, Texts, numbers, take, texts
+from gputime.profile.columns import (
+    Column,
+    Columns,
+    Numbers,
+    Texts,
+    numbers,
+    records_of,
+    take,
+    texts,
+)
 from gputime.profile.database import Connection
 from gputime.profile.metadata import ProcessState, is_plain_file
 from gputime.profile.parts import Part, PartIndex, Rows, write_part
 from gputime.recording.job import rank_from
+from gputime.recording.native_frames import with_source_lines
 from gputime.recording.raw_log import Segment
 from gputime.symbols.demangle import demangle
 
@@ -28,8 +38,13 @@ def read_segment(log: Path) -> Segment:
     return Segment(log.read_bytes())
 
 
-def convert_segment(connection: Connection, segment: Segment, folder: Path) -> Part:
-    """Raises OSError, or ValueError for a log that cannot be understood."""
+def convert_segment(
+    connection: Connection, segment: Segment, folder: Path, *, is_ours: bool
+) -> Part:
+    """Raises OSError, or ValueError for a log that cannot be understood.
+
+    Only a log that we have just recorded may make us read the binaries that it names.
+    """
     chunks = segment.chunks
     try:
         index = PartIndex(
@@ -39,7 +54,7 @@ def convert_segment(connection: Connection, segment: Segment, folder: Path) -> P
             first_chunk=chunks[0].sequence if chunks else None,
             last_chunk=chunks[-1].sequence if chunks else None,
         )
-        return write_part(connection, folder, _tables(segment), index)
+        return write_part(connection, folder, _tables(segment, is_ours), index)
     except (KeyError, duckdb.DataError, duckdb.ProgrammingError) as error:
         raise ValueError(f"its records are not valid: {error}") from None
 
@@ -48,7 +63,7 @@ def process_state(segment: Segment) -> ProcessState:
     header = segment.header
     last = segment.chunks_with("status")[-1:]
     status, notes, counters = (
-        segment.records(name, last) for name in ("status", "notes", "counters")
+        records_of(segment.records(name, last)) for name in ("status", "notes", "counters")
     )
     return ProcessState(
         host=header.host,
@@ -59,14 +74,14 @@ def process_state(segment: Segment) -> ProcessState:
         variables=header.variables,
         launch=header.launcher,
         start_ns=header.start_ns - header.origin_ns,
-        end_ns=_last_number(status, "time_ns"),
-        ended=bool(_last_number(status, "ended")),
-        notes=dict(zip(_strings(notes, "name"), _strings(notes, "value"), strict=True)),
-        counters=dict(zip(_strings(counters, "name"), _integers(counters, "value"), strict=True)),
+        end_ns=status[-1]["time_ns"] if status else None,
+        ended=bool(status and status[-1]["ended"]),
+        notes={str(note["name"]): str(note["value"]) for note in notes},
+        counters={str(counter["name"]): int(counter["value"] or 0) for counter in counters},
     )
 
 
-def _tables(segment: Segment) -> Iterator[Rows]:
+def _tables(segment: Segment, is_ours: bool) -> Iterator[Rows]:
     last = segment.chunks_with("status")[-1:]
     for table, translate in _TRANSLATIONS.items():
         if not (records := segment.records(table)):
@@ -77,6 +92,8 @@ def _tables(segment: Segment) -> Iterator[Rows]:
             if latest := segment.records(table, last):
                 yield Rows(table, translate(take(latest, _is_open(latest))), unfinished=True)
         yield Rows(table, translate(records))
+    if frames := segment.records("frames"):
+        yield Rows("frames", with_source_lines(frames) if is_ours else frames)
     yield from _labels(segment)
 
 
@@ -122,7 +139,7 @@ _TRANSLATIONS: dict[str, Callable[[Columns], Columns]] = {
 def _labels(segment: Segment) -> Iterator[Rows]:
     if not (labels := segment.records("labels")):
         return
-    kinds = np.array(_strings(labels, "kind"))
+    kinds = np.array([label["kind"] or "" for label in records_of(labels)])
 
     def rows(table: str, key: str, columns: dict[str, str]) -> Rows:
         chosen = np.isin(kinds, list(columns.values()))
@@ -138,16 +155,3 @@ def _labels(segment: Segment) -> Iterator[Rows]:
     yield rows("threads", "thread", {"name": "thread", "system_name": "os_thread"})
     yield rows("streams", "stream", {"name": "stream"})
     yield rows("devices", "device", {"label": "device"})
-
-
-def _strings(records: Columns, name: str) -> list[str]:
-    column = texts(records, name) if records else Texts.of([])
-    return [column.values[code] or "" for code in column.codes]
-
-
-def _integers(records: Columns, name: str) -> list[int]:
-    return list(np.ma.filled(numbers(records, name), 0).tolist()) if records else []
-
-
-def _last_number(records: Columns, name: str) -> int | None:
-    return next(reversed(_integers(records, name)), None)

@@ -68,6 +68,7 @@ def collector_variables(
         "ORIGIN_UNIX_NS": origin_unix_ns,
         "LAUNCHED_UNIX_NS": origin_unix_ns + launch.start_ns,
         "CALLS": options.calls,
+        "STACKS": options.stacks,
         "PAUSED": int(options.paused),
         "DELAY_NS": options.delay_ns,
         "DURATION_NS": options.duration_ns,

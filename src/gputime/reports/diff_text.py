@@ -21,11 +21,21 @@ def diff_lines(diff: Diff, width: int, rows: int | None, full_names: bool) -> li
     for line in lines:
         line.stylize("bold")
     for label, side in (("Old", diff.old), ("New", diff.new)):
-        lines += paragraph(f"  {label}: ", f"{side.profile}, {counted(side.kernels, 'launch', 'launches')}", width, "dim")
+        lines += paragraph(
+            f"  {label}: ",
+            f"{side.profile}, {counted(side.kernels, 'launch', 'launches')}",
+            width,
+            "dim",
+        )
         for problem in side.problems:
             lines += paragraph("     ! ", f"Incomplete: {problem.message}", width, "red")
     if changed := _changed(diff):
-        table = Table("Kernels", _HEADINGS, [Row(_figures(each), each.name) for each in changed], has_kernel_names=True)
+        table = Table(
+            "Kernels",
+            _HEADINGS,
+            [Row(_figures(each), each.name) for each in changed],
+            has_kernel_names=True,
+        )
         lines += table.lines(_row_count(rows, changed), width, full_names)
     return [*lines, Text(), Text(_unchanged(diff))]
 
@@ -33,11 +43,15 @@ def diff_lines(diff: Diff, width: int, rows: int | None, full_names: bool) -> li
 def diff_markdown(diff: Diff, rows: int | None, full_names: bool) -> list[str]:
     lines = [f"**{_headline(diff)}**", ""]
     for label, side in (("Old", diff.old), ("New", diff.new)):
-        lines.append(f"- {label}: {_code(side.profile)}, {counted(side.kernels, 'launch', 'launches')}")
+        lines.append(
+            f"- {label}: {_code(side.profile)}, {counted(side.kernels, 'launch', 'launches')}"
+        )
         lines += [f"  - **Incomplete:** {_code(problem.message)}" for problem in side.problems]
     changed = _changed(diff)
     if shown := changed[: _row_count(rows, changed)]:
-        names = {} if full_names else short_names((each.name for each in shown), _MARKDOWN_NAME_WIDTH)
+        names = (
+            {} if full_names else short_names((each.name for each in shown), _MARKDOWN_NAME_WIDTH)
+        )
         lines += ["", f"| Kernel | {' | '.join(_HEADINGS)} |", "|:--|--:|:--|--:|--:|:--|"]
         for each in shown:
             name = _code(names.get(each.name, each.name)).replace("|", r"\|")
@@ -72,7 +86,13 @@ def _figures(change: KernelChange) -> list[str]:
     if change.old and change.new and change.cause != "count" and change.beyond_spread is None:
         cause = "too few"
     sign = "+" if change.change_ns > 0 else ""
-    return [sign + format_time(change.change_ns), change.status, " → ".join(calls), " → ".join(means), cause]
+    return [
+        sign + format_time(change.change_ns),
+        change.status,
+        " → ".join(calls),
+        " → ".join(means),
+        cause,
+    ]
 
 
 def _code(text: str) -> str:

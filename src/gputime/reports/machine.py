@@ -15,17 +15,18 @@ from gputime.reports.terminal import printable
 
 REPORT_FORMAT_VERSION = 1
 
-_TABLES = ("gpu", "calls", "ranges")
+_TABLES = ("gpu", "source_lines", "calls", "ranges")
 _CSV_COLUMNS = (
     "section", "name", "calls", "total_ns", "share", "mean_ns", "median_ns", "min_ns", "max_ns",
     "stddev_ns", "kind", "bytes", "pageable_bytes", "bytes_per_s", "errors", "domain", "gpu_ns",
+    "file", "line", "function", "launches",
 )  # fmt: skip
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def write_report_json(report: Report, rows: int | None, stream: TextIO) -> None:
     content = msgspec.to_builtins(report)
-    content |= {table: content[table][: rows or None] for table in _TABLES}
+    content |= {table: content[table] and content[table][: rows or None] for table in _TABLES}
     write_json(content, stream)
 
 
@@ -39,7 +40,7 @@ def write_report_csv(report: Report, rows: int | None, stream: TextIO) -> None:
     records = (
         {"section": table, **asdict(row)}
         for table in _TABLES
-        for row in getattr(report, table)[: rows or None]
+        for row in (getattr(report, table) or [])[: rows or None]
     )
     cells = ([record.get(column) for column in _CSV_COLUMNS] for record in records)
     write_result_csv(Result(_CSV_COLUMNS, cells), stream)

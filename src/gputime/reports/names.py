@@ -11,10 +11,10 @@ from gputime.symbols.spelling import CAST, without_signature
 _ELLIPSIS = "…"
 _NAMESPACE = re.compile(r"(?:\(anonymous namespace\)|<unnamed>|\b[A-Za-z_]\w*)::")
 _WORD = re.compile(r"\b[A-Za-z_]\w{2,}")
-_SEPARATOR = re.compile(r"[_<(, ]+")
+_TOKEN = re.compile(r"[^\W_]+")
 _DULL_WORDS = frozenset(
     "array Array bool char const false instance int lambda long operator TensorIterator "  # noqa: SIM905
-    "TensorIteratorBase TensorListMetadata true unsigned void float double".split()
+    "TensorIteratorBase TensorListMetadata gpu_kernel_impl gpu_kernel_impl_nocast true unsigned void float double".split()
 )
 _SHORTEST_STEM = 12
 
@@ -28,8 +28,8 @@ def short_names(names: Iterable[str], width: int) -> dict[str, str]:
     for name, form in forms.items():
         groups[_shorten(form, commonness, width)].append(name)
     short: dict[str, str] = {}
-    for shared, group in groups.items():
-        apart = _tell_apart([forms[name] for name in group], shared, width)
+    for group in groups.values():
+        apart = _tell_apart([forms[name] for name in group], commonness, width)
         short |= zip(group, apart, strict=True)
     return _numbered_if_equal(short, width)
 
@@ -65,7 +65,7 @@ def _shorten(form: str, commonness: Counter[str], width: int) -> str:
     if not words:
         return f"{_cut(stem, width - 3)}<{_ELLIPSIS}>"
     telling = sorted(words, key=lambda word: (commonness[word], -min(len(word), 7)))
-    stem_room = max(_SHORTEST_STEM, width - len(telling[0]) - 2)
+    stem_room = max(min(_SHORTEST_STEM, width // 3), width - len(telling[0]) - 2)
     stem = _cut(stem if len(stem) <= stem_room else stem.removesuffix("_kernel"), stem_room)
     room = width - cell_len(stem) - 2
     kept = telling[:1]
@@ -76,30 +76,31 @@ def _shorten(form: str, commonness: Counter[str], width: int) -> str:
 
 
 def _cut(text: str, width: int) -> str:
-    return text if cell_len(text) <= width else set_cell_size(text, width - 1) + _ELLIPSIS
+    return text if cell_len(text) <= width else set_cell_size(text, max(0, width - 1)) + _ELLIPSIS
 
 
-def _tell_apart(forms: list[str], shared: str, width: int) -> list[str]:
-    """Names that shorten alike show the word at which each parts from its nearest neighbour."""
-    if len(forms) == 1:
-        return [shared]
-    room = width // 2
-    ordered = sorted(forms)
-    shown = {}
-    for place, form in enumerate(ordered):
-        neighbours = ordered[max(0, place - 1) : place] + ordered[place + 1 : place + 2]
-        parts_at = max(_shared_length(form, other) for other in neighbours)
-        word_starts = (match.end() for match in _SEPARATOR.finditer(form, 0, parts_at))
-        start = max([parts_at - room // 2, *word_starts, 0])
-        head = set_cell_size(form[:start], min(start, width - room - 1))
-        head += _ELLIPSIS if len(head) < start else ""
-        shown[form] = head + _cut(form[start:], width - cell_len(head))
-    return [shown[form] for form in forms]
-
-
-def _shared_length(first: str, second: str) -> int:
-    differing = (place for place, pair in enumerate(zip(first, second, strict=False)) if len(set(pair)) > 1)
-    return next(differing, min(len(first), len(second)))
+def _tell_apart(forms: list[str], commonness: Counter[str], width: int) -> list[str]:
+    """Names that shorten alike get, in brackets, the words at which they part."""
+    marks: dict[str, list[str]] = {form: [] for form in forms}
+    unsettled = [({form: _TOKEN.findall(form) for form in forms}, 0)]
+    while unsettled:
+        tokens, place = unsettled.pop()
+        if len(tokens) == 1 or all(place >= len(each) for each in tokens.values()):
+            continue
+        branches: defaultdict[str, dict[str, list[str]]] = defaultdict(dict)
+        for form, each in tokens.items():
+            branches["".join(each[place : place + 1])][form] = each
+        for token, branch in branches.items():
+            for form in branch if token and len(branches) > 1 else ():
+                marks[form].append(token)
+            unsettled.append((branch, place + 1))
+    suffixes = [_cut(" ".join(marks[form][-3:]), width // 2 - 3) for form in forms]
+    return [
+        _shorten(form, commonness, width - cell_len(suffix) - 3) + f" [{suffix}]"
+        if suffix
+        else _shorten(form, commonness, width)
+        for form, suffix in zip(forms, suffixes, strict=True)
+    ]
 
 
 def _numbered_if_equal(short: dict[str, str], width: int) -> dict[str, str]:

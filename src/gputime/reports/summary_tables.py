@@ -1,9 +1,11 @@
 """The report's tables."""
 
 from gputime.analyses.report import Report
+from gputime.analyses.source_lines import Place, SourceLine
 from gputime.analyses.summaries import START_UP_ROW, CallSummary, GpuSummary, RangeSummary, Summary
 from gputime.reports.tables import Row, Table
-from gputime.units import format_bytes, format_share, format_time
+from gputime.symbols.spelling import without_signature
+from gputime.units import format_bytes, format_share, format_time, listed
 
 _FIGURES = ("Total", "Calls", "Mean", "Median", "Min", "Max")
 _LEAST_NEEDED = ("Min", "Mean", "Max")
@@ -13,6 +15,12 @@ def summary_tables(report: Report) -> list[Table]:
     shared = ("Share", *_FIGURES)
     return [
         Table("GPU work", shared, list(map(_gpu_row, report.gpu)), 4, _LEAST_NEEDED, True),
+        Table(
+            "Source lines",
+            ("Share", "GPU time", "Launches"),
+            list(map(_line_row, report.source_lines or [])),
+            2,
+        ),
         Table("CUDA calls", shared, list(map(_call_row, report.calls)), 2, _LEAST_NEEDED),
         Table(
             "Ranges",
@@ -38,10 +46,22 @@ def _gpu_row(row: GpuSummary) -> Row:
     return Row([format_share(row.share), *_figures(row)], row.name, remark)
 
 
-def _call_row(row: CallSummary) -> Row:
-    remark = (
-        "see --unfold" if row.name == START_UP_ROW else f"{row.errors:,} failed" * bool(row.errors)
+def _line_row(row: SourceLine) -> Row:
+    name = "PyTorch's backward pass" if row.backward else "(no line of yours)"
+    remark = ""
+    if row.file:
+        name = str(Place(row.file, row.line, row.function))
+        remark = without_signature(row.function or "")[:40] + ", backward" * row.backward
+    return Row(
+        [format_share(row.share), format_time(row.total_ns), f"{row.launches:,}"], name, remark
     )
+
+
+def _call_row(row: CallSummary) -> Row:
+    remarks = [f"{row.errors:,} failed"] * bool(row.errors)
+    if row.by_library:
+        remarks.append(f"{sum(row.by_library.values()):,} by {listed(list(row.by_library), 2)}")
+    remark = "see --unfold" if row.name == START_UP_ROW else ", ".join(remarks)
     return Row([format_share(row.share), *_figures(row)], row.name, remark)
 
 

@@ -47,7 +47,7 @@ class Table:
         shown = f" ({len(rows)} of {len(self.rows):,})" if len(rows) < len(self.rows) else ""
         lines = [Text(), Text(figures(self.headings) + self.title + shown, "bold")]
         for row, name in zip(rows, self._names(rows, room, full_names), strict=True):
-            remark = row.remark and f"  {row.remark}"
+            remark = row.remark and f"  {printable(row.remark)}"
             if not full_names and cell_len(name + remark) > room:
                 remark = remark[: remark.rfind(", ")] if ", " in remark else remark
                 name = elide(name, max(room - len(remark), 8))
@@ -73,7 +73,8 @@ def share_lines(tables: Sequence[Table], lines: int) -> list[int]:
         wanting = [
             place
             for place, table in enumerate(tables)
-            if counts[place] < min(len(table.rows), _ROWS_PER_WEIGHT * table.weight) and lines >= (1 if counts[place] else 3)
+            if counts[place] < min(len(table.rows), _ROWS_PER_WEIGHT * table.weight)
+            and lines >= (1 if counts[place] else 3)
         ]
         if not wanting:
             return counts

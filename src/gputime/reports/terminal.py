@@ -15,7 +15,18 @@ _MIN_WIDTH, _MAX_WIDTH = 60, 160
 # Control characters, and those that reorder or break a line.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _PLAIN_LETTERS = str.maketrans(
-    {"µ": "u", "…": "~", "×": "x", "→": ">", "█": "#", "▓": "%", "▒": "=", "░": ".", "·": " "}
+    {
+        "µ": "u",
+        "…": "~",
+        "×": "x",
+        "→": ">",
+        "█": "#",
+        "▓": "%",
+        "▒": "=",
+        "░": ".",
+        "·": "_",
+        "▚": "+",
+    }
 )
 
 

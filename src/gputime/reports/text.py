@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 from rich.text import Text
 
-from gputime.analyses.failed_calls import FailedCall
 from gputime.analyses.report import Report
-from gputime.symbols.spelling import without_signature
+from gputime.reports.accounting_text import accounting_lines
+from gputime.reports.advice_text import finding_lines, projection_lines
 from gputime.reports.prose import paragraph
 from gputime.reports.summary_tables import summary_tables
 from gputime.reports.tables import share_lines
 from gputime.reports.verdict_text import verdict_lines
-from gputime.units import counted
 
 MAX_LINES = 45
 
@@ -29,13 +28,18 @@ class TextOptions:
 def report_lines(report: Report, options: TextOptions) -> list[Text]:
     brief = options.rows is None
     head = verdict_lines(report, options.width, brief)
-    for failure in report.failed_calls[: 2 if brief else None]:
-        head += paragraph("  x ", _describe_failure(failure), options.width, "red", 3)
+    if report.selection.kernel is None and report.selection.range is None:
+        head += accounting_lines(report.accounting, options.width, brief)
+        head += finding_lines(report.findings, options.width, brief)
+    if report.what_if:
+        head += projection_lines(report.what_if, options.width)
     foot = _footer(report, options)
 
     tables = [table for table in summary_tables(report) if table.rows]
     if brief:
-        counts = share_lines(tables, MAX_LINES - options.lines_used - len(head) - len(foot))
+        room = MAX_LINES - options.lines_used - len(foot)
+        head = head if report.what_if else head[:room]
+        counts = share_lines(tables, room - len(head))
     else:
         counts = [options.rows or len(table.rows) for table in tables]
     body = [
@@ -45,13 +49,6 @@ def report_lines(report: Report, options: TextOptions) -> list[Text]:
         for line in table.lines(count, options.width, options.full_names)
     ]
     return head + body + foot
-
-
-def _describe_failure(failure: FailedCall) -> str:
-    kernel = f" of {without_signature(failure.kernel)[:60]}" if failure.kernel else ""
-    times = f" {counted(failure.calls, 'time')}" if failure.calls > 1 else ""
-    cause = f": {failure.cause}" if failure.cause else ""
-    return f"{failure.name}{kernel} failed{times} with {failure.error}{cause}. {failure.fix}"
 
 
 def _footer(report: Report, options: TextOptions) -> list[Text]:

@@ -38,7 +38,9 @@ def _title(report: Report, width: int) -> Text:
         ending = f" ({run.source})"
     if run.status:
         ending += f" and {describe_status(run.status)}"
-    program = [word.rpartition("/")[2] if word.startswith("/") else word for word in run.command[:1]]
+    program = [
+        word.rpartition("/")[2] if word.startswith("/") else word for word in run.command[:1]
+    ]
     subject = printable(shlex.join([*program, *run.command[1:]]) or report.profile)
     return Text.assemble(
         "gputime: ", (elide(subject, max(12, width - len(ending) - 9)), "bold"), ending

@@ -24,7 +24,9 @@ def open_folder(folder: Path, scratch: Path, name: str) -> Profile:
             for each in layout.process_folders(folder)
         ]
     # Those of an import keep the order of their folders' names.
-    processes.sort(key=lambda each: (each.state.rank or 0, (each.state.start_ns or 0) * bool(launches)))
+    processes.sort(
+        key=lambda each: (each.state.rank or 0, (each.state.start_ns or 0) * bool(launches))
+    )
     files = [file.path for each in processes for table in each.files.values() for file in table]
     return Profile(
         name=name,
@@ -64,7 +66,9 @@ def _read_segment(folder: Path, number: int, scratch: Path, converter: Connectio
         return read_part(converted)
     try:
         scratch.mkdir(exist_ok=True)
-        return convert_segment(converter, segment, layout.part_folder(scratch, number))
+        return convert_segment(
+            converter, segment, layout.part_folder(scratch, number), is_ours=False
+        )
     except OSError as error:
         raise GputimeError(
             f"Cannot convert {log} in the temporary folder: {error}.",

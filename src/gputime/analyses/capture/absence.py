@@ -13,7 +13,15 @@ from gputime.units import counted, format_time, listed
 # Programs that start the real one somewhere our variables, collector or folder do not reach.
 _CONTAINERS = ("docker", "podman", "nerdctl", "singularity", "apptainer", "enroot", "kubectl")
 _RELAYS = ("srun", "sbatch", "qsub", "bsub", "jsrun", "aprun", "ssh", "sudo", "su", "doas")
-_OUR_OPTIONS_WITH_VALUE = ("--calls", "--delay", "--duration", "--range", "--skip", "--count")
+_OUR_OPTIONS_WITH_VALUE = (
+    "--calls",
+    "--stacks",
+    "--delay",
+    "--duration",
+    "--range",
+    "--skip",
+    "--count",
+)
 _OUR_SWITCHES = ("--paused",)
 
 

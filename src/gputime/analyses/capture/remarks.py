@@ -39,6 +39,24 @@ def remarks(profile: Profile) -> Iterator[Problem]:
         yield Problem("excerpt", f"This is an excerpt: {span.describe()}.", "")
     if not profile.launches and profile.has("gpu_work") and not profile.has("calls"):
         yield Problem("no_calls", "It has no CUDA calls, so the host's side is unknown.", "")
+    for python in sorted(
+        {each.notes["unknown_python"] for each in states if "unknown_python" in each.notes}
+    ):
+        yield Problem(
+            "unknown_python",
+            f"There are no source lines for Python {python}.",
+            "They need a regular build of CPython 3.10 to 3.14.",
+        )
+    if (
+        profile.options.stacks == "native"
+        and profile.has("frames")
+        and not profile.rows("FROM frames WHERE file NOT NULL LIMIT 1")
+    ):
+        yield Problem(
+            "no_debug_info",
+            "No address could be turned into a source line.",
+            "Build with -g, and have binutils' addr2line on PATH while recording.",
+        )
     runs = max(Counter(launch.rank for launch in profile.launches).values(), default=0)
     if runs > 1:
         yield Problem(

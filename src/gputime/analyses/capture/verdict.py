@@ -33,14 +33,13 @@ def judge_capture(profile: Profile, launches: LaunchTotals) -> Capture:
         *([] if cannot_tell else missing_kernels(profile, launches)),
         *loss_problems(profile),
     ]
-    processes = profile.processes.values()
-    counts = {table: sum(each.row_count(table) for each in processes) for table in _COUNTED_TABLES}
+    counts = {table: profile.row_count(table) for table in _COUNTED_TABLES}
     is_counted = profile.has("calls") and not profile.manifest.is_excerpt
     return Capture(
         complete=not problems,
         problems=problems,
         notes=[*misplaced_options(profile), *remarks(profile), *profile.manifest.notes],
-        counts={"processes": len(processes), **counts},
+        counts={"processes": len(profile.processes), **counts},
         launches=launches.launches if is_counted else None,
         launches_without_work=launches.without_work if is_counted else None,
         gpus=_gpus_used(profile),

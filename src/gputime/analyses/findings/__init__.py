@@ -1,0 +1,1 @@
+"""What to fix. docs/findings.md gives each rule and its thresholds."""

@@ -1,0 +1,58 @@
+"""Calls that returned an error, whether or not the program looked."""
+
+from collections.abc import Iterator
+
+from gputime.analyses.findings.finding import Finding, at
+from gputime.analyses.source_lines import SourceMap
+from gputime.cuda.failures import LaunchShape, explain, is_expected
+from gputime.profile.profile import Profile
+from gputime.symbols.spelling import without_signature
+
+
+def failed_calls(profile: Profile, sources: SourceMap) -> Iterator[Finding]:
+    """One for each error, earliest first, since the first tends to cause the rest."""
+    if not profile.has("calls"):
+        return
+    failures = profile.rows(
+        """
+        SELECT name, error, count(*), min(start_ns), arg_min((process, correlation, stack), start_ns)
+        FROM calls WHERE error IS NOT NULL AND NOT nested GROUP BY ALL ORDER BY 4
+        """
+    )
+    unexpected = [each for each in failures if not is_expected(*each[:2]) and each[4]]
+    for error in dict.fromkeys(each[1] for each in unexpected):
+        same = [each for each in unexpected if each[1] == error]
+        name, _, _, first_ns, (process, correlation, stack) = same[0]
+        count = sum(each[2] for each in same)
+        kernel, shape = _failed_launch(profile, process, correlation)
+        cause, fix = explain(error, shape)
+        place = str(sources.place(process, stack) or "") or None
+        subject = name + (f" of {without_signature(kernel)[:50]}" if kernel else "") + at(place)
+        repeats = f" ({count:,} calls in all)" if count > 1 else ""
+        yield Finding(
+            "failed_call",
+            f"{subject} failed with {error}{repeats}{f': {cause}' if cause else ''}.",
+            fix,
+            None,
+            place,
+            {"call": name, "error": error, "calls": count, "first_ns": first_ns, "kernel": kernel},
+            process,
+        )
+
+
+def _failed_launch(
+    profile: Profile, process: int, correlation: int | None
+) -> tuple[str | None, LaunchShape | None]:
+    if correlation is None or not profile.has("failed_launches"):
+        return None, None
+    rows = profile.rows(
+        f"""
+        SELECT name, (grid_x, grid_y, grid_z), (block_x, block_y, block_z), dynamic_shared_bytes
+        FROM failed_launches WHERE process = {process} AND correlation = {correlation}
+        """
+    )
+    for name, grid, block, shared_bytes in rows:
+        return name, None if None in (*grid, *block, shared_bytes) else LaunchShape(
+            grid, block, shared_bytes
+        )
+    return None, None

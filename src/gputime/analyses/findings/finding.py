@@ -1,0 +1,63 @@
+from dataclasses import dataclass
+
+from gputime.analyses.accounting import DeviceTime
+from gputime.analyses.source_lines import SourceMap
+from gputime.profile.profile import Profile
+
+_SMALLEST_SHARE = 0.05
+_SMALLEST_NS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Finding:
+    id: str
+    message: str
+    fix: str
+    at_stake_ns: int | None  # the most that the fix could save; None for a failure
+    place: str | None
+    evidence: dict[str, int | float | str | None]
+    process: int | None = None
+    device: int | None = None
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One device of one process, as a rule sees it."""
+
+    process: Profile
+    time: DeviceTime
+    sources: SourceMap
+
+    @property
+    def number(self) -> int:
+        return self.time.account.process
+
+    @property
+    def on_device(self) -> str:
+        device = self.time.account.device
+        return "device IS NULL" if device is None else f"device = {device}"
+
+    def matters(self, ns: float) -> bool:
+        """Measured against the time from the first GPU work to the last."""
+        return ns >= max(_SMALLEST_NS, _SMALLEST_SHARE * self.time.active_ns)
+
+    def place_of_work(self, table: str, condition: str) -> str | None:
+        if not self.process.has("frames"):
+            return None
+        rows = self.process.rows(
+            f"""
+            SELECT stack, sum(ns) FROM calls
+            JOIN (SELECT correlation, end_ns - start_ns AS ns FROM {table}
+                  WHERE {self.on_device} AND end_ns NOT NULL AND {condition} LIMIT 100000) USING (correlation)
+            WHERE stack NOT NULL GROUP BY stack
+            """
+        )
+        return self.place_of(dict(rows))
+
+    def place_of(self, ns_by_stack: dict[int, int]) -> str | None:
+        place = self.sources.main_place(self.number, ns_by_stack)
+        return str(place) if place else None
+
+
+def at(place: str | None) -> str:
+    return f" at {place}" if place else ""

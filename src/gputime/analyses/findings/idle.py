@@ -1,0 +1,143 @@
+"""Findings about the time in which the GPU had nothing to do."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from gputime.analyses.accounting import LAUNCH_OVERHEAD_NS
+from gputime.analyses.findings.finding import Finding, Subject, at
+from gputime.analyses.gaps import LongGap
+from gputime.units import counted, format_time
+
+_MANY_LAUNCHES, _MANY_WAITS, _MANY_FREES, _RECURRING = 100, 20, 10, 5
+_WARM_UP_SHARE = 0.05  # of the kernel time
+_GAPS_SAMPLED = 50
+
+
+def launch_bound(subject: Subject) -> Iterator[Finding]:
+    gaps = subject.time.gaps.launching
+    ns = gaps.ns - LAUNCH_OVERHEAD_NS * gaps.count * bool(subject.process.launches)
+    if gaps.count >= _MANY_LAUNCHES and subject.matters(ns):
+        place = subject.place_of(gaps.ns_by_stack)
+        yield Finding(
+            "launch_bound",
+            f"Launch-bound: the GPU waited for {gaps.count:,} launches, "
+            f"{format_time(gaps.ns / gaps.count)} each{(place and f', most at {place}') or ''}.",
+            "Replay them as a CUDA graph, fuse kernels, or give each one more work.",
+            ns,
+            place,
+            {"gaps": gaps.count, "idle_ns": gaps.ns},
+        )
+
+
+def needless_synchronisation(subject: Subject) -> Iterator[Finding]:
+    gaps = subject.time.gaps.synchronising
+    if gaps.count >= _MANY_WAITS and subject.matters(gaps.ns):
+        place = subject.place_of(gaps.ns_by_stack)
+        yield Finding(
+            "needless_sync",
+            f"The host synchronised {gaps.count:,} times{at(place)} and at once launched more, "
+            "so the GPU ran dry each time.",
+            "Synchronise once, after the loop. Reading a value, as .item() does, synchronises too.",
+            gaps.ns,
+            place,
+            {"synchronisations": gaps.count, "idle_ns": gaps.ns},
+        )
+
+
+def allocation_in_loop(subject: Subject) -> Iterator[Finding]:
+    calls = subject.time.gaps.allocating
+    if not subject.matters(calls.ns):
+        return
+    # Only memory that is freed between pieces of GPU work, and taken again, could have been kept.
+    (frees,) = subject.process.row(
+        """
+        SELECT count(*) FROM calls
+        WHERE kind = 'allocate' AND NOT nested AND regexp_matches(name, 'Free|Release|Unregister')
+          AND start_ns BETWEEN (SELECT min(start_ns) FROM gpu_work) AND (SELECT max(start_ns) FROM gpu_work)
+        """
+    )
+    if frees >= _MANY_FREES:
+        place = subject.place_of(calls.ns_by_stack)
+        yield Finding(
+            "allocation_in_loop",
+            f"The GPU stood idle while memory was allocated and freed {frees:,} times{at(place)}.",
+            "Allocate once and reuse it, or use a pool (cudaMallocAsync).",
+            calls.ns,
+            place,
+            {"frees": frees, "idle_ns": calls.ns},
+        )
+
+
+def idle_gaps(subject: Subject) -> Iterator[Finding]:
+    """A gap of the warm-up counts only if it comes back."""
+    totals = subject.time.gaps
+    steady_ns = subject.time.steady_start_ns
+    by_places = defaultdict(list)
+    for gap in totals.long:
+        before, after = (
+            subject.sources.place(subject.number, each)
+            for each in (gap.stack_before, gap.stack_after)
+        )
+        by_places[before, after].append(gap)
+
+    def is_warm(gap: LongGap) -> bool:
+        in_steps = steady_ns is not None and gap.start_ns >= steady_ns
+        return in_steps or gap.compute_before_ns >= _WARM_UP_SHARE * totals.compute_ns > 0
+
+    for places, gaps in list(by_places.items()):
+        warm = list(filter(is_warm, gaps))
+        longest_ns = max((gap.ns for gap in warm), default=0)
+        # Without lines, the warm-up's gaps share a group with all others. They are far longer.
+        by_places[places] = (
+            [gap for gap in gaps if gap.ns <= 2 * longest_ns] if len(warm) >= _RECURRING else warm
+        )
+    if not by_places:
+        return
+    (before, after), gaps = max(by_places.items(), key=lambda each: sum(gap.ns for gap in each[1]))
+    ns = sum(gap.ns for gap in gaps)
+    if not subject.matters(ns):
+        return
+
+    inside = _range_around(subject, gaps)
+    where = f" in range {inside[:40]!r}" if inside else ""
+    if before or after:
+        where += (
+            ","
+            + (f" after {before}" if before else "")
+            + " and" * bool(before and after)
+            + (f" before {after}" if after else "")
+        )
+    yield Finding(
+        "idle_gaps",
+        f"The GPU sat idle {counted(len(gaps), 'time')}, {format_time(ns / len(gaps))} each, "
+        f"while the host did other work{where}.",
+        "Speed that work up or overlap it with the GPU's. For a data loader, add workers and prefetch.",
+        ns,
+        str(after or before) if after or before else inside,
+        {
+            "gaps": len(gaps),
+            "range": inside,
+            "line_before": str(before) if before else None,
+            "line_after": str(after) if after else None,
+            "longest_start_ns": max(gaps).start_ns,
+        },
+    )
+
+
+def _range_around(subject: Subject, gaps: list[LongGap]) -> str | None:
+    """The tightest range that covers most of the longest gaps."""
+    if not subject.process.has("ranges"):
+        return None
+    sample = ", ".join(f"({gap.start_ns}, {gap.end_ns})" for gap in sorted(gaps)[-_GAPS_SAMPLED:])
+    rows = subject.process.rows(
+        f"""
+        WITH tightest AS (
+            SELECT arg_min(name, end_ns - start_ns) AS name, closes - opens AS ns
+            FROM (VALUES {sample}) AS gaps(opens, closes)
+            JOIN ranges ON start_ns <= opens + (closes - opens) // 2 AND end_ns > opens + (closes - opens) // 2
+            WHERE kind <> 'python' AND 2 * (least(end_ns, closes) - greatest(start_ns, opens)) >= closes - opens
+            GROUP BY opens, closes)
+        SELECT name FROM tightest GROUP BY name ORDER BY sum(ns) DESC, name LIMIT 1
+        """
+    )
+    return str(rows[0][0]) if rows else None

@@ -1,0 +1,46 @@
+"""Time spent compiling and loading kernels while the program runs."""
+
+from collections.abc import Iterator
+
+from gputime.analyses.accounting import overhead_spans
+from gputime.analyses.findings.finding import Finding, Subject, at
+from gputime.analyses.intervals import Intervals
+
+_SMALLEST_SHARE = 0.15  # of the whole wall time, since some loading belongs to every start-up
+_SMALLEST_NS = 100_000_000
+
+
+def loading(subject: Subject) -> Iterator[Finding]:
+    process = subject.process
+    calls = []
+    if process.has("calls"):
+        calls = process.rows(
+            "SELECT start_ns, end_ns, stack FROM calls WHERE kind = 'load' AND end_ns NOT NULL"
+        )
+    compiling = overhead_spans(process, "JIT compilation")
+    inside = overhead_spans(process, "JIT compilation", "module loading")
+    spans = Intervals.of(
+        [*(each[:2] for each in calls), *zip(inside.starts, inside.ends, strict=True)]
+    )
+    if spans.total < max(_SMALLEST_NS, _SMALLEST_SHARE * subject.time.account.wall_ns):
+        return
+    place = subject.place_of(
+        {
+            stack: end - start
+            for start, end, stack in sorted(calls, key=lambda each: each[1] - each[0])
+        }
+    )
+    if 2 * compiling.total > spans.total:
+        message = "The driver compiled PTX while the program ran."
+        fix = "Build for this GPU (nvcc -arch=native), or let its cache keep the result (CUDA_CACHE_MAXSIZE)."
+    else:
+        message = f"Loading kernels took {len(spans):,} steps{at(place)}, some of which may have been compiling PTX."
+        fix = "Load each module once, built for this GPU (nvcc -arch=native)."
+    yield Finding(
+        "module_loading",
+        message,
+        fix,
+        spans.total,
+        place,
+        {"loads": len(spans), "jit_ns": compiling.total},
+    )

@@ -1,0 +1,42 @@
+"""Runs every rule, and puts first what matters most."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from gputime.analyses.accounting import DeviceTime
+from gputime.analyses.findings import idle
+from gputime.analyses.findings.copies import copy_findings
+from gputime.analyses.findings.failures import failed_calls
+from gputime.analyses.findings.finding import Finding, Subject
+from gputime.analyses.findings.kernels import kernel_findings
+from gputime.analyses.findings.loading import loading
+from gputime.analyses.source_lines import SourceMap
+from gputime.profile.profile import Profile
+
+_RULES: tuple[Callable[[Subject], Iterator[Finding]], ...] = (
+    idle.launch_bound,
+    idle.needless_synchronisation,
+    idle.allocation_in_loop,
+    idle.idle_gaps,
+    copy_findings,
+    kernel_findings,
+    loading,
+)
+
+
+def find(profile: Profile, times: Sequence[DeviceTime], sources: SourceMap) -> list[Finding]:
+    """Failures, and then by the time at stake. Each kind once, for the device that it costs most."""
+    worst: dict[str, Finding] = {}
+    for time in times:
+        account = time.account
+        subject = Subject(profile.of_processes([account.process]), time, sources)
+        if not subject.process.has("gpu_work"):
+            continue
+        for finding in (each for rule in _RULES for each in rule(subject)):
+            if finding.id not in worst or _stake(finding) > _stake(worst[finding.id]):
+                worst[finding.id] = replace(finding, process=account.process, device=account.device)
+    return [*failed_calls(profile, sources), *sorted(worst.values(), key=_stake, reverse=True)]
+
+
+def _stake(finding: Finding) -> int:
+    return finding.at_stake_ns or 0

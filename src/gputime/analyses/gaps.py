@@ -1,0 +1,150 @@
+"""Why the GPU was idle, gap by gap."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from gputime.analyses.intervals import Intervals, is_sorted, sum_by
+from gputime.analyses.timeline import NONE, CallKind, Calls, Work
+from gputime.profile.columns import Numbers
+
+# A shorter gap is the cost of getting work to the GPU; in a longer one the host does something else.
+LONG_GAP_NS = 500_000
+_LAUNCH_LATENCY_NS = 3_000
+_LONG_GAPS_KEPT = 20_000
+
+
+class LongGap(NamedTuple):
+    ns: int  # without the time in loading, allocating and the profiler
+    start_ns: int
+    end_ns: int
+    stack_before: int
+    stack_after: int
+    compute_before_ns: int
+
+
+@dataclass
+class Tally:
+    count: int = 0
+    ns: int = 0
+    ns_by_stack: Counter[int] = field(default_factory=Counter)
+
+    def add(self, ns: Numbers, stacks: Numbers) -> None:
+        self.count += len(ns)
+        self.ns += int(ns.sum())
+        self.ns_by_stack.update(sum_by(stacks, ns))
+
+
+class GapTotals:
+    def __init__(self, profiler: Intervals, loading: Intervals) -> None:
+        self.launching, self.synchronising, self.copying, self.allocating = (
+            Tally(),
+            Tally(),
+            Tally(),
+            Tally(),
+        )
+        self.long: list[LongGap] = []
+        self.compute_ns = 0
+        self._profiler = profiler
+        self._loading = loading
+
+    def add(self, gaps: Intervals, work: Work, calls: Calls, compute: Intervals) -> None:
+        if len(gaps):
+            self._classify(gaps, work, calls, compute)
+        self.compute_ns += compute.total
+
+    def _classify(self, gaps: Intervals, work: Work, calls: Calls, compute: Intervals) -> None:
+        allocations = calls[calls.kinds == CallKind.ALLOCATE]
+        allocating_ns = gaps.time_in_each(Intervals(allocations.starts, allocations.ends))
+        self.allocating.add(allocating_ns, allocations.stacks)
+        apart = (
+            self._profiler,
+            self._loading,
+            allocations.union,
+            calls[calls.kinds == CallKind.LOAD].union,
+        )
+        explained = Intervals.union_of(
+            *(
+                np.concatenate(each)
+                for each in zip(*((one.starts, one.ends) for one in apart), strict=True)
+            )
+        )
+        ns = gaps.ends - gaps.starts - _time_in_gaps(explained, gaps)
+
+        is_short = ns < LONG_GAP_NS
+        if not len(calls) or not len(work):
+            unknown = np.full(len(gaps), NONE)
+            return self._keep_long(gaps, ns, ~is_short, unknown, unknown, compute)
+        following = np.minimum(np.searchsorted(work.starts, gaps.ends), len(work) - 1)
+        launch = _calls_with(calls, work.correlations[following])
+        is_late = (launch != NONE) & (calls.ends[launch] + _LAUNCH_LATENCY_NS >= gaps.starts)
+
+        unexplained = is_short & is_late
+        for tally, kind in ((self.synchronising, CallKind.WAIT), (self.copying, CallKind.COPY)):
+            blockers = np.flatnonzero(calls.kinds == kind)
+            # The gap in which each of these calls returned.
+            gap = np.minimum(np.searchsorted(gaps.ends, calls.ends[blockers]), len(gaps) - 1)
+            is_inside = (gaps.starts[gap] <= calls.ends[blockers]) & (
+                calls.ends[blockers] <= gaps.ends[gap]
+            )
+            gap, first = np.unique(gap[is_inside], return_index=True)
+            counts = unexplained[gap]
+            tally.add(ns[gap[counts]], calls.stacks[blockers[is_inside][first[counts]]])
+            unexplained[gap] = False
+        is_copy = calls.kinds[launch] == CallKind.COPY
+        for tally, chosen in (
+            (self.copying, unexplained & is_copy),
+            (self.launching, unexplained & ~is_copy),
+        ):
+            tally.add(ns[chosen], calls.stacks[launch[chosen]])
+
+        if not is_short.all():
+            before = _calls_with(calls, work.correlations[np.maximum(following - 1, 0)])
+            stacks = [np.where(each == NONE, NONE, calls.stacks[each]) for each in (before, launch)]
+            was_queued = (launch != NONE) & ~is_late
+            self._keep_long(gaps, ns, ~is_short & ~was_queued, stacks[0], stacks[1], compute)
+        return None
+
+    def _keep_long(
+        self,
+        gaps: Intervals,
+        ns: Numbers,
+        chosen: Numbers,
+        before: Numbers,
+        after: Numbers,
+        compute: Intervals,
+    ) -> None:
+        starts = gaps.starts[chosen]
+        since_ever = Intervals(
+            np.full_like(starts, compute.starts[0] if len(compute) else 0), starts
+        )
+        done_ns = self.compute_ns + np.maximum(compute.time_in_each(since_ever), 0)
+        columns = (ns[chosen], starts, gaps.ends[chosen], before[chosen], after[chosen], done_ns)
+        self.long += map(LongGap._make, zip(*(each.tolist() for each in columns), strict=True))
+        if len(self.long) > 2 * _LONG_GAPS_KEPT:
+            self.long = sorted(self.long)[-_LONG_GAPS_KEPT:]
+
+
+def _time_in_gaps(spans: Intervals, gaps: Intervals) -> Numbers:
+    """The same as `spans.time_in_each(gaps)`, and quick when there are far more gaps than spans."""
+    if len(spans) * 8 > len(gaps):
+        return spans.time_in_each(gaps)
+    touched = np.zeros(len(gaps) + 1, np.int32)
+    np.add.at(touched, np.searchsorted(gaps.ends, spans.starts), 1)
+    np.add.at(touched, np.searchsorted(gaps.starts, spans.ends), -1)
+    rows = np.flatnonzero(np.cumsum(touched[:-1]))
+    ns = np.zeros(len(gaps), np.int64)
+    ns[rows] = spans.time_in_each(Intervals(gaps.starts[rows], gaps.ends[rows]))
+    return ns
+
+
+def _calls_with(calls: Calls, correlations: Numbers) -> Numbers:
+    """The row of the call that has each id, or NONE."""
+    order = None if is_sorted(calls.correlations) else np.argsort(calls.correlations, kind="stable")
+    ordered = calls.correlations if order is None else calls.correlations[order]
+    places = np.minimum(np.searchsorted(ordered, correlations), len(calls) - 1)
+    return np.where(
+        ordered[places] == correlations, places if order is None else order[places], NONE
+    )

@@ -1,0 +1,77 @@
+"""The stretches of time that a process's accounting covers."""
+
+from dataclasses import dataclass
+
+from gputime.analyses.intervals import Intervals
+from gputime.analyses.timeline import NONE
+from gputime.profile.columns import LARGEST
+from gputime.profile.profile import Profile
+
+
+@dataclass(frozen=True)
+class Scope:
+    wall: Intervals
+    # For each device: the wall time without the start-up and the shutdown.
+    active: dict[int, Intervals]
+
+
+def scope_of(process: Profile, from_ns: int | None, to_ns: int | None) -> Scope:
+    devices = process.rows(
+        f"""
+        SELECT coalesce(device, {NONE}), min(start_ns), max(end_ns) FROM gpu_work
+        WHERE end_ns IS NOT NULL GROUP BY ALL ORDER BY ALL
+        """
+    )
+    times = [*_life(process), *(time for _, *span in devices for time in span)]
+    start, end = min(times, default=0), max(times, default=0)
+    wall = (
+        _windows(process, start, end)
+        if process.options.has_window
+        else Intervals.of([(start, end)])
+    )
+    for low, high in ((from_ns, to_ns), (process.manifest.from_ns, process.manifest.to_ns)):
+        wall = wall.clipped(-LARGEST if low is None else low, LARGEST if high is None else high)
+
+    # A window is the user's own choice of what is not start-up.
+    is_cut = (
+        process.options.has_window
+        or process.manifest.is_excerpt
+        or (from_ns, to_ns) != (None, None)
+    )
+    active = {
+        device: wall if is_cut else wall.clipped(first, last) for device, first, last in devices
+    }
+    return Scope(wall, active or {NONE: wall})
+
+
+def _life(process: Profile) -> list[int]:
+    (state,) = (each.state for each in process.processes.values())
+    # The launcher also sees the driver's teardown, which comes after the log's end.
+    seen = [
+        each.end_ns
+        for each in process.launches
+        if (each.host, each.program_pid) == (state.host, state.pid)
+    ]
+    return [
+        time for time in (state.start_ns, state.end_ns, *seen * state.ended) if time is not None
+    ]
+
+
+def _windows(process: Profile, start: int, end: int) -> Intervals:
+    """Each lasts until the work that was launched in it has ended."""
+    if not process.has("windows"):
+        is_open = not (process.options.paused or process.options.range or process.options.delay_ns)
+        return Intervals.of([(start, end)] * is_open)
+    return Intervals.of(
+        process.rows(
+            f"""
+            WITH spans AS (
+                SELECT greatest(start_ns, {start}) AS opened, coalesce(end_ns, {end}) AS closed FROM windows
+            )
+            FROM spans
+            UNION ALL
+            SELECT opened, max(end_ns) FROM gpu_work ASOF JOIN spans ON start_ns >= opened
+            WHERE end_ns IS NOT NULL GROUP BY opened
+            """
+        )
+    )

@@ -1,0 +1,143 @@
+"""GPU time by the line of the user's code that launched it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from gputime.analyses.launches import LaunchTotals, Origin
+from gputime.profile.profile import Profile
+from gputime.symbols import libraries
+
+# nvcc turns `kernel<<<>>>()` into a call of a function that has the kernel's name and line.
+_NVCC_STUB = re.compile(r"__(wrapper__)?device_stub_")
+_STATIC_RUNTIME = re.compile(r"(libcudart_static|cudart::|_*cuda[A-Z])")
+
+
+@dataclass(frozen=True)
+class Place:
+    file: str
+    line: int | None
+    function: str | None
+
+    def __str__(self) -> str:
+        return PurePosixPath(self.file).name + (f":{self.line}" if self.line else "")
+
+
+@dataclass(frozen=True)
+class SourceLine:
+    file: str | None
+    line: int | None
+    function: str | None
+    backward: bool  # launched from PyTorch's backward thread
+    launches: int
+    total_ns: int
+    share: float | None = None
+
+
+class _Frame(NamedTuple):
+    parent: int | None
+    file: str | None
+    line: int | None
+    function: str | None
+    module: str | None
+
+
+class SourceMap:
+    """Folds the stacks of a profile down to the user's own lines."""
+
+    def __init__(self, profile: Profile) -> None:
+        self._profile = profile
+        self._places: dict[tuple[int, int], Place | None] = {}
+
+    def place(self, process: int, stack: int) -> Place | None:
+        if (process, stack) not in self._places:
+            self._places[process, stack] = self._find_place(process, stack)
+        return self._places[process, stack]
+
+    def main_place(self, process: int, ns_by_stack: Mapping[int, int]) -> Place | None:
+        ns_by_place: Counter[Place] = Counter()
+        for stack, ns in ns_by_stack.items():
+            if place := self.place(process, stack):
+                ns_by_place[place] += ns
+        return next((place for place, _ in ns_by_place.most_common(1)), None)
+
+    def calling_library(self, process: int, stack: int, is_driver_call: bool) -> str | None:
+        """The library that made a call, or None if the user's code did. It takes a native stack."""
+        for frame in self._outwards(process, stack):
+            if not frame.module:
+                break
+            if is_driver_call and (
+                "libcudart" in frame.module or _STATIC_RUNTIME.match(frame.function or "")
+            ):
+                return "libcudart"
+            if not libraries.is_cuda_module(frame.module):
+                is_library = libraries.is_library_module(frame.module)
+                return PurePosixPath(frame.module).name.partition(".")[0] if is_library else None
+        return None
+
+    @cached_property
+    def _frames(self) -> dict[tuple[int, int], _Frame]:
+        if not self._profile.has("frames"):
+            return {}
+        rows = self._profile.rows(
+            "SELECT process, stack, parent, file, line, function, module FROM frames"
+        )
+        return {(process, stack): _Frame(*frame) for process, stack, *frame in rows}
+
+    def _outwards(self, process: int, stack: int | None) -> Iterator[_Frame]:
+        for _ in range(1000):  # a damaged table could hold a loop
+            if stack is None or not (frame := self._frames.get((process, stack))):
+                return
+            yield frame
+            stack = frame.parent
+
+    def _find_place(self, process: int, stack: int) -> Place | None:
+        """The innermost line of the user's; in an installed program, of anything but a framework."""
+        fallback, after_stub = None, False
+        for frame in self._outwards(process, stack):
+            is_stub = bool(_NVCC_STUB.search(frame.function or ""))
+            is_generated, after_stub = is_stub or after_stub, is_stub
+            if not frame.file or is_generated:
+                continue
+            if not libraries.is_library_file(frame.file):
+                return Place(frame.file, frame.line, frame.function)
+            if not (fallback or frame.module or libraries.is_framework_file(frame.file)):
+                fallback = Place(frame.file, frame.line, frame.function)
+        return fallback
+
+
+def source_lines(launches: LaunchTotals, sources: SourceMap) -> list[SourceLine]:
+    """Empty where no launch has a line."""
+    counts: Counter[tuple[Place | None, bool]] = Counter()
+    gpu_ns: Counter[tuple[Place | None, bool]] = Counter()
+    for origin, count in launches.count_by_origin.items():
+        key = _place_of(origin, sources), origin.backward
+        counts[key] += count
+        gpu_ns[key] += launches.gpu_ns_by_origin[origin]
+    if not any(place for place, _ in counts):
+        return []
+    total_ns = sum(gpu_ns.values())
+    lines = []
+    for (place, backward), ns in gpu_ns.most_common():
+        line = SourceLine(
+            None,
+            None,
+            None,
+            backward,
+            counts[place, backward],
+            ns,
+            ns / total_ns if total_ns else None,
+        )
+        lines.append(replace(line, **vars(place)) if place else line)
+    return lines
+
+
+def _place_of(origin: Origin, sources: SourceMap) -> Place | None:
+    if origin.function:
+        file, line, function = origin.function
+        return Place(file, line, function)
+    return sources.place(origin.process, origin.stack)

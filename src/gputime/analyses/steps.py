@@ -1,0 +1,80 @@
+"""Finds the range that a program repeats, and where its warm-up ends."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gputime.profile.database import literal
+from gputime.profile.profile import Profile
+
+_FEWEST_STEPS = 3
+_SLOWER_THAN_STEADY = 1.25
+# Of "epoch" and the "step" inside it, the second is wanted; of "step" and "forward", the first.
+_NEARLY_AS_LONG = 0.75
+_SMALLEST_SHARE = 0.25  # of the time from the first GPU work to the last
+_IS_CANDIDATE = (
+    "(kind IN ('push', 'start') AND name NOT LIKE '%op_id = %' OR name LIKE 'ProfilerStep%')"
+)
+_NUMBERLESS = r"regexp_replace(name, '[\s#:_=-]*[0-9]+$', '')"  # ProfilerStep#12
+
+
+@dataclass(frozen=True)
+class Steps:
+    """A step lasts until the next begins, so that what lies between them is counted."""
+
+    name: str
+    count: int
+    warm_up_steps: int
+    warm_up_ns: int
+    step_ns: int  # the median, after the warm-up
+    steady_start_ns: int
+    steady_end_ns: int
+
+
+def find_steps(process: Profile, active_start_ns: int, active_end_ns: int) -> Steps | None:
+    if not process.has("ranges"):
+        return None
+    own = f"FROM ranges WHERE {_IS_CANDIDATE} AND end_ns > {active_start_ns} AND start_ns < {active_end_ns}"
+    repeated = process.rows(
+        f"""
+        SELECT {_NUMBERLESS} AS stem, thread, sum(n), sum(ns), max(last) - min(first) FROM (
+            SELECT name, thread, count(*) AS n, sum(end_ns - start_ns) AS ns,
+                   min(start_ns) AS first, max(end_ns) AS last
+            {own} GROUP BY ALL)
+        GROUP BY ALL HAVING sum(n) >= {_FEWEST_STEPS} ORDER BY 4 DESC, 1 LIMIT 100
+        """
+    )
+    repeated = [
+        each for each in repeated if each[4] >= _SMALLEST_SHARE * (active_end_ns - active_start_ns)
+    ]
+    if not repeated:
+        return None
+    longest = [each for each in repeated if each[3] >= _NEARLY_AS_LONG * repeated[0][3]]
+    named = [
+        each
+        for each in repeated
+        if each[0].lower() in ("step", "profilerstep", "iteration", "iter")
+    ]
+    name, thread, *_ = max(named or longest, key=lambda each: int(each[2]))
+    starts = process.arrays(
+        f"""
+        SELECT start_ns {own} AND {_NUMBERLESS} = {literal(name)}
+        AND thread IS NOT DISTINCT FROM {literal(thread)} ORDER BY start_ns
+        """
+    )["start_ns"]
+
+    periods = np.diff(starts)
+    is_steady = periods <= _SLOWER_THAN_STEADY * np.median(periods[len(periods) // 2 :])
+    warm_up = int(np.argmax(is_steady))
+    step_ns = int(np.median(periods[warm_up:]))
+    if 4 * step_ns * len(periods[warm_up:]) < periods[warm_up:].sum():
+        return None  # it comes in bursts, so it is no step
+    return Steps(
+        name=name,
+        count=len(starts),
+        warm_up_steps=warm_up,
+        warm_up_ns=int(starts[warm_up] - starts[0]),
+        step_ns=step_ns,
+        steady_start_ns=int(starts[warm_up]),
+        steady_end_ns=int(starts[-1]),
+    )

@@ -1,0 +1,1 @@
+"""How long the program would take if some of it were faster."""

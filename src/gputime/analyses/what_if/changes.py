@@ -1,0 +1,38 @@
+import re
+from dataclasses import dataclass
+
+from gputime.errors import GputimeError
+
+_TARGETS = {
+    "kernels": "kernels",
+    "copies": "copies",
+    "launches": "launches",
+    "launch": "launches",
+    "cores": "cores",
+}
+_CHANGE = re.compile(r"(.+)=\s*(\d{1,6}(?:\.\d*)?|\.\d+)\s*[x×]?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Change:
+    target: str  # kernels, kernel, copies, launches or cores
+    factor: float
+    kernel: str | None = None
+
+    def __str__(self) -> str:
+        if self.target == "cores":
+            return f"{self.factor:g}× the cores"
+        return f"{repr(self.kernel) if self.kernel else self.target} {self.factor:g}× as fast"
+
+
+def parse_change(text: str) -> Change:
+    match = _CHANGE.fullmatch(text.strip())
+    if not match or float(match[2]) < 0.001:
+        raise GputimeError(
+            f"{text!r} is not a change.",
+            "Write it like kernels=6x, copies=2x, launches=2x, cores=6x or kernel:NAME=3x.",
+        )
+    what, factor = match[1].strip(), float(match[2])
+    if what in _TARGETS:
+        return Change(_TARGETS[what], factor)
+    return Change("kernel", factor, what.removeprefix("kernel:"))

@@ -1,0 +1,176 @@
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import prod
+
+from gputime.analyses.accounting import Account
+from gputime.analyses.kernel_shapes import BLOCKS_SQL
+from gputime.analyses.timeline import CALL_KIND_SQL
+from gputime.analyses.what_if.changes import Change
+from gputime.analyses.what_if.replay import Call, Replay, Work
+from gputime.errors import GputimeError
+from gputime.profile.database import literal
+from gputime.profile.profile import Profile
+from gputime.symbols.libraries import COMMUNICATION_KERNEL
+
+MAX_REPLAYED_EVENTS = 4_000_000  # a process; some 30 s and 2 GB
+
+_IS_COMMUNICATION = f"regexp_matches(name, {literal(COMMUNICATION_KERNEL)})"
+_ASSUMPTIONS = {
+    "always": "The host's own work takes as long as it did, and its threads keep their order.",
+    "communication": "Communication takes as long as it did.",
+    "cores": "A kernel uses no more multiprocessors than it has blocks. The slow end is for kernels "
+    "that memory bandwidth holds back, since that may not grow with the cores.",
+    "no calls": "This profile has no CUDA calls, so these are bounds: all of the saving, or none.",
+    "no events": "This source does not say which stream waited for which, so these are bounds.",
+    "too large": f"With over {MAX_REPLAYED_EVENTS:,} events these are bounds; pick a stretch with --from and --until.",
+    "processes": "Each process is replayed alone, and the longest counts.",
+}
+
+
+@dataclass(frozen=True)
+class CappedKernel:
+    name: str
+    total_ns: int
+    speed_up: float
+
+
+@dataclass(frozen=True)
+class Projection:
+    changes: list[str]
+    wall_ns: int
+    projected_ns: int | None  # None where only a range is known
+    low_ns: int
+    high_ns: int
+    assumptions: list[str]
+    capped_kernels: list[CappedKernel]  # too small a grid for the added cores
+
+
+def project(profile: Profile, accounts: Sequence[Account], changes: Sequence[Change]) -> Projection:
+    _check(profile, changes)
+    reasons = {"always"}
+    walls = {account.process: account.wall_ns for account in accounts}
+    lows, highs = [0], [0]
+    for number, wall_ns in walls.items():
+        process = profile.of_processes([number])
+        savings = _savings(process, changes, reasons)
+        if without_cores := [each for each in changes if each.target != "cores"]:
+            savings += _savings(process, without_cores, reasons) * (
+                len(without_cores) < len(changes)
+            )
+        else:
+            savings.append(0)
+        lows.append(max(0, round(wall_ns - max(savings))))
+        highs.append(max(0, round(wall_ns - min(savings))))
+
+    has_cores = any(each.target == "cores" for each in changes)
+    reasons |= {"cores"} if has_cores else set()
+    reasons |= {"processes"} if len(walls) > 1 else set()
+    reasons |= {"communication"} if any(each.parts["communication"] for each in accounts) else set()
+    low_ns, high_ns = max(lows), max(highs)
+    return Projection(
+        changes=list(map(str, changes)),
+        wall_ns=max(walls.values(), default=0),
+        projected_ns=low_ns if low_ns == high_ns else None,
+        low_ns=low_ns,
+        high_ns=high_ns,
+        assumptions=[text for reason, text in _ASSUMPTIONS.items() if reason in reasons],
+        capped_kernels=_capped_kernels(profile, _factor(changes, "cores")) if has_cores else [],
+    )
+
+
+def _check(profile: Profile, changes: Sequence[Change]) -> None:
+    for change in changes:
+        if change.kernel and not profile.rows(
+            f"FROM kernels WHERE {_matches(change.kernel)} LIMIT 1"
+        ):
+            raise GputimeError(
+                f"No kernel's name contains {change.kernel!r}.",
+                "Name a kernel, or use kernels=, copies=, launches= or cores=.",
+            )
+        if change.target == "cores" and not profile.rows(
+            f"FROM {_WITH_DEVICES} WHERE {BLOCKS_SQL} / multiprocessors NOT NULL LIMIT 1"
+        ):
+            raise GputimeError(
+                "This profile lacks the grids or the GPU's size.", "Use kernels= instead of cores=."
+            )
+        if change.target == "launches" and not profile.has("calls"):
+            raise GputimeError("This profile has no CUDA calls.", "Record without `--calls none`.")
+
+
+_WITH_DEVICES = "kernels LEFT JOIN (SELECT process, device, multiprocessors FROM devices) USING (process, device)"
+
+
+def _savings(process: Profile, changes: Sequence[Change], reasons: set[str]) -> list[float]:
+    """One figure, or two bounds."""
+    work = _work_sql(changes)
+    (events,) = process.row("SELECT (SELECT count(*) FROM gpu_work) + (SELECT count(*) FROM calls)")
+    if not process.has("calls") or events > MAX_REPLAYED_EVENTS:
+        reasons.add("too large" if process.has("calls") else "no calls")
+        (most,) = process.row(
+            f"""
+            SELECT coalesce(max(ns), 0) + (SELECT coalesce(sum(end_ns - start_ns), 0) FROM calls WHERE kind = 'launch')
+                                          * (1 - 1 / {_factor(changes, "launches")})
+            FROM (SELECT sum((end_ns - start_ns) * (1 - 1 / factor)) AS ns FROM ({work}) GROUP BY device)
+            """
+        )
+        return [float(most), 0]
+
+    rows = process.rows(
+        f"SELECT start_ns, end_ns, (device, stream), correlation, factor FROM ({work}) ORDER BY start_ns"
+    )
+    items = list(map(Work._make, rows))
+    rows = process.rows(
+        f"""
+        SELECT start_ns, end_ns, {CALL_KIND_SQL}, name, correlation, stream, event FROM calls
+        WHERE NOT nested AND end_ns NOT NULL AND kind <> 'other' ORDER BY start_ns
+        """
+    )
+    calls = list(map(Call._make, rows))
+    lacks_events = any("WaitEvent" in call.name and call.event is None for call in calls)
+    reasons |= {"no events"} if lacks_events else set()
+    orders = (False, True) if lacks_events else (False,)
+    return [
+        Replay(calls, items, _factor(changes, "launches"), order).saved_ns() for order in orders
+    ]
+
+
+def _work_sql(changes: Sequence[Change]) -> str:
+    by_name = "".join(
+        f" * if({_matches(each.kernel)}, {each.factor}, 1)" for each in changes if each.kernel
+    )
+    cores = _core_speed_up(_factor(changes, "cores"))
+    columns = "start_ns, end_ns, device, stream, correlation"
+    return f"""
+        SELECT {columns}, (if({_IS_COMMUNICATION}, 1, {_factor(changes, "kernels")}::DOUBLE * {cores}){by_name})::DOUBLE AS factor
+        FROM {_WITH_DEVICES} WHERE end_ns NOT NULL
+        UNION ALL
+        SELECT {columns}, CASE kind WHEN 'copy' THEN {_factor(changes, "copies")}
+                                    WHEN 'graph' THEN {_factor(changes, "kernels")} ELSE 1 END
+        FROM gpu_work WHERE kind <> 'kernel' AND end_ns NOT NULL"""
+
+
+def _core_speed_up(factor: float) -> str:
+    """The multiprocessors that a kernel could use then, over those that it could use now."""
+    used = "least({}, multiprocessors * {}::DOUBLE)"
+    return (
+        f"coalesce({used.format(BLOCKS_SQL, factor)} / nullif({used.format(BLOCKS_SQL, 1)}, 0), 1)"
+    )
+
+
+def _capped_kernels(profile: Profile, factor: float) -> list[CappedKernel]:
+    rows = profile.rows(
+        f"""
+        SELECT name, sum(end_ns - start_ns) AS ns, ns / sum((end_ns - start_ns) / {_core_speed_up(factor)}) AS speed_up
+        FROM {_WITH_DEVICES} WHERE NOT {_IS_COMMUNICATION} AND end_ns > start_ns
+        GROUP BY name HAVING speed_up < 0.99 * {factor} ORDER BY ns DESC
+        """
+    )
+    return [CappedKernel(*row) for row in rows]
+
+
+def _factor(changes: Sequence[Change], target: str) -> float:
+    return prod((each.factor for each in changes if each.target == target), start=1.0)
+
+
+def _matches(text: str) -> str:
+    return f"contains(lower(name), {literal(text.lower())})"

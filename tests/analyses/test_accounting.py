@@ -1,0 +1,159 @@
+import tempfile
+from collections import Counter
+from pathlib import Path
+from unittest.mock import patch
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gputime.analyses import timeline
+from gputime.analyses.accounting import account_for
+from gputime.analyses.intervals import Intervals
+from gputime.analyses.report import ReportOptions
+from gputime.analyses.selection import Selection
+from gputime.profile import slices
+from gputime.sources.opening import open_profile
+from tests.profiles import call, copy, kernel, span, write_profile
+from tests.running import flat, report_of
+
+END = 70
+spans = st.tuples(st.integers(1, 50), st.integers(0, 15)).map(lambda each: (each[0], sum(each)))
+devices = st.integers(0, 1)
+rows = st.one_of(
+    st.builds(
+        lambda at, name, device: kernel(*at, name, device=device),
+        spans,
+        st.sampled_from(["k", "ncclDevKernel"]),
+        devices,
+    ),
+    st.builds(lambda at, device: copy(*at, device=device), spans, devices),
+    st.builds(
+        lambda at, name: call(*at, name), spans, st.sampled_from(["cudaMalloc", "cudaLaunchKernel"])
+    ),
+)
+
+
+def instants(intervals):
+    return {
+        time
+        for start, end in zip(intervals.starts, intervals.ends, strict=True)
+        for time in range(start, end)
+    }
+
+
+def by_brute_force(rows, device):
+    """Looks at every nanosecond."""
+    work = [(table, row) for table, row in rows if row.get("device") == device]
+    first, last = min(row["start_ns"] for _, row in work), max(row["end_ns"] for _, row in work)
+    has_calls = any(table == "calls" for table, _ in rows)
+    parts = Counter()
+    for time in range(END):
+        now = {
+            row.get("name", "copy") for _, row in work if row["start_ns"] <= time < row["end_ns"]
+        }
+        in_call = any(
+            table == "calls" and row["start_ns"] <= time < row["end_ns"] for table, row in rows
+        )
+        tests = {
+            "start_up": time < first,
+            "shutdown": time >= last,
+            "kernels": "k" in now,
+            "communication": "ncclDevKernel" in now,
+            "copies": "copy" in now,
+            "idle": not has_calls,
+            "idle_in_cuda_calls": in_call,
+            "idle_on_host": True,
+        }
+        parts[next(part for part, holds in tests.items() if holds)] += 1
+    return parts
+
+
+@given(st.lists(spans), st.lists(spans), spans)
+def test_intervals_behave_as_sets_of_instants(first, second, cut):
+    one, other = Intervals.of(first), Intervals.of(second)
+
+    assert instants(one) == {time for start, end in first for time in range(start, end)}
+    assert instants(one.without(other)) == instants(one) - instants(other)
+    assert one.time_in(other) == len(instants(one) & instants(other))
+    assert instants(one.clipped(*cut)) == instants(one) & set(range(*cut))
+
+
+@settings(max_examples=40)
+@given(st.lists(rows, max_size=10), st.sampled_from([2, 1000]))
+def test_the_parts_equal_a_brute_force_count_however_time_is_sliced(rows, rows_per_slice):
+    rows = [kernel(20, 22), *rows]
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        patch.object(slices, "ROWS_PER_SLICE", rows_per_slice),
+        patch.object(timeline, "_TIME_GRAIN", 2),
+        open_profile(write_profile(Path(folder, "p"), rows, start_ns=0, end_ns=END)) as profile,
+    ):
+        accounts = [time.account for time in account_for(profile)]
+
+    assert {account.device for account in accounts} == {
+        row["device"] for _, row in rows if "device" in row
+    }
+    for account in accounts:
+        assert account.wall_ns == END
+        assert +Counter(account.parts) == by_brute_force(rows, account.device)
+
+
+def test_waiting_is_shown_as_the_same_time_and_not_counted_twice(make):
+    s = 10**8
+    rows = [kernel(20 * s, 366 * s), call(19 * s + 5, 366 * s + 5, "cuEventSynchronize")]
+    made = make(rows, start_ns=0, end_ns=379 * s)
+
+    (account,) = made.report["accounting"]
+    assert +Counter(account["parts"]) == {
+        "start_up": 20 * s,
+        "kernels": 346 * s,
+        "shutdown": 13 * s,
+    }
+    assert "The host waited 34.6 s for the GPU: that same time, not more." in flat(
+        " ".join(made.lines())
+    )
+
+
+def test_the_steady_state_is_apart_from_the_warm_up(make):
+    starts = [0, 1000, 1300, 1400, 1500, 1600, 1700]
+    rows = [span(at, at + 70, f"ProfilerStep#{at}") for at in starts] + [
+        kernel(at + 10, at + 70) for at in starts
+    ]
+    rows += [span(at + 5, at + 30, "forward") for at in starts]
+
+    assert make(rows).report["accounting"][0]["steady_state"] == {
+        "range": "ProfilerStep",
+        "steps": 7,
+        "warm_up_steps": 2,
+        "warm_up_ns": 1300,
+        "step_ns": 100,
+        "wall_ns": 400,
+        "parts": {"kernels": 240, "communication": 0, "copies": 0, "idle": 160},
+    }
+
+
+def test_a_stretch_of_time_is_accounted_for_alone(make):
+    profile = make([kernel(0, 10), kernel(30, 100)]).profile
+    (account,) = report_of(profile, ReportOptions(Selection(from_ns=5, to_ns=40)))["accounting"]
+
+    assert (account["wall_ns"], +Counter(account["parts"])) == (35, {"kernels": 15, "idle": 20})
+
+
+def test_with_a_window_it_covers_the_window_and_the_work_launched_in_it(record):
+    run = record.python(
+        """
+        import time, double_cuda as cuda
+        cuda.init()
+        time.sleep(0.2)
+        cuda.profiler_start()
+        cuda.launch(ns=50_000_000)
+        cuda.profiler_stop()
+        cuda.synchronize()
+    """,
+        "--paused",
+    )
+
+    (account,) = run.report["accounting"]
+    opened, closed = run.profile.row("SELECT start_ns, end_ns FROM windows")
+    assert account["wall_ns"] == max(closed, run.value("SELECT end_ns FROM kernels")) - opened
+    assert (account["parts"]["kernels"], account["parts"]["start_up"]) == (50_000_000, 0)

@@ -1,0 +1,134 @@
+"""Each rule on a loop with its flaw, and on the loop without. Times are in microseconds."""
+
+import subprocess
+
+import pytest
+
+from gputime.cuda.occupancy import Multiprocessor, occupancy
+from tests.building import TESTS, build, cxx_flags
+from tests.profiles import call, copy, kernel, span
+
+GPU = "devices", {
+    "device": 0, "multiprocessors": 100, "compute_major": 9, "compute_minor": 0, "warps_per_sm": 64,
+    "blocks_per_sm": 32, "registers_per_sm": 65536, "shared_bytes_per_sm": 233472,
+}  # fmt: skip
+PINNED = {"source_memory": "pinned"}
+PAGEABLE = {"source_memory": "pageable"}
+MB = 10**6
+
+
+def loop(period, *rows, times=200):
+    """The rows again and again, each time later and with new correlation ids."""
+    repeated = [GPU]
+    for turn in range(times):
+        for table, row in rows:
+            moved = {key: (row[key] + turn * period) * 1000 for key in ("start_ns", "end_ns")}
+            linked = (
+                {"correlation": row["correlation"] + 10 * turn} if row.get("correlation") else {}
+            )
+            repeated.append((table, row | moved | linked))
+    return repeated
+
+
+def shaped(name="mine", blocks=10_000, threads=256, registers=32, shared=0, stream=7):
+    sizes = {
+        "grid_x": blocks,
+        "block_x": threads,
+        "registers": registers,
+        "static_shared_bytes": shared,
+    }
+    return kernel(0, 100, name, stream=stream, grid_y=1, grid_z=1, block_y=1, block_z=1, **sizes)
+
+
+def launched(at, start, end):
+    return call(at, at + 5, correlation=1), kernel(start, end, correlation=1)
+
+
+CASES = {
+    "launch_bound": (loop(30, *launched(0, 6, 10)), 199 * 26),
+    "needless_sync": (
+        loop(60, *launched(0, 6, 50), call(5, 55, "cudaDeviceSynchronize")),
+        199 * 16,
+    ),
+    "allocation_in_loop": (loop(300, *launched(0, 6, 100), call(5, 290, "cudaFree")), 199 * 191),
+    "idle_gaps": (loop(5000, *launched(0, 6, 1006)), 199 * 4000),
+    "pageable_copies": (loop(100, copy(0, 100, MB, **PAGEABLE)), 200 * 50),
+    "small_copies": (
+        loop(10, call(0, 9, "cudaMemcpy", 1), copy(5, 7, 1024, correlation=1)),
+        200 * 2 + 199 * 8,
+    ),
+    "copies_not_overlapped": (loop(100, copy(0, 40, MB, **PINNED), kernel(40, 100)), 200 * 40),
+    "small_grid": (loop(100, shaped(blocks=10)), 200 * 90),
+    "low_occupancy": (loop(100, shaped(registers=255)), 200 * 37.5),
+    "module_loading": (
+        [*loop(100, kernel(0, 100)), call(-5 * 10**8, 0, "cuModuleLoadData")],
+        500_000,
+    ),
+}
+HEALTHY = {
+    "queued ahead": loop(100, *launched(-1000, 0, 99)),
+    "overlapped copies": loop(100, copy(0, 40, MB, stream=8, **PINNED), kernel(0, 100)),
+    "a vendor's small grid": loop(
+        100, shaped("void cutlass::Kernel2<gemm>(Params)", blocks=10, registers=255)
+    ),
+    "small grids side by side": loop(
+        100, *(shaped(blocks=25, stream=stream) for stream in range(4))
+    ),
+    "an expected error": [*loop(100, kernel(0, 100)), call(5, 6, "cudaEventQuery", result=600)],
+    "one long pause in the warm-up": [copy(-(10**9), -(10**9) + 5), *loop(100, kernel(0, 100))],
+}
+
+
+@pytest.mark.parametrize("id", CASES)
+def test_a_flaw_is_the_only_finding_and_has_its_stake(make, id):
+    rows, at_stake_us = CASES[id]
+
+    assert {key: each["at_stake_ns"] for key, each in make(rows).findings.items()} == {
+        id: at_stake_us * 1000
+    }
+
+
+@pytest.mark.parametrize("name", HEALTHY)
+def test_a_healthy_program_has_none(make, name):
+    assert make(HEALTHY[name]).findings == {}
+
+
+def test_failures_come_first_and_the_text_shows_three(make):
+    rows = loop(
+        6000, copy(0, 1000, MB, **PAGEABLE), kernel(1000, 2000), span(2100, 5900, "load batch")
+    )
+    made = make([*rows, call(1, 2, "cudaMalloc", result=2)])
+
+    assert list(made.findings) == [
+        "failed_call",
+        "idle_gaps",
+        "copies_not_overlapped",
+        "pageable_copies",
+    ]
+    assert "in range 'load batch'" in made.findings["idle_gaps"]["message"]
+    assert "At stake  What to fix (3 of 4)" in made.lines()
+
+
+def test_a_starved_loop_names_the_lines_around_its_gaps(record):
+    run = record.python("""
+        import time, double_cuda as cuda
+        for _ in range(10):
+            time.sleep(0.02)
+            cuda.launch("forward", ns=1_000_000)
+            cuda.launch("update", ns=1_000_000)
+    """)
+
+    assert "after program.py:6 and before program.py:5" in run.report["findings"][0]["message"]
+
+
+def test_occupancy_equals_nvidias_calculator_on_every_generation():
+    calculator = build("occupancy", [TESTS / "programs/occupancy.cpp"], *cxx_flags())
+    cases = [
+        list(map(int, line.split())) for line in subprocess.check_output([calculator]).splitlines()
+    ]
+
+    assert len(cases) > 5000
+    for major, minor, warps, shared_per_sm, threads, registers, shared, carveout, blocks in cases:
+        sm = Multiprocessor((major, minor), warps, 65536, shared_per_sm)
+        ours = occupancy(sm, threads, registers, shared, None if carveout < 0 else carveout)
+        assert ours.blocks == blocks, (major, minor, threads, registers, shared, carveout)
