@@ -1,30 +1,40 @@
 """Usage: python -m benchmarks [NAME]...   docs/benchmarks.md has the method and the figures."""
 
 import argparse
+import compileall
 import tempfile
 from pathlib import Path
 
-from benchmarks import latency, overhead
+import gputime
+from benchmarks import latency, overhead, reading
 
-ON_GPU = (*overhead.UNITS, "latency")
+BY_DEFAULT = (*overhead.UNITS, "latency")
+OTHERS = {"latency": latency.measure, "huge-trace": reading.huge_trace, "scale": reading.scale}
+WITH_A_FILE = {"nsys-export": reading.nsys_export, "torch-trace": reading.torch_trace}
 
 
 def main() -> None:
+    known = [*overhead.UNITS, *OTHERS, *(f"{name}=FILE" for name in WITH_A_FILE)]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(ON_GPU)}")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(known))
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--copies", type=int, default=3, help="of each workload, for each profiler")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        for benchmark in options.names or ON_GPU:
-            if benchmark == "latency":
-                latency.measure(folder, options.rounds)
-            elif benchmark in overhead.UNITS:
-                tools = overhead.tools_for(benchmark)
-                overhead.measure(benchmark, tools, folder, options.rounds, options.copies)
+    compileall.compile_dir(Path(gputime.__file__).parent, quiet=1)  # as an install does
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        for name, _, file in (each.partition("=") for each in options.names or BY_DEFAULT):
+            if name in overhead.UNITS:
+                overhead.measure(
+                    name, overhead.tools_for(name), folder, options.rounds, options.copies
+                )
+            elif name in OTHERS:
+                OTHERS[name](folder, options.rounds)
+            elif name in WITH_A_FILE and file:
+                WITH_A_FILE[name](folder, options.rounds, Path(file))
             else:
-                parser.error(f"there is no benchmark {benchmark}")
+                parser.error(f"the benchmarks are {', '.join(known)}")
 
 
-main()
+if __name__ == "__main__":
+    main()

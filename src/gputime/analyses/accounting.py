@@ -2,8 +2,9 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 
-from gputime.analyses.gaps import GapTotals
+from gputime.analyses.gaps import GapTotals, LongGap
 from gputime.analyses.intervals import Intervals
 from gputime.analyses.scope import Scope, scope_of
 from gputime.analyses.steps import Steps, find_steps
@@ -13,6 +14,7 @@ from gputime.profile.profile import Profile
 
 # What tracing adds to a launch, from the empty-kernel benchmark.
 LAUNCH_OVERHEAD_NS = 1600
+_WARM_UP_SHARE = 0.05  # of the kernel time
 _BLOCKED_LAUNCH_NS = 100_000  # a launch this slow is waiting for room in the queue
 
 
@@ -47,6 +49,15 @@ class DeviceTime:
     steady_start_ns: int | None
     compute_beside_copies_ns: int
     gaps: GapTotals
+
+    def is_warm(self, gap: LongGap) -> bool:
+        in_steps = self.steady_start_ns is not None and gap.start_ns >= self.steady_start_ns
+        return in_steps or gap.compute_before_ns >= _WARM_UP_SHARE * self.gaps.compute_ns > 0
+
+    @cached_property
+    def working_ns(self) -> int:
+        """From the first GPU work to the last, without the pauses of the warm-up."""
+        return self.active_ns - sum(gap.ns for gap in self.gaps.long if not self.is_warm(gap))
 
 
 def account_for(
@@ -118,11 +129,13 @@ class _Ledger:
         compute = work[work.kinds == WorkKind.COMPUTE].union
         layers = (compute, work[work.kinds != WorkKind.COPY].union, work.union)
         idle = active.without(work.union)
-        self._parts.update(self._split(active, idle, layers, calls))
+        parts = self._split(active, idle, layers, calls)
+        self._parts.update(parts)
         if self._steady is not None:
             steady = self._steady.clipped(time_slice.start_ns, time_slice.end_ns)
-            steady_idle = idle.clipped(steady.starts[0], steady.ends[-1]) if len(steady) else steady
-            self._steady_parts.update(self._split(steady, steady_idle, layers, calls))
+            if steady.total != active.total:
+                parts = self._split(steady, steady.without(work.union), layers, calls)
+            self._steady_parts.update(parts)
 
         blocks = (
             (calls.kinds == CallKind.WAIT)

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputime.analyses.intervals import Intervals, is_sorted, sum_by
+from gputime.analyses.arrays import rows_with, sum_by
+from gputime.analyses.intervals import Intervals
 from gputime.analyses.timeline import NONE, CallKind, Calls, Work
 from gputime.profile.columns import Numbers
 
@@ -78,7 +79,7 @@ class GapTotals:
             unknown = np.full(len(gaps), NONE)
             return self._keep_long(gaps, ns, ~is_short, unknown, unknown, compute)
         following = np.minimum(np.searchsorted(work.starts, gaps.ends), len(work) - 1)
-        launch = _calls_with(calls, work.correlations[following])
+        launch = rows_with(calls.correlations, work.correlations[following])
         is_late = (launch != NONE) & (calls.ends[launch] + _LAUNCH_LATENCY_NS >= gaps.starts)
 
         unexplained = is_short & is_late
@@ -93,15 +94,13 @@ class GapTotals:
             counts = unexplained[gap]
             tally.add(ns[gap[counts]], calls.stacks[blockers[is_inside][first[counts]]])
             unexplained[gap] = False
-        is_copy = calls.kinds[launch] == CallKind.COPY
-        for tally, chosen in (
-            (self.copying, unexplained & is_copy),
-            (self.launching, unexplained & ~is_copy),
-        ):
+        kinds = calls.kinds[launch]
+        for tally, kind in ((self.copying, CallKind.COPY), (self.launching, CallKind.LAUNCH)):
+            chosen = unexplained & (kinds == kind)
             tally.add(ns[chosen], calls.stacks[launch[chosen]])
 
         if not is_short.all():
-            before = _calls_with(calls, work.correlations[np.maximum(following - 1, 0)])
+            before = rows_with(calls.correlations, work.correlations[np.maximum(following - 1, 0)])
             stacks = [np.where(each == NONE, NONE, calls.stacks[each]) for each in (before, launch)]
             was_queued = (launch != NONE) & ~is_late
             self._keep_long(gaps, ns, ~is_short & ~was_queued, stacks[0], stacks[1], compute)
@@ -138,13 +137,3 @@ def _time_in_gaps(spans: Intervals, gaps: Intervals) -> Numbers:
     ns = np.zeros(len(gaps), np.int64)
     ns[rows] = spans.time_in_each(Intervals(gaps.starts[rows], gaps.ends[rows]))
     return ns
-
-
-def _calls_with(calls: Calls, correlations: Numbers) -> Numbers:
-    """The row of the call that has each id, or NONE."""
-    order = None if is_sorted(calls.correlations) else np.argsort(calls.correlations, kind="stable")
-    ordered = calls.correlations if order is None else calls.correlations[order]
-    places = np.minimum(np.searchsorted(ordered, correlations), len(calls) - 1)
-    return np.where(
-        ordered[places] == correlations, places if order is None else order[places], NONE
-    )

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from gputime.analyses.arrays import is_sorted
 from gputime.profile.columns import LARGEST, Numbers
 
 
@@ -35,9 +36,9 @@ class Intervals:
     def __len__(self) -> int:
         return len(self.starts)
 
-    @property
+    @cached_property
     def total(self) -> int:
-        return int(self._before[-1])
+        return int((self.ends - self.starts).sum())
 
     def contains(self, times: Numbers) -> Numbers:
         opened = np.searchsorted(self.starts, times, "right")
@@ -45,11 +46,17 @@ class Intervals:
 
     def time_in_each(self, others: "Intervals") -> Numbers:
         """How much of each of the others lies in these."""
-        if not len(self):
+        if not len(self) or not len(others):
             return np.zeros(len(others), np.int64)
         return np.asarray(self._covered_before(others.ends) - self._covered_before(others.starts))
 
     def time_in(self, others: "Intervals") -> int:
+        if (
+            len(others) == 1
+            and len(self)
+            and others.starts[0] <= self.starts[0] <= self.ends[-1] <= others.ends[0]
+        ):
+            return self.total
         many, few = (self, others) if len(self) > len(others) else (others, self)
         return int(many.time_in_each(few).sum())
 
@@ -83,16 +90,3 @@ class Intervals:
         opened = np.searchsorted(self.starts, times, "right")
         still_open = np.where(opened > 0, np.maximum(self.ends[opened - 1] - times, 0), 0)
         return np.asarray(self._before[opened] - still_open)
-
-
-def is_sorted(values: Numbers) -> bool:
-    return bool((values[:-1] <= values[1:]).all())
-
-
-def sum_by(keys: Numbers, values: Numbers) -> dict[int, int]:
-    if len(keys) and (keys == keys[0]).all():
-        return {int(keys[0]): int(values.sum())}
-    distinct, places = np.unique(keys, return_inverse=True)
-    sums = np.zeros(len(distinct), np.int64)
-    np.add.at(sums, places, values)
-    return dict(zip(distinct.tolist(), sums.tolist(), strict=True))

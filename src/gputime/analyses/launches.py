@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputime.analyses.intervals import Intervals, is_sorted, sum_by
+from gputime.analyses.arrays import is_sorted, rows_with, sum_by, totals_by
+from gputime.analyses.intervals import Intervals
 from gputime.analyses.python_functions import UserFunctions, user_functions
 from gputime.analyses.timeline import NONE
 from gputime.profile.columns import LARGEST, Numbers
@@ -89,27 +90,28 @@ def owns_launch(process: Profile, range_: str, thread: str) -> str:
 def _launch_slices(process: Profile) -> Iterator[_Launches]:
     for low, high in slices(process, ["calls", "kernels"], "correlation", _CORRELATION_GRAIN):
         in_slice = f"correlation >= {low} AND correlation < {high}"
-        columns = process.arrays(
+        calls = process.arrays(
             f"""
-            WITH work AS (
-                SELECT correlation, coalesce(sum(end_ns - start_ns), 0)::BIGINT AS gpu_ns
-                FROM gpu_work WHERE {in_slice} GROUP BY correlation
-            )
-            SELECT start_ns AS starts, coalesce(end_ns, {LARGEST}) AS ends,
-                   coalesce(thread, -1) AS threads, coalesce(stack, {NONE}) AS stacks,
-                   coalesce(gpu_ns, 0) AS gpu_ns,
-                   kind IN ('launch', 'graph') AND error IS NULL AND end_ns IS NOT NULL
-                       AS must_have_work,
-                   gpu_ns IS NOT NULL AS has_work
-            FROM (FROM calls WHERE {in_slice} AND NOT nested AND start_ns IS NOT NULL)
-            LEFT JOIN work USING (correlation)
-            WHERE must_have_work OR has_work
+            SELECT correlation, start_ns AS starts, coalesce(end_ns, {LARGEST}) AS ends,
+                   coalesce(thread, {NONE}) AS threads, coalesce(stack, {NONE}) AS stacks,
+                   kind IN ('launch', 'graph') AND error IS NULL AND end_ns NOT NULL AS must_have_work
+            FROM calls WHERE {in_slice} AND NOT nested AND start_ns NOT NULL
             """
         )
-        if not is_sorted(columns["starts"]):
-            order = np.argsort(columns["starts"], kind="stable")
-            columns = {name: column[order] for name, column in columns.items()}
-        yield _Launches(**columns)
+        work = process.arrays(
+            f"SELECT correlation, coalesce(end_ns - start_ns, 0) AS ns FROM gpu_work WHERE {in_slice}"
+        )
+        # Work with no call gets row -1, which is one more at the end.
+        rows = rows_with(calls.pop("correlation"), work["correlation"])
+        gpu_ns, has_work = (np.zeros(len(calls["starts"]) + 1, kind) for kind in (np.int64, bool))
+        np.add.at(gpu_ns, rows, work["ns"])
+        has_work[rows] = True
+        columns = calls | {"gpu_ns": gpu_ns[:-1], "has_work": has_work[:-1]}
+
+        kept = np.flatnonzero(columns["has_work"] | columns["must_have_work"])
+        if not is_sorted(starts := columns["starts"][kept]):
+            kept = kept[np.argsort(starts, kind="stable")]
+        yield _Launches(**{name: column[kept] for name, column in columns.items()})
 
 
 def _times_when_launches_run_nothing(process: Profile) -> Intervals:
@@ -179,12 +181,11 @@ def _add_origins(
     is_backward = np.isin(launches.threads, backward)
     for flag in (False, True):
         rows = launches.has_work & (is_backward == flag)
-        counts = sum_by(keys[rows], np.ones(int(rows.sum()), np.int64))
-        for key, ns in sum_by(keys[rows], launches.gpu_ns[rows]).items():
+        for key, count, ns in totals_by(keys[rows], launches.gpu_ns[rows]):
             origin = Origin(process, flag, stack=key)
             if functions:
                 origin = Origin(
                     process, flag, function=None if key == NONE else functions.functions[key]
                 )
             totals.gpu_ns_by_origin[origin] += ns
-            totals.count_by_origin[origin] += counts[key]
+            totals.count_by_origin[origin] += count

@@ -97,11 +97,15 @@ class SourceMap:
 
     def _find_place(self, process: int, stack: int) -> Place | None:
         """The innermost line of the user's; in an installed program, of anything but a framework."""
-        fallback, after_stub = None, False
+        fallback, stub = None, ""
         for frame in self._outwards(process, stack):
-            is_stub = bool(_NVCC_STUB.search(frame.function or ""))
-            is_generated, after_stub = is_stub or after_stub, is_stub
-            if not frame.file or is_generated:
+            function = frame.function or ""
+            if _NVCC_STUB.search(function):
+                stub += function
+                continue
+            name = re.sub(r"[<(].*", "", function).rpartition(" ")[2].rpartition("::")[2]
+            is_wrapper, stub = f"{len(name)}{name}" in stub, ""
+            if not frame.file or is_wrapper:
                 continue
             if not libraries.is_library_file(frame.file):
                 return Place(frame.file, frame.line, frame.function)

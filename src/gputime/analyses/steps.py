@@ -26,7 +26,7 @@ class Steps:
     count: int
     warm_up_steps: int
     warm_up_ns: int
-    step_ns: int  # the median, after the warm-up
+    step_ns: int  # the mean, after the warm-up
     steady_start_ns: int
     steady_end_ns: int
 
@@ -64,17 +64,15 @@ def find_steps(process: Profile, active_start_ns: int, active_end_ns: int) -> St
     )["start_ns"]
 
     periods = np.diff(starts)
-    is_steady = periods <= _SLOWER_THAN_STEADY * np.median(periods[len(periods) // 2 :])
-    warm_up = int(np.argmax(is_steady))
-    step_ns = int(np.median(periods[warm_up:]))
-    if 4 * step_ns * len(periods[warm_up:]) < periods[warm_up:].sum():
-        return None  # it comes in bursts, so it is no step
+    # The mean too, since a host that runs ahead of the GPU takes its steps in bursts.
+    later = periods[len(periods) // 2 :]
+    warm_up = int(np.argmax(periods <= _SLOWER_THAN_STEADY * max(np.median(later), later.mean())))
     return Steps(
         name=name,
         count=len(starts),
         warm_up_steps=warm_up,
         warm_up_ns=int(starts[warm_up] - starts[0]),
-        step_ns=step_ns,
+        step_ns=int(periods[warm_up:].mean()),
         steady_start_ns=int(starts[warm_up]),
         steady_end_ns=int(starts[-1]),
     )

@@ -118,24 +118,25 @@ def _with_start_up_folded(calls: str) -> str:
 def statistics(
     profile: Profile, source: str, keys: list[str], sums: Mapping[str, str]
 ) -> list[dict[str, Any]]:
-    """Durations repeat, so counting each first gives exact medians in little memory."""
+    """Durations repeat, so counting each first gives exact medians in little memory. Names
+    are long, so they are grouped by their hashes."""
     by = ", ".join(keys)
     result = profile.rows(
         f"""
         WITH durations AS (
-            SELECT {by}, end_ns - start_ns AS ns, count(*) AS n
+            SELECT hash({by}) AS id, end_ns - start_ns AS ns, count(*) AS n
                    {"".join(f", sum({value}) AS sum_{name}" for name, value in sums.items())}
             FROM {source} GROUP BY ALL
         ), ranked AS (
-            SELECT *, sum(n) OVER (PARTITION BY {by} ORDER BY ns) AS so_far,
-                   sum(n) FILTER (ns IS NOT NULL) OVER (PARTITION BY {by}) AS timed
+            SELECT *, sum(n) OVER (PARTITION BY id ORDER BY ns) AS so_far,
+                   sum(n) FILTER (ns IS NOT NULL) OVER (PARTITION BY id) AS timed
             FROM durations
-        )
+        ), named AS (SELECT hash({by}) AS id, * FROM (SELECT DISTINCT {by} FROM {source}))
         SELECT any_value(timed), sum(ns::DOUBLE * ns * n), {by}, sum(n), sum(ns::HUGEINT * n),
                (min(ns) FILTER (2 * so_far >= timed)::HUGEINT
                 + min(ns) FILTER (2 * so_far > timed)) // 2,
                min(ns), max(ns) {"".join(f", sum(sum_{name})" for name in sums)}
-        FROM ranked GROUP BY {by} ORDER BY sum(ns::HUGEINT * n) DESC, {by}
+        FROM ranked JOIN named USING (id) GROUP BY {by} ORDER BY sum(ns::HUGEINT * n) DESC, {by}
         """
     )
     names = [*keys, "calls", "total_ns", "median_ns", "min_ns", "max_ns", *sums]

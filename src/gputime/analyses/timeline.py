@@ -8,7 +8,8 @@ from typing import Self
 
 import numpy as np
 
-from gputime.analyses.intervals import Intervals, is_sorted
+from gputime.analyses.arrays import is_sorted
+from gputime.analyses.intervals import Intervals
 from gputime.profile.columns import LARGEST, Numbers
 from gputime.profile.database import literal
 from gputime.profile.profile import Profile

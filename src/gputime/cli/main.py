@@ -1,5 +1,6 @@
 """The `gputime` command: finds the subcommand, and turns errors into one message."""
 
+import gc
 import io
 import os
 import sys
@@ -50,6 +51,7 @@ def main() -> NoReturn:
     if arguments and arguments[0] not in (*COMMANDS, *_OWN_OPTIONS):
         arguments.insert(0, "run")
     failure = _RUN_FAILURE if arguments[:1] == ["run"] else _FAILURE
+    gc.set_threshold(100_000)  # imports and importers make many objects, and hardly a cycle
     try:
         status = gputime.main(arguments or ["--help"], "gputime", standalone_mode=False)
         sys.stdout.flush()
@@ -68,7 +70,8 @@ def main() -> NoReturn:
             f"{place}{error.strerror or error}. Check the path, its permissions and the disk.",
             failure,
         )
-    sys.exit(status or 0)
+    sys.stderr.flush()
+    os._exit(status or 0)  # everything is closed, and unloading DuckDB and NumPy takes a while
 
 
 def _fail(message: str, status: int) -> NoReturn:

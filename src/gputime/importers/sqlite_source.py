@@ -109,14 +109,37 @@ class SqliteSource:
     def _piece(self, table: str, columns: list[str], span: tuple[int, int]) -> list[Numbers]:
         """One string of numbers for each column is several times faster than a tuple for each row,
         and SQLite builds it without the GIL."""
-        values = [f'ifnull(CAST("{name}" AS INTEGER), {_NULL})' for name in columns]
         rows = f'FROM "{table}" WHERE rowid BETWEEN {span[0]} AND {span[1]}'
         with closing(self._connect()) as connection:
-            joined = ", ".join(f"group_concat({value})" for value in values)
-            if texts := next(self._rows(f"SELECT {joined} {rows}", connection), None):
-                return [np.fromstring(text or "", np.int64, sep=",") for text in texts]
-            readable = list(self._rows(f"SELECT {', '.join(values)} {rows}", connection))
-        return list(np.array(readable, np.int64).reshape(-1, len(columns)).T)
+            joined = ", ".join(f'group_concat("{name}")' for name in columns)
+            for count, *texts in self._rows(f"SELECT count(*), {joined} {rows}", connection):
+                quick = [_numbers_in(text, count) for text in texts]
+                slow = [name for name, each in zip(columns, quick, strict=True) if each is None]
+                others = iter(self._row_by_row(connection, slow, rows))
+                return [next(others) if each is None else each for each in quick]
+            return self._row_by_row(connection, columns, rows)  # as far as a damaged file allows
+
+    def _row_by_row(
+        self, connection: sqlite3.Connection, columns: list[str], rows: str
+    ) -> list[Numbers]:
+        if not columns:
+            return []
+        values = ", ".join(f'ifnull(CAST("{name}" AS INTEGER), {_NULL})' for name in columns)
+        found = list(self._rows(f"SELECT {values} {rows}", connection))
+        return list(np.array(found, np.int64).reshape(-1, len(columns)).T)
+
+
+def _numbers_in(text: str | None, count: int) -> Numbers | None:
+    """None where only some values are NULL, or some are not integers."""
+    if text is None:
+        return np.full(count, _NULL)
+    if not text.isascii() or text.encode().translate(None, b"0123456789,-"):
+        return None
+    try:
+        values = np.fromstring(text, np.int64, sep=",")
+    except ValueError:
+        return None
+    return values if len(values) == count else None
 
 
 def _with_nulls(values: Numbers) -> Numbers:

@@ -1,19 +1,21 @@
 """torch.profiler's JSON, from 2021 on."""
 
 import re
-from decimal import Decimal
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct, field
+import numpy as np
 from msgspec.structs import replace
 
 from gputime.cuda.calls import plain_name
-from gputime.importers.batches import RecordBatches
+from gputime.importers import torch_events as events_as
 from gputime.importers.context import Import
 from gputime.importers.json_events import EventStream
 from gputime.importers.text_source import TextSource
-from gputime.symbols.demangle import demangle
+from gputime.importers.torch_events import Event, number_in
+from gputime.profile.columns import Columns, Texts
+from gputime.profile.writer import NewProcess
 
 _RANGE_KINDS = {
     "cpu_op": "operator",
@@ -24,10 +26,7 @@ _RANGE_KINDS = {
     "nvtx_start": "start",
 }
 _CALLS = ("cuda_runtime", "cuda_driver", "runtime")
-_COPY = re.compile(r"Memcpy (\w+)(?: \((.+) -> (.+)\))?")
-_MEMORIES = {"pageable", "pinned", "device", "array", "managed"}
 _BACKWARD = "autograd::engine::evaluate_function"
-_LATEST_US = Decimal(2**62 // 1000)
 _DEVICE_COLUMNS = {
     "device": "id",
     "name": "name",
@@ -40,48 +39,12 @@ _DEVICE_COLUMNS = {
 }
 
 
-class _Arguments(Struct, gc=False):
-    correlation: Any = None
-    device: Any = None
-    context: Any = None
-    stream: Any = None
-    bytes: Any = None
-    grid: Any = None
-    block: Any = None
-    name: Any = None
-    registers: Any = field(default=None, name="registers per thread")
-    shared_bytes: Any = field(default=None, name="shared memory")
-    graph: Any = field(default=None, name="graph id")
-    # Only in our own exports.
-    cause: Any = None
-    domain: Any = None
-    error: Any = None
-    process: Any = field(default=None, name="gputime process")
-    thread: Any = field(default=None, name="gputime thread")
-
-
-_NO_ARGUMENTS = _Arguments()
-
-
-class _Event(Struct, gc=False):
-    ph: str = ""
-    cat: str | None = None
-    name: Any = None
-    pid: int | float | str | None = None
-    tid: int | float | str | None = None
-    # Decimal, because 1712195495505582.988 does not fit a float.
-    ts: Decimal | None = None
-    dur: Decimal | None = None
-    args: _Arguments | None = None
-
-
 def import_torch_trace(path: Path, job: Import) -> None:
     source = TextSource(path, job.progress)
-    stream = EventStream(source, _Event)
+    stream = EventStream(source, Event)
     trace = _Trace(job)
     for events in stream.batches():
-        for event in events:
-            trace.add(event)
+        trace.add(events)
     trace.finish(stream)
 
     job.counts["repaired"] += stream.repaired
@@ -95,108 +58,100 @@ def import_torch_trace(path: Path, job: Import) -> None:
 class _Trace:
     def __init__(self, job: Import) -> None:
         self._job = job
-        self._processes: dict[int, RecordBatches] = {}
+        self._processes: dict[int, NewProcess] = {}
         self._backward_threads: set[int | None] = set()
         self._thread_names: dict[tuple[int | None, int | None], str] = {}
 
-    def add(self, event: _Event) -> None:
-        arguments = event.args or _NO_ARGUMENTS
-        if event.ph == "X":
-            self._add_span(event, (event.cat or "").lower(), arguments)
-        elif event.ph == "M" and event.name == "thread_name" and isinstance(arguments.name, str):
-            self._thread_names[_number(event.pid), _number(event.tid)] = arguments.name
+    def add(self, events: list[Event]) -> None:
+        spans = defaultdict(list)
+        for event in events:
+            if event.ph == "X":
+                spans[event.cat, event.args.process].append(event)
+            elif (
+                event.ph == "M" and event.name == "thread_name" and isinstance(event.args.name, str)
+            ):
+                self._thread_names[number_in(event.pid), number_in(event.tid)] = event.args.name
+        for (category, process), alike in spans.items():
+            if rows := self._rows((category or "").strip().lower(), alike):
+                table, columns = rows
+                owner = self._process(process, alike[0] if "thread" in columns else None)
+                self._job.add(owner, table, {**events_as.times(alike), **columns})
 
-    def finish(self, stream: EventStream[_Event]) -> None:
+    def finish(self, stream: EventStream[Event]) -> None:
         job = stream.metadata("distributedInfo")
         rank = job.get("rank") if isinstance(job, dict) else None
         host = stream.metadata("host_name")
         properties = stream.metadata("deviceProperties")
-        for rows in self._processes.values():
-            rows.process.state = replace(
-                rows.process.state,
+        devices = (
+            [_device(each) for each in properties if isinstance(each, dict)]
+            if isinstance(properties, list)
+            else []
+        )
+        for process in self._processes.values():
+            process.state = replace(
+                process.state,
                 rank=rank if isinstance(rank, int) and 0 <= rank < 2**31 else None,
                 host=host if isinstance(host, str) and host.isprintable() else None,
             )
-            for device in properties if isinstance(properties, list) else []:
-                if isinstance(device, dict):
-                    rows.add("devices", _device(device))
-            pid = rows.process.state.pid
-            for (owner, thread), name in self._thread_names.items():
-                if owner == pid:
-                    system_name = re.sub(r"^thread -?\d+ \((.*)\)$", r"\1", name)
-                    rows.add("threads", {"thread": thread, "system_name": system_name})
-            for thread in self._backward_threads - {pid}:
-                rows.add("threads", {"thread": thread, "runs_backward": True})
-            rows.finish()
+            pid = process.state.pid
+            threads: list[dict[str, Any]] = [
+                {"thread": thread, "system_name": re.sub(r"^thread -?\d+ \((.*)\)$", r"\1", name)}
+                for (owner, thread), name in self._thread_names.items()
+                if owner == pid
+            ]
+            threads += [
+                {"thread": each, "runs_backward": True} for each in self._backward_threads - {pid}
+            ]
+            self._job.writer.add_records(process, "threads", threads)
+            self._job.writer.add_records(process, "devices", devices)
 
-    def _add_span(self, event: _Event, category: str, arguments: _Arguments) -> None:
-        start, duration = _nanoseconds(event.ts), _nanoseconds(event.dur)
-        name = event.name if type(event.name) is str else ""
-        row: dict[str, Any] = {
-            "name": name,
-            "start_ns": start,
-            "end_ns": None if start is None or duration is None else start + duration,
-        }
+    def _rows(self, category: str, events: list[Event]) -> tuple[str, Columns] | None:
         if kind := _RANGE_KINDS.get(category):
-            table = "ranges"
-            row |= {"kind": kind, "thread": _thread(event, arguments), "domain": arguments.domain}
-            if name.startswith(_BACKWARD) or (category == "operator" and name.endswith("Backward")):
-                self._backward_threads.add(row["thread"])
-        elif category in _CALLS:
-            table = "calls"
-            row |= {"name": plain_name(name), "thread": _thread(event, arguments)}
-            row |= {"correlation": arguments.correlation, "error": arguments.error}
-        elif work := _gpu_work(category, name, arguments):
-            table = work[0]
-            row |= _place_on_gpu(event, arguments) | work[1]
-        else:
-            self._job.counts["counter_ranges"] += category == "cuda_profiler_range"
-            return
-        rows = self._process(arguments.process if type(arguments.process) is int else 0)
-        if rows.process.state.pid is None and "thread" in row:
-            rows.process.state = replace(rows.process.state, pid=_number(event.pid))
-        rows.add(table, row)
+            names = events_as.names(events)
+            self._note_backward_threads(category, names, events)
+            kinds = Texts(np.zeros(len(events), np.int8), [kind])
+            domains = events_as.arguments(events, texts=["domain"])
+            return "ranges", {
+                "name": names,
+                "kind": kinds,
+                "thread": events_as.threads(events),
+                **domains,
+            }
+        if category in _CALLS:
+            own = events_as.arguments(events, numbers=["correlation"], texts=["error"])
+            return "calls", {
+                "name": events_as.names(events).map(plain_name),
+                "thread": events_as.threads(events),
+                **own,
+            }
+        if category == "kernel":
+            return "kernels", events_as.kernels(events)
+        if category in ("gpu_memcpy", "memcpy"):
+            return "copies", events_as.copies(events)
+        if category in ("gpu_memset", "memset", "gpu_graph"):
+            return "graphs" if category == "gpu_graph" else "memsets", events_as.gpu_work(events)
+        self._job.counts["counter_ranges"] += len(events) * (category == "cuda_profiler_range")
+        return None
 
-    def _process(self, number: int) -> RecordBatches:
+    def _note_backward_threads(self, category: str, names: Texts, events: list[Event]) -> None:
+        is_old = category == "operator"
+        backward = names.map(
+            lambda name: (
+                name
+                if name.startswith(_BACKWARD) or (is_old and name.endswith("Backward"))
+                else None
+            )
+        )
+        threads = {events[row].tid for row in np.flatnonzero(~backward.is_null()).tolist()}
+        self._backward_threads.update(map(number_in, threads))
+
+    def _process(self, number: int, host_event: Event | None) -> NewProcess:
         if number not in self._processes:
-            self._processes[number] = RecordBatches(self._job, self._job.new_process())
-        return self._processes[number]
-
-
-def _gpu_work(category: str, name: str, arguments: _Arguments) -> tuple[str, dict[str, Any]] | None:
-    if category == "kernel":
-        sizes = {"registers": arguments.registers, "static_shared_bytes": arguments.shared_bytes}
-        for part, shape in (("grid", arguments.grid), ("block", arguments.block)):
-            if isinstance(shape, list):
-                sizes |= {f"{part}_{axis}": size for axis, size in zip("xyz", shape, strict=False)}
-        return "kernels", {"name": demangle(name), **sizes}
-    if category in ("gpu_memcpy", "memcpy"):
-        direction, *sides = match.groups() if (match := _COPY.match(name)) else (None,) * 3
-        source, destination = map(_memory, sides)
-        memories = {"source_memory": source, "destination_memory": destination}
-        return "copies", {
-            "bytes": arguments.bytes,
-            "direction": direction,
-            "cause": arguments.cause,
-            **memories,
-        }
-    if category in ("gpu_memset", "memset"):
-        return "memsets", {"bytes": arguments.bytes}
-    return ("graphs", {}) if category == "gpu_graph" else None
-
-
-def _place_on_gpu(event: _Event, arguments: _Arguments) -> dict[str, Any]:
-    return {
-        "device": arguments.device if type(arguments.device) is int else _number(event.pid),
-        "stream": arguments.stream if type(arguments.stream) is int else _number(event.tid),
-        "correlation": arguments.correlation,
-        "context": arguments.context,
-        "graph": arguments.graph or None,
-    }
-
-
-def _thread(event: _Event, arguments: _Arguments) -> int | None:
-    return arguments.thread if type(arguments.thread) is int else _number(event.tid)
+            self._processes[number] = self._job.new_process()
+        process = self._processes[number]
+        if host_event and process.state.pid is None:
+            process.state = replace(process.state, pid=number_in(host_event.pid))
+        return process
 
 
 def _device(properties: dict[str, Any]) -> dict[str, Any]:
@@ -205,22 +160,3 @@ def _device(properties: dict[str, Any]) -> dict[str, Any]:
     if isinstance(threads, int) and warp == 32:
         device["warps_per_sm"] = threads // warp
     return device
-
-
-def _memory(side: str | None) -> str | None:
-    kind = (side or "").lower().removesuffix(" static")
-    return kind if kind in _MEMORIES else None
-
-
-def _nanoseconds(microseconds: Decimal | None) -> int | None:
-    if microseconds is None or not microseconds.is_finite() or microseconds.copy_abs() > _LATEST_US:
-        return None
-    return round(microseconds * 1000)
-
-
-def _number(value: int | float | str | None) -> int | None:
-    """Old traces have "5555" and "stream 7"."""
-    if isinstance(value, str):
-        found = re.search(r"-?[0-9]{1,18}$", value)
-        return int(found[0]) if found else None
-    return int(value) if value is not None and abs(value) < 2**62 else None

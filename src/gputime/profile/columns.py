@@ -55,6 +55,25 @@ def row_count(columns: Columns) -> int:
     return len(next(iter(columns.values()), ()))
 
 
+def joined(batches: Sequence[Columns]) -> Columns:
+    """One after the other. They must have the same columns."""
+    return {name: _joined([batch[name] for batch in batches]) for name in batches[0]}
+
+
+def _joined(columns: Sequence[Column]) -> Column:
+    coded = [each for each in columns if isinstance(each, Texts)]
+    if len(columns) == 1:
+        return columns[0]
+    if not coded:
+        return np.ma.asarray(np.ma.concatenate(columns))
+    merged = Texts.of(text for each in coded for text in each.values)
+    own = np.split(merged.codes, np.cumsum([len(each.values) for each in coded])[:-1])
+    return Texts(
+        np.concatenate([codes[each.codes] for codes, each in zip(own, coded, strict=True)]),
+        merged.values,
+    )
+
+
 def take(columns: Columns, rows: Numbers) -> dict[str, Column]:
     return {name: column[rows] for name, column in columns.items()}
 
@@ -63,6 +82,8 @@ def column_of(values: Sequence[Any], is_text: bool) -> Column:
     """From Python values. What is not of the column's type, or does not fit it, becomes NULL."""
     if is_text:
         return Texts.of(each if type(each) is str else None for each in values)
+    if set(map(type, values)) == {int} and -LARGEST < min(values) <= max(values) < LARGEST:
+        return np.array(values, np.int64)
     whole = [each if type(each) is int and abs(each) < LARGEST else _whole(each) for each in values]
     return np.ma.masked_equal(np.array(whole, np.int64), LARGEST, copy=False)
 

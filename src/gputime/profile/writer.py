@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from gputime.profile import folder as layout
-from gputime.profile.columns import Columns, column_of, numbers, row_count
+from gputime.profile.columns import Columns, column_of, joined, numbers, row_count
 from gputime.profile.database import Connection
 from gputime.profile.metadata import Manifest, ProcessState, write_json
 from gputime.profile.parts import PartIndex, Rows, write_part
@@ -24,7 +24,7 @@ class NewProcess:
     """With no start or end in its state, it lasts from its first event to its last."""
 
     state: ProcessState
-    held: list[Rows] = field(default_factory=list)
+    held: dict[tuple[str, frozenset[str]], list[Columns]] = field(default_factory=dict)
     parts: int = 0
     first_ns: int | None = None
     last_ns: int | None = None
@@ -51,7 +51,7 @@ class ProfileWriter:
     def add(self, process: NewProcess, table: str, columns: Columns) -> None:
         if not row_count(columns):
             return
-        process.held.append(Rows(table, columns))
+        process.held.setdefault((table, frozenset(columns)), []).append(columns)
         if table != "overheads":
             self._note_times(process, columns)
         self._rows_held += row_count(columns)
@@ -93,11 +93,14 @@ class ProfileWriter:
                 state = replace(state, end_ns=process.last_ns - origin)
             folder = self._folder / f"process-{number:06}-00000000"
             folder.mkdir(exist_ok=True)
-            rows = (Rows(each.table, _from_origin(each.columns, origin)) for each in process.held)
+            rows = (
+                Rows(table, _from_origin(joined(each), origin))
+                for (table, _), each in process.held.items()
+            )
             part = layout.part_folder(folder, process.parts)
             write_part(self._connection, part, rows, PartIndex([], state))
             process.parts += 1
-            process.held = []
+            process.held = {}
         self._rows_held = 0
 
 

@@ -4,10 +4,12 @@ import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
-from rich.console import Console
 from rich.text import Text
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 DEFAULT_WIDTH = 100
 _MIN_WIDTH, _MAX_WIDTH = 60, 160
@@ -45,15 +47,22 @@ def width_of(stream: TextIO) -> int:
 
 
 def write_lines(lines: Iterable[Text | str], stream: TextIO) -> None:
-    console = Console(file=stream, soft_wrap=True, highlight=False, markup=False, emoji=False)
-    is_styled = console.color_system is not None and not console.no_color
-    is_unicode = console.encoding.startswith("utf")
+    console = _colour_console(stream)
+    is_unicode = (stream.encoding or "utf").lower().startswith("utf")
     for line in lines:
         plain = str(line).rstrip()
         if not is_unicode:
             plain = plain.translate(_PLAIN_LETTERS).encode("ascii", "replace").decode()
-        if is_styled and isinstance(line, Text):
+        if console and isinstance(line, Text):
             console.print(Text(plain, line.style, spans=line.spans))
         else:
             stream.write(plain + "\n")
     stream.flush()
+
+
+def _colour_console(stream: TextIO) -> "Console | None":
+    if os.environ.get("NO_COLOR") or not (stream.isatty() or os.environ.get("FORCE_COLOR")):
+        return None
+    from rich.console import Console
+
+    return Console(file=stream, soft_wrap=True, highlight=False)

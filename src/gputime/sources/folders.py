@@ -1,6 +1,8 @@
 """Opens a profile folder: finished, abandoned or still being written. It is never modified."""
 
 import re
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 from gputime.errors import GputimeError
@@ -18,11 +20,11 @@ def open_folder(folder: Path, scratch: Path, name: str) -> Profile:
     # Before the logs: a launch that has ended by now has no log that is still growing.
     launch_count = len(layout.launch_files(folder))
     launches = layout.read_launches(folder)
-    with connect(scratch, folders=[scratch]) as converter:
-        processes = [
-            _read_process(each, scratch / each.name, converter)
-            for each in layout.process_folders(folder)
-        ]
+    converter = cache(lambda: connect(scratch, folders=[scratch]))  # most profiles have no log left
+    processes = [
+        _read_process(each, scratch / each.name, converter)
+        for each in layout.process_folders(folder)
+    ]
     # Those of an import keep the order of their folders' names.
     processes.sort(
         key=lambda each: (each.state.rank or 0, (each.state.start_ns or 0) * bool(launches))
@@ -38,7 +40,7 @@ def open_folder(folder: Path, scratch: Path, name: str) -> Profile:
     )
 
 
-def _read_process(folder: Path, scratch: Path, converter: Connection) -> Process:
+def _read_process(folder: Path, scratch: Path, converter: Callable[[], Connection]) -> Process:
     numbers = layout.segment_numbers(folder)
     parts, damage = [], []
     for number in numbers:
@@ -53,7 +55,9 @@ def _read_process(folder: Path, scratch: Path, converter: Connection) -> Process
     return assemble_process(parts, damage, [int(marker[1]) for marker in markers if marker])
 
 
-def _read_segment(folder: Path, number: int, scratch: Path, converter: Connection) -> Part | None:
+def _read_segment(
+    folder: Path, number: int, scratch: Path, converter: Callable[[], Connection]
+) -> Part | None:
     """None for a log that was created and not yet written to."""
     log, converted = layout.log_file(folder, number), layout.part_folder(folder, number)
     if converted.exists():
@@ -67,7 +71,7 @@ def _read_segment(folder: Path, number: int, scratch: Path, converter: Connectio
     try:
         scratch.mkdir(exist_ok=True)
         return convert_segment(
-            converter, segment, layout.part_folder(scratch, number), is_ours=False
+            converter(), segment, layout.part_folder(scratch, number), is_ours=False
         )
     except OSError as error:
         raise GputimeError(

@@ -1,6 +1,5 @@
-import gc
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -34,7 +33,9 @@ def open_profile(
         if ours:
             folder = ours[0] if ours[0].is_dir() else unpack_profile(ours[0], scratch)
         else:
-            folder = _import(list(dict.fromkeys(paths)), scratch, progress)
+            from gputime.importers.job import import_job
+
+            folder = import_job(list(dict.fromkeys(paths)), scratch, progress)
         shown = str(paths[0]) + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
         profile = open_folder(folder, scratch, shown)
         with profile.database:
@@ -55,16 +56,3 @@ def _is_ours(path: Path) -> bool:
         return layout.is_profile(path) or bool(layout.process_folders(path))
     with path.open("rb") as file:
         return file.read(4) == _ZIP_MAGIC
-
-
-def _import(paths: Sequence[Path], scratch: Path, progress: Callable[[str, float], None]) -> Path:
-    from gputime.importers.job import import_job
-
-    # Importing makes millions of small objects and no cycles; collecting would double its time.
-    was_collecting = gc.isenabled()
-    gc.disable()
-    try:
-        return import_job(paths, scratch, progress)
-    finally:
-        if was_collecting:
-            gc.enable()

@@ -38,8 +38,7 @@ class Subject:
         return "device IS NULL" if device is None else f"device = {device}"
 
     def matters(self, ns: float) -> bool:
-        """Measured against the time from the first GPU work to the last."""
-        return ns >= max(_SMALLEST_NS, _SMALLEST_SHARE * self.time.active_ns)
+        return ns >= max(_SMALLEST_NS, _SMALLEST_SHARE * self.time.working_ns)
 
     def place_of_work(self, table: str, condition: str) -> str | None:
         if not self.process.has("frames"):

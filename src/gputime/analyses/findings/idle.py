@@ -9,7 +9,6 @@ from gputime.analyses.gaps import LongGap
 from gputime.units import counted, format_time
 
 _MANY_LAUNCHES, _MANY_WAITS, _MANY_FREES, _RECURRING = 100, 20, 10, 5
-_WARM_UP_SHARE = 0.05  # of the kernel time
 _GAPS_SAMPLED = 50
 
 
@@ -71,7 +70,6 @@ def allocation_in_loop(subject: Subject) -> Iterator[Finding]:
 def idle_gaps(subject: Subject) -> Iterator[Finding]:
     """A gap of the warm-up counts only if it comes back."""
     totals = subject.time.gaps
-    steady_ns = subject.time.steady_start_ns
     by_places = defaultdict(list)
     for gap in totals.long:
         before, after = (
@@ -80,12 +78,8 @@ def idle_gaps(subject: Subject) -> Iterator[Finding]:
         )
         by_places[before, after].append(gap)
 
-    def is_warm(gap: LongGap) -> bool:
-        in_steps = steady_ns is not None and gap.start_ns >= steady_ns
-        return in_steps or gap.compute_before_ns >= _WARM_UP_SHARE * totals.compute_ns > 0
-
     for places, gaps in list(by_places.items()):
-        warm = list(filter(is_warm, gaps))
+        warm = list(filter(subject.time.is_warm, gaps))
         longest_ns = max((gap.ns for gap in warm), default=0)
         # Without lines, the warm-up's gaps share a group with all others. They are far longer.
         by_places[places] = (

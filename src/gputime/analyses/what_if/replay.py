@@ -54,7 +54,11 @@ class Replay:
         self._keep_order = keep_order
         self._by_end = sorted(range(len(work)), key=lambda place: work[place].end)
         self._ends = [work[place].end for place in self._by_end]
-        launches = [call.end - call.start for call in calls if call.kind == CallKind.LAUNCH]
+        launches = [
+            call.end - call.start
+            for earlier, call in enumerate(each for each in calls if each.kind == CallKind.LAUNCH)
+            if earlier - bisect_right(self._ends, call.start) < _DEEP_QUEUE
+        ]
         self._launch_ns = median(launches) if launches else _RETURN_NS
 
         self._new_ends: dict[int, float] = {}

@@ -1,0 +1,119 @@
+"""Large inputs with the shape of real ones."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from gputime.profile.columns import Texts
+from gputime.profile.database import connect
+from gputime.profile.metadata import FORMAT_VERSION, Manifest, ProcessState
+from gputime.profile.writer import ProfileWriter
+
+LAUNCHES_A_STEP, STEPS_A_BATCH = 1000, 100
+KERNELS = [
+    f"void ns::kernel_{number}<float, {'Functor, ' * 20}int>(float*)" for number in range(200)
+]
+
+
+def write_training_profile(folder: Path, launches: int) -> None:
+    """Steps of a thousand launches from 200 lines, each step in a range and ending in a wait."""
+    chance = np.random.default_rng(0)
+    count = LAUNCHES_A_STEP * STEPS_A_BATCH
+    with connect(folder.parent, folders=[folder]) as connection:
+        writer = ProfileWriter(folder, connection, origin_ns=0)
+        process = writer.add_process(ProcessState(pid=1, ended=True))
+        lines = [{"stack": line, "file": "model.py", "line": line} for line in range(len(KERNELS))]
+        writer.add_records(process, "frames", lines)
+        writer.add_records(process, "devices", [{"device": 0, "multiprocessors": 132}])
+        now = 0
+        for first in range(0, launches, count):
+            ids, ones = np.arange(first, first + count), np.ones(count, np.int64)
+            starts = now + np.cumsum(chance.integers(20_000, 40_000, count))
+            now = int(starts[-1]) + 30_000
+            which, is_wait = ids % len(KERNELS), ids % LAUNCHES_A_STEP == LAUNCHES_A_STEP - 1
+            call = {"start_ns": starts, "end_ns": starts + chance.integers(3000, 6000, count)}
+            call |= {"correlation": ids, "thread": ones, "stack": which}
+            names = Texts(is_wait.astype(int), ["cudaLaunchKernel", "cudaStreamSynchronize"])
+            writer.add(process, "calls", call | {"name": names})
+            kernel = {
+                "start_ns": starts + 7000,
+                "end_ns": starts + 7000 + 32 * chance.integers(30, 800, count),
+            }
+            kernel |= {
+                "correlation": ids,
+                "device": 0 * ones,
+                "stream": ones,
+                "name": Texts(which, KERNELS),
+            }
+            kernel |= {f"{part}_{axis}": ones for part in ("grid", "block") for axis in "xyz"}
+            writer.add(process, "kernels", kernel | {"grid_x": 1000 + which})
+            steps = {
+                "start_ns": starts[::LAUNCHES_A_STEP],
+                "end_ns": starts[is_wait] + 6000,
+                "thread": ones[is_wait],
+            }
+            same = np.zeros(STEPS_A_BATCH, int)
+            writer.add(
+                process,
+                "ranges",
+                steps | {"name": Texts(same, ["step"]), "kind": Texts(same, ["push"])},
+            )
+        writer.finish(Manifest(FORMAT_VERSION, "benchmarks", "generated", None, source="generated"))
+
+
+def write_torch_trace(path: Path, size: int) -> None:
+    """Three operators, a call, a kernel and two flow events for each launch, as PyTorch has."""
+
+    def event(category: str, name: str, offset: int, duration: float, **arguments: object) -> str:
+        fields = {
+            "ph": "X",
+            "cat": category,
+            "name": name,
+            "pid": 1,
+            "tid": 1,
+            "ts": f"T{offset}",
+            "dur": duration,
+        }
+        return json.dumps(fields | {"args": {"External id": 12345, **arguments}}, indent=2)
+
+    shape = {
+        "device": 0,
+        "stream": 7,
+        "grid": [1000, 1, 1],
+        "block": [128, 1, 1],
+        "registers per thread": 32,
+    }
+    flow = '{"ph": "s", "id": "ID", "pid": 1, "tid": 1, "ts": "T3", "cat": "ac2g", "name": "ac2g"}'
+    operators = [
+        event("cpu_op", f"aten::op{depth}", depth, 20.5 - 2 * depth, **{"Ev Idx": 5})
+        for depth in range(3)
+    ]
+    launch = ",\n".join(
+        [
+            *operators,
+            event("cuda_runtime", "cudaLaunchKernel", 3, 5.125, correlation="ID"),
+            event("kernel", "NAME", 9, 7.456, correlation="ID", **shape),
+            flow,
+            flow.replace('"s"', '"f"'),
+        ]
+    )
+    template = (
+        launch.replace("{", "{{")
+        .replace("}", "}}")
+        .replace('"ID"', "{id}")
+        .replace("NAME", "{name}")
+    )
+    for offset in range(10):
+        template = template.replace(f'"T{offset}"', f"{{tens}}{offset}.321")
+    with path.open("w") as file:
+        file.write('{"traceEvents": [\n')
+        number = 0
+        while number % 1000 or file.tell() < size:
+            number += 1
+            tens = 171219549550558 + 3 * number
+            file.write(
+                ",\n" * (number > 1)
+                + template.format(id=number, tens=tens, name=KERNELS[number % 200])
+            )
+        file.write("\n]}\n")

@@ -1,0 +1,92 @@
+"""How long reports take, as whole processes. These need no GPU."""
+
+import gzip
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from multiprocessing import get_context
+from pathlib import Path
+
+from benchmarks.tools import GPUTIME, find_nsys, spread
+
+_HTA = (
+    "import sys; from hta.trace_analysis import TraceAnalysis;"
+    "TraceAnalysis(trace_dir=sys.argv[1]).get_gpu_kernel_breakdown(visualize=False)"
+)
+
+
+def nsys_export(folder: Path, rounds: int, export: Path) -> None:
+    copied, converted = shutil.copyfile(export, folder / "run.sqlite"), folder / "run.gputime"
+    subprocess.run([*GPUTIME, "export", copied, "--to", "gputime", "-o", converted], check=True)
+    commands = {
+        "gputime, first report": _report(copied),
+        "gputime, once converted": _report(converted),
+    }
+    if nsys := find_nsys():
+        commands["nsys stats"] = [nsys, "stats", "-r", "cuda_gpu_kern_sum,cuda_api_sum", copied]
+    _compare(export.name, commands, rounds)
+
+
+def torch_trace(folder: Path, rounds: int, trace: Path) -> None:
+    """HolisticTraceAnalysis is run by the Python that HTA_PYTHON names, or by this one."""
+    (folder / "trace").mkdir()
+    plain = folder / "trace" / "rank-0.json"
+    plain.write_bytes(
+        gzip.decompress(trace.read_bytes()) if trace.suffix == ".gz" else trace.read_bytes()
+    )
+    python = os.environ.get("HTA_PYTHON", sys.executable)
+    commands = {"gputime": _report(plain)}
+    if not subprocess.run([python, "-c", "import hta"], capture_output=True).returncode:
+        commands["HolisticTraceAnalysis"] = [python, "-c", _HTA, plain.parent]
+    _compare(f"{plain.stat().st_size / 1e6:.0f} MB trace", commands, rounds)
+
+
+def huge_trace(folder: Path, rounds: int) -> None:
+    from benchmarks.generated import write_torch_trace
+
+    _generate(write_torch_trace, folder / "huge.json", 2 * 10**9)
+    _compare("2 GB trace", {"gputime": _report(folder / "huge.json")}, rounds)
+
+
+def scale(folder: Path, rounds: int) -> None:
+    from benchmarks.generated import write_training_profile
+
+    commands = {}
+    for launches in (10**6, 10**7):
+        _generate(write_training_profile, folder / f"{launches}.gputime", launches)
+        commands[f"{launches:,} launches"] = _report(folder / f"{launches}.gputime")
+    _compare("full report", commands, rounds)
+
+
+def _generate(write: Callable[[Path, int], None], path: Path, size: int) -> None:
+    """In another process, since a child's peak memory starts at its parent's."""
+    with get_context("spawn").Pool(1) as pool:
+        pool.apply(write, (path, size))
+
+
+def _report(path: Path) -> list:
+    return [*GPUTIME, "report", path]
+
+
+def _compare(title: str, commands: dict[str, list], rounds: int) -> None:
+    seconds: dict[str, list[float]] = {name: [] for name in commands}
+    peaks = dict.fromkeys(commands, 0)
+    for _ in range(rounds):
+        for name, command in commands.items():
+            began = time.monotonic()
+            process = subprocess.Popen(
+                command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+            )
+            _, status, usage = os.wait4(process.pid, 0)
+            seconds[name].append(time.monotonic() - began)
+            peaks[name] = max(peaks[name], usage.ru_maxrss >> 10)
+            if status:
+                raise SystemExit(f"{command} failed")
+    *_, (last_name, last) = seconds.items()
+    print(f"\n{title:<28}{'seconds':<26}{'peak MiB':<10}relative to {last_name}")
+    for name, own in seconds.items():
+        ratios = [mine / theirs for mine, theirs in zip(own, last, strict=True)]
+        print(f"  {name:<26}{spread(own):<26}{peaks[name]:<10}{spread(ratios)}", flush=True)

@@ -1,0 +1,36 @@
+"""Sorting, joining and grouping, for arrays that are too hot a path for SQL."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gputime.profile.columns import Numbers
+
+
+def is_sorted(values: Numbers) -> bool:
+    return bool((values[:-1] <= values[1:]).all())
+
+
+def rows_with(keys: Numbers, wanted: Numbers) -> Numbers:
+    """For each wanted value, a row of `keys` that has it, or -1."""
+    if not len(keys):
+        return np.full(len(wanted), -1)
+    order = None if is_sorted(keys) else np.argsort(keys, kind="stable")
+    ordered = keys if order is None else keys[order]
+    places = np.minimum(np.searchsorted(ordered, wanted), len(keys) - 1)
+    return np.where(ordered[places] == wanted, places if order is None else order[places], -1)
+
+
+def totals_by(keys: Numbers, values: Numbers) -> Iterator[tuple[int, int, int]]:
+    """Each distinct key, with the count and the sum of its values."""
+    if not len(keys):
+        return iter(())
+    order = np.argsort(keys)
+    keys = keys[order]
+    firsts = np.flatnonzero(np.concatenate(([True], keys[1:] != keys[:-1])))
+    counts, sums = np.diff(firsts, append=len(keys)), np.add.reduceat(values[order], firsts)
+    return zip(keys[firsts].tolist(), counts.tolist(), sums.tolist(), strict=True)
+
+
+def sum_by(keys: Numbers, values: Numbers) -> dict[int, int]:
+    return {key: total for key, _, total in totals_by(keys, values)}
