@@ -14,7 +14,8 @@ from benchmarks.tools import GPUTIME, find_nsys, spread
 
 _HTA = (
     "import sys; from hta.trace_analysis import TraceAnalysis;"
-    "TraceAnalysis(trace_dir=sys.argv[1]).get_gpu_kernel_breakdown(visualize=False)"
+    "trace = TraceAnalysis(trace_dir=sys.argv[1]); trace.get_gpu_kernel_breakdown(visualize=False);"
+    "trace.get_temporal_breakdown(visualize=False); trace.get_idle_time_breakdown(visualize=False)"
 )
 
 

@@ -20,6 +20,15 @@ struct CudaTracing {
 
 std::atomic<CudaTracing*> tracing{nullptr};
 
+// After a KeyboardInterrupt, Python shuts down in order and then kills itself, with no exit handlers.
+void flush_when_python_ends() {
+  const auto at_exit = reinterpret_cast<int (*)(void (*)())>(os::find_symbol(nullptr, "Py_AtExit"));
+  if (!at_exit) return;
+  at_exit([] {
+    if (Recorder* recorder = Recorder::existing()) recorder->flush(std::chrono::seconds(1));
+  });
+}
+
 void start_tracing(ThreadState& thread) {
   const uint64_t start_ns = os::now_ns();
   Recorder& recorder = thread.recorder;
@@ -33,6 +42,7 @@ void start_tracing(ThreadState& thread) {
       cuda->calls.set_tracing(on);
     });
     recorder.attach(cuda->activities);
+    flush_when_python_ends();
   }
   thread.emit(ProfilerWorked{start_ns, os::now_ns()});
 }

@@ -30,7 +30,8 @@ std::string process_folder_name() {
 LogWriter::LogWriter(const Settings& settings, Health& health)
     : health_(health),
       folder_(settings.profile + '/' + process_folder_name()),
-      header_(SealedChunk::header(log_header(settings))) {
+      header_(SealedChunk::header(log_header(settings))),
+      size_limit_(settings) {
   header_.frame(kNull32);
   // Done now, so that a process which dies at once is still known to have existed.
   os::make_folder(folder_);
@@ -105,6 +106,7 @@ int LogWriter::write(SealedChunk& chunk) {
   write_failed_ = false;
   ++next_sequence_;
   segment_bytes_ += chunk.bytes.size();
+  size_limit_.count_written(chunk.bytes.size());
   return 0;
 }
 

@@ -11,6 +11,7 @@
 #include "chunk.hpp"
 #include "health.hpp"
 #include "settings.hpp"
+#include "size_limit.hpp"
 
 namespace gputime {
 
@@ -26,6 +27,7 @@ class LogWriter {
   // Waits until all that was submitted so far has been handed to the operating system.
   void wait_until_written(Deadline deadline);
 
+  bool profile_is_full() const { return size_limit_.reached(); }
   const std::string& folder() const { return folder_; }
 
  private:
@@ -37,6 +39,7 @@ class LogWriter {
   Health& health_;
   const std::string folder_;
   SealedChunk header_;
+  SizeLimit size_limit_;
 
   std::mutex mutex_;
   std::condition_variable submitted_, written_;

@@ -26,6 +26,12 @@ int make_folder(const std::string& path);
 int create_file(const std::string& path);
 int append_to_file(const std::string& path, std::string_view bytes);
 
+struct FolderSize {
+  int64_t bytes = 0;
+  int64_t subfolders = 0;  // directly inside it
+};
+FolderSize measure_folder(const std::string& path);
+
 std::string read_small_file(const std::string& path);  // empty if it cannot be read
 
 void* open_library(const std::string& path, std::string& error);

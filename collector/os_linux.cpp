@@ -1,3 +1,4 @@
+#include <dirent.h>
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
@@ -14,6 +15,7 @@
 #include <cerrno>
 #include <climits>
 #include <cstdlib>
+#include <memory>
 #include <new>
 #include <thread>
 
@@ -116,6 +118,20 @@ int append_to_file(const std::string& path, std::string_view bytes) {
     if (written > 0) bytes.remove_prefix(written);
   }
   return 0;
+}
+
+FolderSize measure_folder(const std::string& path) {
+  FolderSize size;
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(path.c_str()), closedir);
+  while (const dirent* entry = folder ? readdir(folder.get()) : nullptr) {
+    const std::string_view name = entry->d_name;
+    const std::string inner = path + '/' + entry->d_name;
+    struct stat status;
+    if (name == "." || name == ".." || lstat(inner.c_str(), &status) != 0) continue;
+    size.subfolders += S_ISDIR(status.st_mode);
+    size.bytes += S_ISDIR(status.st_mode) ? measure_folder(inner).bytes : status.st_size;
+  }
+  return size;
 }
 
 std::string read_small_file(const std::string& path) {

@@ -36,6 +36,7 @@ ThreadState::ThreadState(Recorder& recorder, BlockPool& pool)
     : recorder(recorder), id(os::thread_id()), queue(pool) {}
 
 Recorder::Recorder(Settings from) : settings(std::move(from)), pid_(os::process_id()) {
+  if (remote_.obey()) remote_.acknowledge(writer.folder());
   os::start_thread("gputime-flush", [this] { run(); });
 }
 
@@ -140,7 +141,9 @@ void Recorder::run() {
 }
 
 void Recorder::step(bool flush, Stage stage) {
+  const bool commanded = flush && stage == Stage::kRunning && remote_.obey();
   if (stage == Stage::kRunning) {
+    if (writer.profile_is_full()) window.close_for_good();
     window.follow_clock();
     if (GpuSource* gpu = gpu_; gpu && flush) gpu->flush();
   } else if (GpuSource* gpu = gpu_.exchange(nullptr)) {
@@ -152,8 +155,12 @@ void Recorder::step(bool flush, Stage stage) {
 
   window.write_closed(chunk_);
   const bool ended = stage == Stage::kEnded;
-  if (changed_ || chunk_.records() || os::now_ns() - committed_ns_ >= kHeartbeatNs) commit(false);
+  if (commanded || changed_ || chunk_.records() || os::now_ns() - committed_ns_ >= kHeartbeatNs) commit(false);
   if (ended) commit(true);  // apart, so that it counts what the last records' chunk lost
+  if (commanded) {
+    writer.wait_until_written(Clock::now() + kSynchronisationPatience);
+    remote_.acknowledge(writer.folder());
+  }
 }
 
 void Recorder::drain_threads() {

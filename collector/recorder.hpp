@@ -10,6 +10,7 @@
 
 #include "host_timeline.hpp"
 #include "log_writer.hpp"
+#include "remote_control.hpp"
 #include "stack_nodes.hpp"
 #include "window.hpp"
 
@@ -101,6 +102,7 @@ class Recorder {
 
   // The background thread's own.
   std::vector<std::unique_ptr<ThreadState>> threads_;
+  RemoteControl remote_{settings, window};
   Chunk chunk_;
   HostTimeline timeline_{chunk_, health, unwrap};
   bool changed_ = true;

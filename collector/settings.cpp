@@ -43,6 +43,7 @@ Settings Settings::from_environment() {
   settings.range = environment_text("GPUTIME_RANGE");
   settings.range_skip = environment_number("GPUTIME_RANGE_SKIP");
   settings.range_count = environment_number("GPUTIME_RANGE_COUNT");
+  settings.max_bytes = environment_number("GPUTIME_MAX_BYTES");
   return settings;
 }
 

@@ -27,6 +27,7 @@ struct Settings {
   std::string range;
   int64_t range_skip = 0;
   int64_t range_count = 0;  // 0: no limit
+  int64_t max_bytes = 0;
 
   static Settings from_environment();
 };

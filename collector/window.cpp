@@ -27,6 +27,14 @@ void Window::follow_clock() {
   update();
 }
 
+void Window::close_for_good() {
+  const std::lock_guard lock(mutex_);
+  if (closed_for_good_) return;
+  closed_for_good_ = true;
+  health_.note("full_at_ns", std::to_string(os::now_ns() - settings_.origin_ns));
+  update();
+}
+
 bool Window::enter_matching_range() {
   health_.count(Count::kRangeMatches);
   const std::lock_guard lock(mutex_);
@@ -47,7 +55,7 @@ void Window::update() {
   const int64_t elapsed = os::now_ns() - settings_.launched_ns - settings_.delay_ns;
   const bool in_time = (!settings_.delay_ns || elapsed >= 0) &&
                        (!settings_.duration_ns || elapsed < settings_.duration_ns);
-  const bool open = in_time && !paused_ && (settings_.range.empty() || open_ranges_ > 0);
+  const bool open = in_time && !paused_ && !closed_for_good_ && (settings_.range.empty() || open_ranges_ > 0);
   if (open == is_open(epoch())) return;
 
   // Tracing brackets the window, so that every launch inside it has its kernel.

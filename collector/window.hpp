@@ -26,6 +26,7 @@ class Window {
 
   void set_paused(bool paused);
   void follow_clock();
+  void close_for_good();
 
   // True if this range holds the window open, until `leave_range`.
   bool enter_range(std::string_view name) {
@@ -46,7 +47,7 @@ class Window {
 
   std::mutex mutex_;
   std::function<void(bool)> set_tracing_;
-  bool paused_;
+  bool paused_, closed_for_good_ = false;
   int64_t matching_ranges_ = 0, open_ranges_ = 0;
   Time opened_ns_{};  // NULL for a window that was open from the start
   std::vector<RecordingWindow> closed_;

@@ -1,11 +1,14 @@
 """Seeded mutation fuzzing of every parser. The tests run a little of it; for more:
 
-python -m tests.fuzzing ROUNDS [SEED]
+python -m tests.fuzzing ROUNDS [SEED [PROFILE_WITH_A_LOG]]
 """
 
 import random
+import shutil
+import struct
 import sys
 import tempfile
+import zlib
 from pathlib import Path
 
 from gputime.analyses.report import ReportOptions, build_report
@@ -58,8 +61,34 @@ def fuzz_text(format, rounds, seed, folder):
     return reported
 
 
+def fuzz_log(log, rounds, seed):
+    """Mutates one chunk at a time and gives it a valid checksum, to get past the first defence."""
+    chance = random.Random(f"log {seed}")
+    chunks, data = [], log.read_bytes()
+    while data:
+        end = 16 + struct.unpack_from("<I", data, 12)[0]
+        chunks, data = [*chunks, data[:end]], data[end:]
+    reported = 0
+    for _ in range(rounds):
+        place = chance.randrange(len(chunks))
+        payload = bytearray(
+            mutated(chunks[place][16:], chance) if chance.random() < 0.3 else chunks[place][16:]
+        )
+        for _ in range(chance.randint(0, 4)):
+            payload[chance.randrange(len(payload))] = chance.choice([0, 0x7F, 0x80, 0xFF, *b"019"])
+        checked = chunks[place][8:12] + struct.pack("<I", len(payload)) + payload
+        changed = chunks[place][:4] + struct.pack("<I", zlib.crc32(checked)) + checked
+        log.write_bytes(b"".join([*chunks[:place], changed, *chunks[place + 1 :]]))
+        reported += reports_or_refuses(log.parents[1])
+    return reported
+
+
 if __name__ == "__main__":
     kept = Path(tempfile.mkdtemp())
     print(f"The input that fails stays in {kept}")
+    rounds, seed = int(sys.argv[1]), sys.argv[2:3]
+    for profile in sys.argv[3:]:
+        log = next(shutil.copytree(profile, kept / "profile").glob("*/*.log"))
+        print("log", fuzz_log(log, rounds, seed), "reported")
     for name in TEXTS:
-        print(name, fuzz_text(name, int(sys.argv[1]), sys.argv[2:], kept), "reported")
+        print(name, fuzz_text(name, rounds, seed, kept), "reported")

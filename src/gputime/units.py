@@ -8,6 +8,11 @@ from gputime.errors import GputimeError
 
 NS_PER_UNIT = {"ns": 1, "us": 10**3, "µs": 10**3, "ms": 10**6, "s": 10**9}
 _DURATION_UNITS = NS_PER_UNIT | {"": 10**9, "m": 60 * 10**9, "min": 60 * 10**9, "h": 3600 * 10**9}
+_SIZE_UNITS = {"": 1, "b": 1} | {
+    prefix + ending: base**power
+    for power, prefix in enumerate("kmgt", 1)
+    for ending, base in (("", 1000), ("b", 1000), ("ib", 1024))
+}
 _QUANTITY = re.compile(r"\s*(\d{1,19}(?:\.\d*)?|\.\d+)\s*([^\s\d]*)\s*")
 
 
@@ -38,6 +43,10 @@ def listed(words: Sequence[str], limit: int = 4) -> str:
 def parse_duration(text: str) -> int:
     """Nanoseconds. A bare number is seconds."""
     return _parse(text, _DURATION_UNITS, "a time", "10s, 250ms or 1.5min")
+
+
+def parse_size(text: str) -> int:
+    return _parse(text, _SIZE_UNITS, "a size", "500MB or 2GiB")
 
 
 def _parse(text: str, units: Mapping[str, int], what: str, examples: str) -> int:

@@ -10,6 +10,7 @@ from gputime.analyses.callers import with_callers
 from gputime.analyses.capture.verdict import Capture, judge_capture
 from gputime.analyses.findings.finding import Finding
 from gputime.analyses.findings.ranking import find
+from gputime.analyses.last_seen import LastSeen, last_seen
 from gputime.analyses.launches import total_launches
 from gputime.analyses.selection import Selection, select
 from gputime.analyses.source_lines import SourceLine, SourceMap, source_lines
@@ -52,6 +53,7 @@ class Report:
     run: Run
     selection: Selection
     capture: Capture
+    last_seen: list[LastSeen]
     accounting: list[Account]
     findings: list[Finding]
     what_if: Projection | None
@@ -87,6 +89,7 @@ def build_report(whole: Profile, options: ReportOptions) -> Report:
         run=_run(whole),
         selection=selection,
         capture=capture,
+        last_seen=last_seen(whole, sources),
         accounting=accounts,
         findings=findings,
         what_if=project(unbroken, accounts, options.what_if) if options.what_if else None,

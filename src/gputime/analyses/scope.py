@@ -24,20 +24,12 @@ def scope_of(process: Profile, from_ns: int | None, to_ns: int | None) -> Scope:
     )
     times = [*_life(process), *(time for _, *span in devices for time in span)]
     start, end = min(times, default=0), max(times, default=0)
-    wall = (
-        _windows(process, start, end)
-        if process.options.has_window
-        else Intervals.of([(start, end)])
-    )
+    wall = _windows(process, start, end) if process.is_windowed else Intervals.of([(start, end)])
     for low, high in ((from_ns, to_ns), (process.manifest.from_ns, process.manifest.to_ns)):
         wall = wall.clipped(-LARGEST if low is None else low, LARGEST if high is None else high)
 
     # A window is the user's own choice of what is not start-up.
-    is_cut = (
-        process.options.has_window
-        or process.manifest.is_excerpt
-        or (from_ns, to_ns) != (None, None)
-    )
+    is_cut = process.is_windowed or process.manifest.is_excerpt or (from_ns, to_ns) != (None, None)
     active = {
         device: wall if is_cut else wall.clipped(first, last) for device, first, last in devices
     }

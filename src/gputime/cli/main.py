@@ -11,8 +11,9 @@ import click
 
 from gputime import __version__
 from gputime.errors import GputimeError, LaunchError
+from gputime.system.processes import use_one_blas_thread
 
-COMMANDS = ("run", "report", "query", "diff", "export", "demo")
+COMMANDS = ("run", "start", "stop", "report", "query", "diff", "export", "demo")
 _OWN_OPTIONS = ("--help", "-h", "--version")
 _FAILURE, _RUN_FAILURE, _INTERRUPTED, _PIPE_CLOSED = 2, 125, 130, 141
 
@@ -51,6 +52,8 @@ def main() -> NoReturn:
     if arguments and arguments[0] not in (*COMMANDS, *_OWN_OPTIONS):
         arguments.insert(0, "run")
     failure = _RUN_FAILURE if arguments[:1] == ["run"] else _FAILURE
+    if arguments[:1] not in (["run"], ["demo"], ["doctor"]):  # their programs must not inherit this
+        use_one_blas_thread()
     gc.set_threshold(100_000)  # imports and importers make many objects, and hardly a cycle
     try:
         status = gputime.main(arguments or ["--help"], "gputime", standalone_mode=False)

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from gputime.errors import GputimeError
-from gputime.units import parse_duration
+from gputime.units import parse_duration, parse_size
 
 PATH = click.Path(path_type=Path, readable=False)
 
@@ -26,6 +26,7 @@ class Parsed(click.ParamType):  # type: ignore[type-arg]  # generic only in the 
 
 
 TIME = Parsed("time", parse_duration)
+SIZE = Parsed("size", parse_size)
 
 
 def format_option(*formats: str) -> Callable[[Callable[..., object]], Callable[..., object]]:

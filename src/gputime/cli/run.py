@@ -7,10 +7,11 @@ from typing import NoReturn, TextIO
 
 import click
 
-from gputime.cli.options import PATH, TIME
+from gputime.cli.options import PATH, SIZE, TIME
 from gputime.errors import GputimeError, LaunchError
 from gputime.profile.metadata import RecordingOptions
 from gputime.recording.request import Request
+from gputime.units import format_time
 
 _NUMBER = click.IntRange(0, 2**62)
 
@@ -30,12 +31,13 @@ _NUMBER = click.IntRange(0, 2**62)
     default="python",
     help="Which source lines to record. native adds C, C++ and Fortran, built with -g.",
 )
-@click.option("--paused", is_flag=True, help="Record only from cudaProfilerStart to Stop.")
+@click.option("--paused", is_flag=True, help="Wait for cudaProfilerStart or `gputime start`.")
 @click.option("--delay", type=TIME, default=0, help="Begin this long after the program starts.")
 @click.option("--duration", type=TIME, help="Record for this long; the program runs on.")
 @click.option("--range", "range_", metavar="NAME", help="Record only inside this NVTX range.")
 @click.option("--skip", type=_NUMBER, metavar="N", help="With --range: leave out its first N.")
 @click.option("--count", type=_NUMBER, metavar="N", help="With --range: record N of them.")
+@click.option("--max-size", type=SIZE, help="Stop recording when the profile takes this much disk.")
 @click.option("--cupti", type=PATH, help="Use this CUPTI instead of the best that is found.")
 @click.argument("program", nargs=-1, required=True, metavar="PROGRAM [ARGS]...")
 def command(
@@ -49,6 +51,7 @@ def command(
     range_: str | None,
     skip: int | None,
     count: int | None,
+    max_size: int | None,
     cupti: Path | None,
     program: tuple[str, ...],
 ) -> NoReturn:
@@ -65,8 +68,10 @@ def command(
     """
     if not range_ and (skip is not None or count is not None):
         raise click.UsageError("--skip and --count need --range NAME.")
-    if 0 in (duration, count):
-        raise click.UsageError("With a --duration or --count of 0, nothing would be recorded.")
+    if 0 in (duration, count, max_size):
+        raise click.UsageError(
+            "With a --duration, --count or --max-size of 0, nothing would be recorded."
+        )
     options = RecordingOptions(
         calls=calls,
         stacks=stacks,
@@ -76,6 +81,7 @@ def command(
         range=os.fsencode(range_ or "").decode(errors="replace"),
         range_skip=skip or 0,
         range_count=count or 0,
+        max_bytes=max_size or 0,
     )
     record_and_report(Request(program, options, output, force, cupti), sys.stderr)
 
@@ -94,6 +100,12 @@ def record_and_report(request: Request, stream: TextIO) -> NoReturn:
     # Whatever goes wrong from here on, the caller is owed the program's own status.
     with suppress(KeyboardInterrupt, OSError):
         try:
+            if recording.vanished_ns is not None:
+                raise GputimeError(
+                    f"It was moved or deleted about {format_time(recording.vanished_ns)} into the run, "
+                    "and all data from then on is missing.",
+                    "The program was not affected. Record to a place that stays, with -o PATH.",
+                )
             _print_report(recording.path, stream)
         except Exception as error:
             cause = error if isinstance(error, GputimeError) else f"{error!r}."

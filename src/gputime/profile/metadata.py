@@ -2,15 +2,17 @@
 
 import os
 from pathlib import Path
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 FORMAT_VERSION = 1
 RECORDING = "gputime recording"
 _MAX_JSON_BYTES = 16 << 20
 _T = TypeVar("_T")
+
+Integer = Annotated[int, Meta(ge=-(2**62), le=2**62)]  # these files may come from anyone
 
 
 class Problem(Struct, frozen=True):
@@ -23,14 +25,14 @@ class Manifest(Struct, frozen=True):
     format_version: int
     created_by: str
     job: str
-    origin_unix_ns: int | None
+    origin_unix_ns: Integer | None
     source: str = RECORDING
     # What was found when this profile was imported or exported.
     problems: list[Problem] = []
     notes: list[Problem] = []
     # Set in an excerpt of a longer profile.
-    from_ns: int | None = None
-    to_ns: int | None = None
+    from_ns: Integer | None = None
+    to_ns: Integer | None = None
 
     @property
     def is_excerpt(self) -> bool:
@@ -41,11 +43,12 @@ class RecordingOptions(Struct, frozen=True):
     calls: str = "default"
     stacks: str = "python"
     paused: bool = False
-    delay_ns: int = 0
-    duration_ns: int = 0
+    delay_ns: Integer = 0
+    duration_ns: Integer = 0
     range: str = ""
     range_skip: int = 0
     range_count: int = 0
+    max_bytes: int = 0
 
     @property
     def has_window(self) -> bool:
@@ -57,29 +60,30 @@ class Launch(Struct, frozen=True):
 
     id: str
     host: str
-    pid: int
-    rank: int | None
+    pid: Integer
+    rank: Integer | None
     command: list[str]
     options: RecordingOptions
-    start_ns: int
+    start_ns: Integer
     set_up_problem: Problem | None = None  # why no GPU work could be recorded
-    program_pid: int | None = None
-    end_ns: int | None = None
+    program_pid: Integer | None = None
+    end_ns: Integer | None = None
     status: int | None = None  # the exit status, or minus the signal
+    processes: int = 0  # in the whole profile, when it ended
 
 
 class ProcessState(Struct, frozen=True):
     """A process as it stood at the end of one part."""
 
     host: str | None = None
-    pid: int | None = None
-    parent_pid: int | None = None
-    rank: int | None = None
+    pid: Integer | None = None
+    parent_pid: Integer | None = None
+    rank: Integer | None = None
     command: list[str] = []
     variables: dict[str, str] = {}
     launch: str | None = None
-    start_ns: int | None = None
-    end_ns: int | None = None
+    start_ns: Integer | None = None
+    end_ns: Integer | None = None
     ended: bool = False
     notes: dict[str, str] = {}
     counters: dict[str, int] = {}

@@ -3,6 +3,7 @@
 import re
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -41,6 +42,10 @@ class Profile:
     def options(self) -> RecordingOptions:
         return self.launches[0].options if self.launches else RecordingOptions()
 
+    @property
+    def is_windowed(self) -> bool:
+        return self.options.has_window or self.has("windows")
+
     def row_count(self, table: str) -> int:
         """Of the rows that are stored, whatever the conditions."""
         tables = GPU_WORK_TABLES.values() if table == "gpu_work" else [table]
@@ -63,14 +68,16 @@ class Profile:
         return replace(self, conditions={**self.conditions, **added})
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
-        return self._execute(sql).fetchall()
+        with self._blaming_the_files():
+            return self._execute(sql).fetchall()
 
     def row(self, sql: str) -> tuple[Any, ...]:
         (row,) = self.rows(sql)
         return row
 
     def arrays(self, sql: str) -> dict[str, Numbers]:
-        return dict(self._execute(sql).fetchnumpy())
+        with self._blaming_the_files():
+            return dict(self._execute(sql).fetchnumpy())
 
     def stream(self, sql: str) -> Result:
         """Rows as they come, on a cursor of their own so that other queries can run meanwhile."""
@@ -97,6 +104,16 @@ class Profile:
                 raise GputimeError(f"{error}\n", "Correct the query.") from None
 
         return Result(result.columns, rows())
+
+    @contextmanager
+    def _blaming_the_files(self) -> Iterator[None]:
+        try:
+            yield
+        except duckdb.Error as error:
+            raise GputimeError(
+                f"Cannot read {self.name}: {str(error).splitlines()[0]}.",
+                "Its files are damaged, or changed while they were read. Copy it again.",
+            ) from error
 
     @cached_property
     def _threads(self) -> threading.local:

@@ -75,6 +75,7 @@ def collector_variables(
         "RANGE": options.range,
         "RANGE_SKIP": options.range_skip,
         "RANGE_COUNT": options.range_count,
+        "MAX_BYTES": options.max_bytes,
     }
     ours = {f"GPUTIME_{name}": str(value) for name, value in settings.items() if value}
     return ours | dict.fromkeys(_INJECTION_VARIABLES, str(collector))

@@ -17,6 +17,7 @@ from gputime.recording import environment, job, output
 from gputime.recording.program import Program, find_program
 from gputime.recording.request import Request
 from gputime.system.choice import choose_cupti
+from gputime.system.processes import use_one_blas_thread
 
 _POLL_S = 0.1
 _BACKGROUND_NICENESS = 10
@@ -25,8 +26,8 @@ _BACKGROUND_NICENESS = 10
 @dataclass(frozen=True)
 class Recording:
     path: Path
-    launch: Launch
     status: int  # the program's exit status, or minus its signal
+    vanished_ns: int | None  # how long into the run the folder was last seen, if it is gone
 
 
 def record(request: Request) -> Recording:
@@ -34,6 +35,7 @@ def record(request: Request) -> Recording:
     collector = environment.find_collector()
     variables = environment.users_environment()
     environment.refuse_other_injection(variables)
+    use_one_blas_thread()
     choice = choose_cupti(find_program(command[0]), variables, request.cupti)
 
     job_id, rank = job.job_id(variables), job.rank_from(variables)
@@ -64,35 +66,46 @@ def record(request: Request) -> Recording:
     launch = replace(launch, program_pid=program.pid)
     _save(folder, launch)
 
-    ended = threading.Event()
-    background = threading.Thread(target=_compact, args=(folder, launch.id, ended), daemon=True)
+    background = _Background(folder, launch.id)
     background.start()
     status = program.wait()
     launch = replace(
         launch, end_ns=launch.start_ns + time.monotonic_ns() - started_ns, status=status
     )
+    with suppress(OSError):
+        launch = replace(launch, processes=len(layout.process_folders(folder)))
     _save(folder, launch)
-    ended.set()
+    background.program_ended.set()
     with suppress(KeyboardInterrupt):  # what is not converted yet stays readable
         background.join()
-    return Recording(path, launch, status)
+    is_there = (folder / layout.MANIFEST).exists()
+    return Recording(path, status, None if is_there else background.folder_seen_ns - started_ns)
 
 
-def _compact(folder: Path, launch_id: str, ended: threading.Event) -> None:
-    with suppress(OSError):
-        os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), _BACKGROUND_NICENESS)
-    # Imported here, once the program is running, so that it need not wait for DuckDB and NumPy.
-    from gputime.recording.compactor import Compactor
+class _Background(threading.Thread):
+    def __init__(self, folder: Path, launch_id: str) -> None:
+        super().__init__(daemon=True)
+        self.program_ended = threading.Event()
+        self.folder_seen_ns = time.monotonic_ns()
+        self._folder = folder
+        self._launch_id = launch_id
 
-    # Whatever stops the conversion, the logs stay and the report reads them instead.
-    with suppress(Exception), closing(Compactor(folder, launch_id)) as compactor:
-        while True:
-            program_ended = ended.is_set()
-            if compactor.convert_next(program_ended):
-                continue
-            if program_ended:
-                return
-            ended.wait(_POLL_S)
+    def run(self) -> None:
+        with suppress(OSError):
+            os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), _BACKGROUND_NICENESS)
+        # Imported once the program is running, so that it need not wait for DuckDB and NumPy.
+        from gputime.recording.compactor import Compactor
+
+        # Whatever stops the conversion, the logs stay and the report reads them instead.
+        with suppress(Exception), closing(Compactor(self._folder, self._launch_id)) as compactor:
+            while (self._folder / layout.MANIFEST).exists():
+                self.folder_seen_ns = time.monotonic_ns()
+                program_ended = self.program_ended.is_set()
+                if compactor.convert_next(program_ended):
+                    continue
+                if program_ended:
+                    return
+                self.program_ended.wait(_POLL_S)
 
 
 def _save(folder: Path, launch: Launch, required: bool = False) -> None:

@@ -12,6 +12,7 @@ from msgspec import Meta, Struct
 
 from gputime.errors import GputimeError
 from gputime.profile.columns import Column, Columns, Numbers, Texts
+from gputime.profile.metadata import Integer
 
 LOG_VERSION = 1
 
@@ -24,7 +25,6 @@ _HEADER_SECTION, _STRINGS_SECTION = 0, 1
 _FORMATS = {"time": "<i8", "text": "<u4", "u16": "<u2", "u32": "<u4", "u64": "<i8"}
 _NULLS = {"time": 0, "u16": 0xFFFF, "u32": 0xFFFF_FFFF, "u64": -1}
 
-_Int64 = Annotated[int, Meta(ge=-(2**62), le=2**62)]
 _Size = Annotated[int, Meta(ge=0, le=1 << 16)]
 
 
@@ -55,12 +55,12 @@ class Header(Struct, frozen=True):
     log_version: int
     launcher: str
     host: str
-    pid: _Int64
-    parent_pid: _Int64
+    pid: Integer
+    parent_pid: Integer
     command: list[str]
     variables: dict[str, str]
-    origin_ns: _Int64
-    start_ns: _Int64
+    origin_ns: Integer
+    start_ns: Integer
     records: list[Layout]
 
 

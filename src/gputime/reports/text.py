@@ -8,6 +8,7 @@ from rich.text import Text
 from gputime.analyses.report import Report
 from gputime.reports.accounting_text import accounting_lines
 from gputime.reports.advice_text import finding_lines, projection_lines
+from gputime.reports.last_seen_text import last_seen_lines
 from gputime.reports.prose import paragraph
 from gputime.reports.summary_tables import summary_tables
 from gputime.reports.tables import share_lines
@@ -28,6 +29,7 @@ class TextOptions:
 def report_lines(report: Report, options: TextOptions) -> list[Text]:
     brief = options.rows is None
     head = verdict_lines(report, options.width, brief)
+    head += last_seen_lines(report.last_seen, options.width, brief)
     if report.selection.kernel is None and report.selection.range is None:
         head += accounting_lines(report.accounting, options.width, brief)
         head += finding_lines(report.findings, options.width, brief)

@@ -12,6 +12,7 @@ from gputime.profile.parts import Part, read_part
 from gputime.profile.process import Process, assemble_process
 from gputime.profile.profile import Profile
 from gputime.recording.conversion import convert_segment, read_segment
+from gputime.units import counted
 
 
 def open_folder(folder: Path, scratch: Path, name: str) -> Profile:
@@ -30,13 +31,16 @@ def open_folder(folder: Path, scratch: Path, name: str) -> Profile:
         key=lambda each: (each.state.rank or 0, (each.state.start_ns or 0) * bool(launches))
     )
     files = [file.path for each in processes for table in each.files.values() for file in table]
+    damage = ["a launch file"] * (launch_count - len(launches))
+    if (missing := max((each.processes for each in launches), default=0) - len(processes)) > 0:
+        damage.append(f"the folders of {counted(missing, 'process', 'processes')}")
     return Profile(
         name=name,
         manifest=manifest,
         launches=launches,
         processes=dict(enumerate(processes)),
         database=connect(scratch, files=files),
-        damage=["a launch file"] * (launch_count - len(launches)),
+        damage=damage,
     )
 
 

@@ -1,3 +1,4 @@
+import os
 import socket
 import sys
 from pathlib import Path
@@ -12,3 +13,8 @@ def is_running(host: str | None, pid: int | None) -> bool | None:
     except (OSError, IndexError):
         return False
     return state not in (b"Z", b"X")
+
+
+def use_one_blas_thread() -> None:
+    """For ourselves, before NumPy loads: it would start a thread for each core, and we need none."""
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"

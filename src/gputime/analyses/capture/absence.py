@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
+from gputime.analyses.capture.endings import describe_status
 from gputime.profile.metadata import Launch, Problem
 from gputime.profile.process import Process
 from gputime.profile.profile import Profile
@@ -19,6 +20,7 @@ _OUR_OPTIONS_WITH_VALUE = (
     "--delay",
     "--duration",
     "--range",
+    "--max-size",
     "--skip",
     "--count",
 )
@@ -45,14 +47,20 @@ def explain_absence(profile: Profile, still_running: bool) -> Iterator[Problem]:
         yield from sorted(set_up, key=lambda problem: problem.id)
     elif untraced:
         yield from _cupti_failures(untraced)
-    elif not used_cuda and not still_running:
+    elif not used_cuda and (launch.status or 0) < 0:
+        yield Problem(
+            "no_cuda",
+            f"The program {describe_status(launch.status or 0)} before it had used CUDA.",
+            "Let it run for longer.",
+        )
+    elif not used_cuda and not still_running and launch.end_ns is not None:
         yield Problem(
             "no_cuda",
             "The program never used CUDA: no process of it called cuInit.",
             "Check that it has not fallen back to the CPU, and that no wrapper script clears the "
             "environment.",
         )
-    elif launch.options.has_window and not profile.has("windows") and not still_running:
+    elif used_cuda and launch.options.has_window and not (profile.has("windows") or still_running):
         yield from _unopened_window(profile, launch)
 
 
@@ -142,7 +150,7 @@ def _unopened_window(profile: Profile, launch: Launch) -> Iterator[Problem]:
         fix = "Lower --skip."
     elif options.paused:
         cause = "it was started with --paused, and the program never called cudaProfilerStart"
-        fix = "Call cudaProfilerStart() where recording should begin, or leave out --paused."
+        fix = "Call cudaProfilerStart(), run `gputime start PROFILE` meanwhile, or drop --paused."
     elif options.delay_ns >= ran_ns:
         cause = f"the program ended after {format_time(ran_ns)}, within the --delay"
         fix = "Shorten --delay."

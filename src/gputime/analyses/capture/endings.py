@@ -9,7 +9,7 @@ from gputime.profile.metadata import Launch, Problem
 from gputime.profile.process import Process
 from gputime.profile.profile import Profile
 from gputime.system.processes import is_running
-from gputime.units import format_time, listed
+from gputime.units import format_bytes, format_time, listed
 
 # A live collector writes at least once a second. The rest is for slow disks and unequal clocks.
 _SILENCE_NS = 30 * 10**9
@@ -23,6 +23,7 @@ def running_processes(profile: Profile) -> list[Process]:
         process
         for process in profile.processes.values()
         if not process.state.ended
+        and process.state.pid
         and abs(now_ns - _last_heard_ns(process)) < _SILENCE_NS
         and is_running(process.state.host, process.state.pid) is not False
     ]
@@ -45,6 +46,14 @@ def ending_problems(profile: Profile, running: list[Process]) -> Iterator[Proble
     elif any(_is_unfinished(launch) for launch in profile.launches):
         yield from _launcher_missing(profile)
 
+    full = (each.state.notes.get("full_at_ns", "") for each in profile.processes.values())
+    if times := [int(each) for each in full if each.isdecimal()]:
+        yield Problem(
+            "max_size",
+            f"Recording stopped at {format_time(min(times))}, when the profile reached its "
+            f"--max-size of {format_bytes(profile.options.max_bytes)}. The program ran on.",
+            "Raise --max-size, or record a window.",
+        )
     for process in profile.processes.values():
         for error in process.write_errors[:1]:
             yield _write_failure(process, error)

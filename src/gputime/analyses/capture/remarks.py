@@ -11,13 +11,13 @@ from gputime.units import counted
 
 def remarks(profile: Profile) -> Iterator[Problem]:
     states = [process.state for process in profile.processes.values()]
-    if profile.options.has_window and profile.has("windows"):
+    if profile.has("windows"):
         (windows,) = profile.row(
             "SELECT max(n) FROM (SELECT count(*) n FROM windows GROUP BY process)"
         )
         yield Problem(
             "window",
-            f"Only {counted(windows, 'recording window')} of the run {'is' if windows == 1 else 'are'} here.",
+            f"This covers {counted(windows, 'recording window')}, not the whole run.",
             "",
         )
     if not profile.options.paused and any("profiler_starts" in each.counters for each in states):
