@@ -156,29 +156,50 @@ class Translator {
   Chunk& chunk_;
 };
 
+// Calls `use` with the record as its own struct. False for a kind that we did not ask for.
+template <class Use>
+bool visit(const CUpti_Activity& activity, Use use) {
+  const void* record = &activity;
+  switch (activity.kind) {
+    case CUPTI_ACTIVITY_KIND_KERNEL:
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
+      return use(*static_cast<const CUpti_ActivityKernel9*>(record)), true;
+    case CUPTI_ACTIVITY_KIND_MEMCPY:
+      return use(*static_cast<const CUpti_ActivityMemcpy6*>(record)), true;
+    case CUPTI_ACTIVITY_KIND_MEMCPY2:
+      return use(*static_cast<const CUpti_ActivityMemcpyPtoP4*>(record)), true;
+    case CUPTI_ACTIVITY_KIND_MEMSET:
+      return use(*static_cast<const CUpti_ActivityMemset4*>(record)), true;
+    case CUPTI_ACTIVITY_KIND_DEVICE:
+      return use(*static_cast<const CUpti_ActivityDevice5*>(record)), true;
+    case CUPTI_ACTIVITY_KIND_OVERHEAD:
+      return use(*static_cast<const CUpti_ActivityOverhead3*>(record)), true;
+    default:
+      return false;
+  }
+}
+
+bool has_ended(const CUpti_ActivityDevice5& device, uint64_t) { return device.name; }
+
+template <class Timed>
+bool has_ended(const Timed& record, uint64_t now_ns) {
+  return record.start && record.start <= record.end && record.end <= now_ns;
+}
+
 }  // namespace
 
 void add_activity(const CUpti_Activity& activity, uint32_t cupti_version, Recorder& recorder,
                   Chunk& chunk) {
   Translator translator(cupti_version, recorder, chunk);
-  const void* record = &activity;
-  switch (activity.kind) {
-    case CUPTI_ACTIVITY_KIND_KERNEL:
-    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
-      return translator.add(*static_cast<const CUpti_ActivityKernel9*>(record));
-    case CUPTI_ACTIVITY_KIND_MEMCPY:
-      return translator.add(*static_cast<const CUpti_ActivityMemcpy6*>(record));
-    case CUPTI_ACTIVITY_KIND_MEMCPY2:
-      return translator.add(*static_cast<const CUpti_ActivityMemcpyPtoP4*>(record));
-    case CUPTI_ACTIVITY_KIND_MEMSET:
-      return translator.add(*static_cast<const CUpti_ActivityMemset4*>(record));
-    case CUPTI_ACTIVITY_KIND_DEVICE:
-      return translator.add(*static_cast<const CUpti_ActivityDevice5*>(record));
-    case CUPTI_ACTIVITY_KIND_OVERHEAD:
-      return translator.add(*static_cast<const CUpti_ActivityOverhead3*>(record));
-    default:
-      recorder.health.count(Count::kUnknownKind);
+  if (!visit(activity, [&](const auto& record) { translator.add(record); })) {
+    recorder.health.count(Count::kUnknownKind);
   }
+}
+
+bool is_finished(const CUpti_Activity& activity, uint64_t now_ns) {
+  bool finished = false;
+  visit(activity, [&](const auto& record) { finished = has_ended(record, now_ns); });
+  return finished;
 }
 
 }  // namespace gputime

@@ -10,4 +10,7 @@ namespace gputime {
 void add_activity(const CUpti_Activity& activity, uint32_t cupti_version, Recorder& recorder,
                   Chunk& chunk);
 
+// Whether a record in a buffer that CUPTI still holds has its final, believable times.
+bool is_finished(const CUpti_Activity& activity, uint64_t now_ns);
+
 }  // namespace gputime

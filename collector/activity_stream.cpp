@@ -14,6 +14,9 @@ using namespace std::chrono_literals;
 // How long a program that exits with work still queued is given to finish it.
 constexpr auto kExitGrace = 500ms;
 
+constexpr uint64_t kWithheldAfterNs = 120'000'000;
+constexpr size_t kMaxWithheldBytes = 48 << 20;
+
 constexpr CUpti_ActivityKind kTracedKinds[] = {
     CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
     CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_OVERHEAD};
@@ -25,9 +28,11 @@ bool ActivityStream::start() {
   if (cupti_.set_thread_id_type) cupti_.set_thread_id_type(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
   if (cupti_.set_attribute) {
     // Otherwise CUPTI clears each buffer on the thread that is launching.
-    uint8_t zeroed = 1;
-    size_t bytes = sizeof zeroed;
-    cupti_.set_attribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &bytes, &zeroed);
+    uint8_t yes = 1, no = 0;
+    size_t bytes = sizeof yes;
+    cupti_.set_attribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &bytes, &yes);
+    // With buffers for each thread, one unfinished kernel keeps all later records from being filled.
+    cupti_.set_attribute(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER, &bytes, &no);
   }
   return succeeded(cupti_.register_clock(os::now_ns), "setting the clock") &&
          succeeded(cupti_.register_buffer_callbacks(lend_buffer, take_buffer), "lending buffers") &&
@@ -52,13 +57,15 @@ bool ActivityStream::succeeded(CUptiResult result, const char* step) {
 
 void ActivityStream::flush() {
   cupti_.flush_all(0);
+  // Forcing costs the times of whatever is still running, so it is kept for saving memory.
+  if (read_withheld() > kMaxWithheldBytes) cupti_.flush_all(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   submit();
 }
 
 void ActivityStream::flush_for_exit() {
   const Deadline deadline = std::chrono::steady_clock::now() + kExitGrace;
   flush();
-  while (buffers_.any_lent() && std::chrono::steady_clock::now() < deadline) {
+  while (!buffers_.lent().empty() && std::chrono::steady_clock::now() < deadline) {
     std::this_thread::sleep_for(2ms);
     flush();
   }
@@ -78,34 +85,62 @@ void ActivityStream::submit() {
 void CUPTIAPI ActivityStream::lend_buffer(uint8_t** buffer, size_t* bytes, size_t* max_records) {
   ActivityStream& self = *instance_;
   *max_records = 0;
-  if (Recorder::existing() == &self.recorder_) {
-    *buffer = self.buffers_.lend(*bytes);
-  } else {  // a forked child, where the pool's lock may be held for good
+  *buffer = nullptr;
+  if (Recorder::existing() != &self.recorder_) {  // a forked child: the pool may be locked for good
     *buffer = static_cast<uint8_t*>(std::calloc(1, *bytes = 4096));
+  } else {
+    guarded([&] {
+      if (Buffer* lent = self.buffers_.lend()) *buffer = lent->data(), *bytes = lent->bytes;
+    });
   }
   if (!*buffer) *bytes = 0;
 }
 
-void CUPTIAPI ActivityStream::take_buffer(CUcontext, uint32_t, uint8_t* buffer, size_t,
-                                          size_t used) {
+void CUPTIAPI ActivityStream::take_buffer(CUcontext, uint32_t, uint8_t* data, size_t, size_t used) {
   ActivityStream& self = *instance_;
-  if (!buffer || Recorder::existing() != &self.recorder_) return;
-  guarded([&] { self.read(buffer, used); });
-  guarded([&] { self.buffers_.take_back(buffer, used); });
+  if (!data || Recorder::existing() != &self.recorder_) return;
+  const std::lock_guard lock(self.chunk_mutex_);
+  guarded([&] { self.read_returned(Buffer::holding(data), used); });
+  guarded([&] { self.buffers_.take_back(Buffer::holding(data), used); });
 }
 
-void ActivityStream::read(uint8_t* buffer, size_t used) {
-  const std::lock_guard lock(chunk_mutex_);
-  CUpti_Activity* activity = nullptr;
+void ActivityStream::read_returned(Buffer& buffer, size_t used) {
+  auto* activity = static_cast<CUpti_Activity*>(buffer.last_read);
   CUptiResult result;
-  while ((result = cupti_.next_record(buffer, used, &activity)) == CUPTI_SUCCESS) {
-    add_activity(*activity, cupti_.version, recorder_, chunk_);
-    if (chunk_.full()) recorder_.writer.submit(chunk_.seal());
+  while ((result = cupti_.next_record(buffer.data(), used, &activity)) == CUPTI_SUCCESS) {
+    add(buffer, activity);
   }
   // The rest of this buffer cannot be stepped through; how many records it held is unknown.
   if (used && result != CUPTI_ERROR_MAX_LIMIT_REACHED) {
     recorder_.health.count(Count::kDroppedByCupti);
   }
+}
+
+// CUPTI returns buffers in order, so one long or hung kernel holds back everything after it. But it
+// fills in each record as its work ends, and the memory is ours, so we read on up to the first
+// record that is not whole. Returns how much has been read from buffers that are still lent.
+size_t ActivityStream::read_withheld() {
+  const std::lock_guard lock(chunk_mutex_);
+  const uint64_t now_ns = os::now_ns();
+  const std::vector<Buffer*> lent = buffers_.lent();
+  if (lent.empty() || lent.front()->lent_ns + kWithheldAfterNs > now_ns) return 0;
+
+  size_t read_bytes = 0;
+  for (Buffer* buffer : lent) {
+    auto* activity = static_cast<CUpti_Activity*>(buffer->last_read);
+    while (cupti_.next_record(buffer->data(), buffer->bytes, &activity) == CUPTI_SUCCESS &&
+           is_finished(*activity, now_ns)) {
+      add(*buffer, activity);
+    }
+    if (buffer->last_read) read_bytes += static_cast<uint8_t*>(buffer->last_read) - buffer->data();
+  }
+  return read_bytes;
+}
+
+void ActivityStream::add(Buffer& buffer, CUpti_Activity* activity) {
+  buffer.last_read = activity;
+  add_activity(*activity, cupti_.version, recorder_, chunk_);
+  if (chunk_.full()) recorder_.writer.submit(chunk_.seal());
 }
 
 }  // namespace gputime

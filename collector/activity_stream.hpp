@@ -25,7 +25,9 @@ class ActivityStream final : public GpuSource {
   static void CUPTIAPI take_buffer(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t used);
 
   bool succeeded(CUptiResult result, const char* step);
-  void read(uint8_t* buffer, size_t used);
+  void read_returned(Buffer& buffer, size_t used);
+  size_t read_withheld();
+  void add(Buffer& buffer, CUpti_Activity* activity);
   void submit();
 
   static inline ActivityStream* instance_ = nullptr;  // CUPTI's callbacks carry no user data

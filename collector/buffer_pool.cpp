@@ -17,37 +17,35 @@ constexpr uint64_t kSoonNs = 150'000'000, kLateNs = 400'000'000;
 
 }  // namespace
 
-uint8_t* BufferPool::lend(size_t& bytes) {
-  Prefix* prefix = nullptr;
-  {
-    const std::lock_guard lock(mutex_);
-    bytes = bytes_ = std::max(bytes_, kSmallest);
-    if (!spare_.empty()) {
-      prefix = spare_.back();
-      spare_.pop_back();
-    }
-  }
-  if (!prefix) prefix = static_cast<Prefix*>(std::calloc(1, sizeof(Prefix) + bytes));
-  if (!prefix) return nullptr;
-  *prefix = {os::now_ns(), bytes};
-  ++lent_;
-  return reinterpret_cast<uint8_t*>(prefix + 1);
-}
-
-void BufferPool::take_back(uint8_t* buffer, size_t used) {
-  Prefix* const prefix = reinterpret_cast<Prefix*>(buffer) - 1;
-  std::memset(buffer, 0, prefix->bytes);
-  --lent_;
+Buffer* BufferPool::lend() {
   const std::lock_guard lock(mutex_);
-  adapt(*prefix, used);
-  if (prefix->bytes == bytes_ && spare_.size() < kMaxSpare) {
-    spare_.push_back(prefix);
+  bytes_ = std::max(bytes_, kSmallest);
+  if (spare_.empty()) spare_.push_back(static_cast<Buffer*>(std::calloc(1, sizeof(Buffer) + bytes_)));
+  Buffer* const buffer = spare_.back();
+  spare_.pop_back();
+  if (!buffer) return nullptr;
+  *buffer = {os::now_ns(), bytes_, nullptr};
+  return lent_.emplace_back(buffer);
+}
+
+void BufferPool::take_back(Buffer& buffer, size_t used) {
+  std::memset(buffer.data(), 0, buffer.bytes);
+  const std::lock_guard lock(mutex_);
+  lent_.erase(std::find(lent_.begin(), lent_.end(), &buffer));
+  adapt(buffer, used);
+  if (buffer.bytes == bytes_ && spare_.size() < kMaxSpare) {
+    spare_.push_back(&buffer);
   } else {
-    std::free(prefix);
+    std::free(&buffer);
   }
 }
 
-void BufferPool::adapt(const Prefix& returned, size_t used) {
+std::vector<Buffer*> BufferPool::lent() {
+  const std::lock_guard lock(mutex_);
+  return lent_;
+}
+
+void BufferPool::adapt(const Buffer& returned, size_t used) {
   const uint64_t away_ns = os::now_ns() - returned.lent_ns;
   const bool was_full = used > returned.bytes / 8 * 7;
   size_t bytes = bytes_;
@@ -58,7 +56,7 @@ void BufferPool::adapt(const Prefix& returned, size_t used) {
   }
   if (bytes == bytes_) return;
   bytes_ = bytes;
-  for (Prefix* spare : spare_) std::free(spare);
+  for (Buffer* spare : spare_) std::free(spare);
   spare_.clear();
 }
 

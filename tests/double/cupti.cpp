@@ -1,5 +1,5 @@
-// CUPTI's callback and activity APIs, behaving as measured on real GPUs: one subscriber, and a
-// flush that keeps back every buffer with an unfinished record in it.
+// CUPTI's callback and activity APIs, behaving as measured on real GPUs: one subscriber, buffers
+// that come back in order and only when all in them has ended, and records that have no kind until then.
 #include <pthread.h>
 
 #include <algorithm>
@@ -48,10 +48,16 @@ const std::vector<std::string>& kDriverNames = *new std::vector<std::string>{"",
                                                                              "cuProfilerStop",
                                                                              "cuModuleLoadData"};
 
+struct Unfinished {
+  CUpti_Activity* record;
+  CUpti_ActivityKind kind;
+  uint64_t end_ns;
+};
+
 struct Buffer {
   uint8_t* bytes = nullptr;
   size_t size = 0, used = 0;
-  uint64_t finished_ns = 0;
+  std::vector<Unfinished> unfinished;
 };
 
 struct State {
@@ -63,9 +69,8 @@ struct State {
   std::atomic<CUpti_TimestampCallbackFunc> clock{nullptr};
   CUpti_BuffersCallbackRequestFunc request = nullptr;
   CUpti_BuffersCallbackCompleteFunc complete = nullptr;
-  std::mutex mutex;
-  Buffer current;
-  std::deque<Buffer> full;
+  std::mutex mutex, delivery_mutex;
+  std::deque<Buffer> buffers;  // the last is being filled
 };
 
 State& state = *new State;
@@ -95,32 +100,36 @@ size_t record_size(CUpti_ActivityKind kind) {
   }
 }
 
-void clear_unfinished_times(const Buffer& buffer) {
-  CUpti_Activity* record = nullptr;
-  while (cuptiActivityGetNextRecord(buffer.bytes, buffer.used, &record) == CUPTI_SUCCESS) {
-    auto* kernel = reinterpret_cast<CUpti_ActivityKernel8*>(record);
-    if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && kernel->end > fake::now_ns()) {
+uint32_t* kind_of(const void* record) { return static_cast<uint32_t*>(const_cast<void*>(record)); }
+
+void reveal_finished(Buffer& buffer, bool forced) {
+  const uint64_t now_ns = fake::now_ns();
+  const auto reveal = [&](const Unfinished& each) {
+    if (each.end_ns > now_ns && !forced) return false;
+    if (each.end_ns > now_ns && each.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
+      auto* kernel = reinterpret_cast<CUpti_ActivityKernel8*>(each.record);
       kernel->start = kernel->end = 0;
     }
-  }
+    __atomic_store_n(kind_of(each.record), each.kind, __ATOMIC_RELEASE);
+    return true;
+  };
+  auto& records = buffer.unfinished;
+  records.erase(std::remove_if(records.begin(), records.end(), reveal), records.end());
 }
 
-void deliver(bool retire_current, bool forced) {
+void deliver(bool is_flush, bool forced) {
+  const std::lock_guard in_order(state.delivery_mutex);
   std::vector<Buffer> ready;
   {
     const std::lock_guard lock(state.mutex);
-    if (retire_current && state.current.bytes)
-      state.full.push_back(std::exchange(state.current, {}));
-    const auto kept = std::stable_partition(state.full.begin(), state.full.end(), [&](auto& each) {
-      return !forced && each.finished_ns > fake::now_ns();
-    });
-    ready.assign(kept, state.full.end());
-    state.full.erase(kept, state.full.end());
+    auto& buffers = state.buffers;
+    for (Buffer& buffer : buffers) reveal_finished(buffer, forced);
+    while (buffers.size() > (is_flush ? 0 : 1) && buffers.front().unfinished.empty()) {
+      ready.push_back(buffers.front());
+      buffers.pop_front();
+    }
   }
-  for (const Buffer& buffer : ready) {
-    if (forced) clear_unfinished_times(buffer);
-    state.complete(nullptr, 0, buffer.bytes, buffer.size, buffer.used);
-  }
+  for (const Buffer& buffer : ready) state.complete(nullptr, 0, buffer.bytes, buffer.size, buffer.used);
 }
 
 }  // namespace
@@ -181,16 +190,17 @@ void add_record(const void* record, uint64_t end_ns) {
   bool filled_one = false;
   {
     const std::lock_guard lock(state.mutex);
-    Buffer& buffer = state.current;
-    if (buffer.used + size > buffer.size) {
-      filled_one = buffer.bytes;
-      if (filled_one) state.full.push_back(std::exchange(buffer, {}));
+    if (state.buffers.empty() || state.buffers.back().used + size > state.buffers.back().size) {
+      filled_one = !state.buffers.empty();
+      Buffer& buffer = state.buffers.emplace_back();
       size_t max_records;
       state.request(&buffer.bytes, &buffer.size, &max_records);
     }
-    std::memcpy(buffer.bytes + buffer.used, record, size);
+    Buffer& buffer = state.buffers.back();
+    uint8_t* const place = buffer.bytes + buffer.used;
+    std::memcpy(place + sizeof kind, static_cast<const uint8_t*>(record) + sizeof kind, size - sizeof kind);
     buffer.used += size;
-    buffer.finished_ns = std::max(buffer.finished_ns, end_ns);
+    buffer.unfinished.push_back({reinterpret_cast<CUpti_Activity*>(place), kind, end_ns});
   }
   if (filled_one) deliver(false, false);
 }
@@ -258,7 +268,7 @@ CUptiResult cuptiActivityFlushAll(uint32_t flag) {
 CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t used, CUpti_Activity** record) {
   uint8_t* const next =
       *record ? reinterpret_cast<uint8_t*>(*record) + record_size((*record)->kind) : buffer;
-  if (next >= buffer + used) return CUPTI_ERROR_MAX_LIMIT_REACHED;
+  if (next >= buffer + used || !__atomic_load_n(kind_of(next), __ATOMIC_ACQUIRE)) return CUPTI_ERROR_MAX_LIMIT_REACHED;
   *record = reinterpret_cast<CUpti_Activity*>(next);
   return CUPTI_SUCCESS;
 }

@@ -97,7 +97,7 @@ def test_torch_profiler_inside_the_program_takes_nothing_from_us(record):
 
 @pytest.mark.parametrize(
     ("scenario", "most_lost"),
-    [("in-flight", 50), ("after-a-burst", 50), ("long-kernel", 50), ("deep-queue", 200)],
+    [("in-flight", 50), ("after-a-burst", 50), ("long-kernel", 50), ("deep-queue", 50)],
 )
 def test_the_loss_at_a_kill_is_bounded(record, endings, scenario, most_lost):
     run = record.run([endings, scenario], status=-9)

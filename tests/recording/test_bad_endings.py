@@ -56,6 +56,34 @@ def test_a_sudden_end_keeps_all_finished_kernels_and_the_exit_status(record, end
     assert list(run.problems) == ["ended_early"]
 
 
+def test_a_kernel_that_never_ends_hides_only_the_rest_of_its_buffer(record):
+    source = """
+        import os, time, double_cuda as cuda
+        cuda.launch_many(5, "before")
+        cuda.launch("persistent", ns=10**12, stream=9)
+        cuda.launch_many(1000, "after")
+        time.sleep(1)
+        os._exit(0)
+    """
+    run = record.python(source)
+
+    assert run.count("kernels WHERE name = 'before'") == 5
+    assert 1000 - 18 <= run.count("kernels WHERE name = 'after'") <= 1000
+    assert "missing_kernels" in run.problems
+
+
+def test_records_read_while_their_buffer_was_withheld_are_not_read_again(record):
+    run = record.python("""
+        import double_cuda as cuda
+        cuda.launch("long", ns=600_000_000, stream=9)
+        cuda.launch_many(1000)
+        cuda.synchronize()
+    """)
+
+    assert run.rows("SELECT count(*), count(DISTINCT correlation) FROM kernels") == [(1001, 1001)]
+    assert run.problems == {}
+
+
 def test_what_a_scheduler_killed_with_its_launcher_is_still_read(record):
     launcher, path = record.start(
         record.script(
@@ -222,7 +250,7 @@ def test_a_tool_that_comes_second_takes_nothing_and_one_that_came_first_is_named
 def test_in_a_long_run_memory_stays_flat_and_logs_become_parquet_meanwhile(record):
     launcher, path = record.start(
         record.script("""
-            import resource, sys, time, nvtx, double_cuda as cuda
+            import sys, time, nvtx, double_cuda as cuda
             for lap in range(40):
                 for step in range(2000):
                     with nvtx.annotate("step"):
@@ -230,7 +258,7 @@ def test_in_a_long_run_memory_stays_flat_and_logs_become_parquet_meanwhile(recor
                 cuda.synchronize()
                 time.sleep(0.02)
                 if lap in (15, 39):
-                    print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, flush=True)
+                    print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0], flush=True)
             sys.stdin.read()
         """)
     )
@@ -263,7 +291,6 @@ def test_a_hung_program_shows_its_calls_ranges_and_last_work(record):
         record.script("""
             import nvtx, double_cuda as cuda
             cuda.launch("finished")
-            cuda.synchronize()
             with nvtx.annotate("epoch"), nvtx.annotate("step"):
                 cuda.launch("hangs", ns=10**12)
                 cuda.synchronize()
@@ -277,10 +304,11 @@ def test_a_hung_program_shows_its_calls_ranges_and_last_work(record):
         )
     )
 
+    wait_for(lambda: record.open(path).count("kernels"))
     text = flat(gputime("report", path).stdout)
     assert "Still running" in text
     assert "the last work known to have finished was finished" in text
-    assert "in cudaDeviceSynchronize at program.py:7 for" in text
+    assert "in cudaDeviceSynchronize at program.py:6 for" in text
     assert "inside epoch > step" in text
     open_calls = gputime(
         "query", path, "SELECT name FROM calls WHERE end_ns IS NULL", "--format", "json"

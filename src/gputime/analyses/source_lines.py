@@ -100,7 +100,7 @@ class SourceMap:
         fallback, stub = None, ""
         for frame in self._outwards(process, stack):
             function = frame.function or ""
-            if _NVCC_STUB.search(function):
+            if _NVCC_STUB.search(function) or (frame.file or "").endswith(".stub.c"):
                 stub += function
                 continue
             name = re.sub(r"[<(].*", "", function).rpartition(" ")[2].rpartition("::")[2]

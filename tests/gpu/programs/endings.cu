@@ -1,11 +1,11 @@
 // Programs that end badly. Usage: endings SCENARIO
 #include <signal.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <chrono>
 #include <cstdio>
+#include <fstream>
 #include <string>
 
 #include "spin.cuh"
@@ -48,10 +48,14 @@ void replay_graph(int replays) {
   cudaGraphInstantiate(&executable, graph, 0);
   while (replays--) cudaGraphLaunch(executable, stream);
   cudaDeviceSynchronize();
-  rusage usage;
-  getrusage(RUSAGE_SELF, &usage);
+  std::ifstream status("/proc/self/status");
+  std::string word;
+  while (status >> word && word != "VmHWM:") {
+  }
+  long peak_kib = 0;
+  status >> peak_kib;
   const long long now_ns = std::chrono::steady_clock::now().time_since_epoch().count();
-  std::printf("%ld %lld\n", usage.ru_maxrss, now_ns);
+  std::printf("%ld %lld\n", peak_kib, now_ns);
 }
 
 int main(int, char** arguments) {

@@ -99,8 +99,8 @@ def _ended_early(profile: Profile, processes: list[Process]) -> Problem:
     last_ns = max(map(_last_heard_ns, processes))
     return Problem(
         "ended_early",
-        f"{how}. What had finished by {format_time(last_ns)} is here; the last moments may not be.",
-        "For the last moments too, let each process exit normally.",
+        f"{how}. Its log reaches {format_time(last_ns)}, and may lack the last moments.",
+        "To get those too, let each process exit normally.",
     )
 
 
