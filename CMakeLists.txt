@@ -41,3 +41,4 @@ if(IS_ABSOLUTE "${archive}" AND NOT GPUTIME_FLAGS MATCHES "sanitize")
 endif()
 
 add_module(gputime_demo_ranges src/gputime/demo/ranges.cpp)
+add_module(gputime_api_check src/gputime/doctor/api_check.cpp)

@@ -48,6 +48,7 @@ bool CuptiLibrary::open(const std::string& chosen_path, Health& health) {
   find(set_thread_id_type, "cuptiSetThreadIdType");
   find(get_stream_id, "cuptiGetStreamIdEx");
   if (!missing.empty()) health.note("cupti_lacks", missing);
+  find(subscribe_by_name, "cuptiSubscribe_v2");
 
   get_version(&version);
   health.note("cupti_version", std::to_string(version));

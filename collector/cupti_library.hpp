@@ -35,6 +35,7 @@ struct CuptiLibrary {
   decltype(&cuptiActivitySetAttribute) set_attribute;
   decltype(&cuptiSetThreadIdType) set_thread_id_type;
   decltype(&cuptiGetStreamIdEx) get_stream_id;
+  decltype(&cuptiSubscribe_v2) subscribe_by_name;  // from 13.0
 };
 
 }  // namespace gputime

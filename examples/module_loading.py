@@ -17,4 +17,4 @@ for _ in range(100):
     if "fixed" not in sys.argv:
         cuda.cuModuleLoadData(ctypes.byref(ctypes.c_void_p()), PTX)
     gpu.launch("clamp", values, values, 1 << 22, blocks=4096)
-cuda.cuCtxSynchronize()
+gpu.synchronise()

@@ -1,5 +1,7 @@
 // CUPTI's callback and activity APIs, behaving as measured on real GPUs: one subscriber, buffers
 // that come back in order and only when all in them has ended, and records that have no kind until then.
+#define NVTX_NO_IMPL
+#include <nvtx3/nvToolsExt.h>
 #include <pthread.h>
 
 #include <algorithm>
@@ -208,9 +210,19 @@ void add_record(const void* record, uint64_t end_ns) {
 }  // namespace fake
 
 CUptiResult cuptiGetResultString(CUptiResult result, const char** text) {
-  *text = result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED
-              ? "CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED"
-              : "CUPTI_ERROR_NOT_INITIALIZED";
+  switch (result) {
+    case CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED:
+      *text = "CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED";
+      break;
+    case CUPTI_ERROR_LEGACY_PROFILER_NOT_SUPPORTED:
+      *text = "CUPTI_ERROR_LEGACY_PROFILER_NOT_SUPPORTED";
+      break;
+    case CUPTI_ERROR_INSUFFICIENT_PRIVILEGES:
+      *text = "CUPTI_ERROR_INSUFFICIENT_PRIVILEGES";
+      break;
+    default:
+      *text = "CUPTI_ERROR_NOT_INITIALIZED";
+  }
   return CUPTI_SUCCESS;
 }
 
@@ -223,6 +235,28 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc ca
   *handle = reinterpret_cast<CUpti_SubscriberHandle>(&state);
   return CUPTI_SUCCESS;
 }
+
+CUptiResult cuptiSubscribe_v2(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback, void* data,
+                              CUpti_SubscriberParams* names) {
+  if (state.callback) std::strncpy(names->oldSubscriberName, "my own tracer", names->oldSubscriberSize);
+  return cuptiSubscribe(handle, callback, data);
+}
+
+CUptiResult cuptiEnableDomain(uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain) { return CUPTI_SUCCESS; }
+
+extern "C" int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_export_table) {
+  NvtxFunctionTable table;
+  const auto* callbacks = static_cast<const NvtxExportTableCallbacks*>(get_export_table(NVTX_ETID_CALLBACKS));
+  callbacks->GetModuleFunctionTable(NVTX_CB_MODULE_CORE, &table, nullptr);
+  *table[NVTX_CBID_CORE_RangePushA] = [] { state.callback.load()(state.user_data, CUPTI_CB_DOMAIN_NVTX, 0, nullptr); };
+  return 1;
+}
+
+extern "C" CUptiResult cuptiDeviceGetNumEventDomains(CUdevice, uint32_t*) {
+  return CUPTI_ERROR_LEGACY_PROFILER_NOT_SUPPORTED;
+}
+
+extern "C" CUptiResult cuptiProfilerInitialize(void*) { return CUPTI_ERROR_INSUFFICIENT_PRIVILEGES; }
 
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char** name) {
   const auto& names = domain == CUPTI_CB_DOMAIN_RUNTIME_API ? kRuntimeNames : kDriverNames;

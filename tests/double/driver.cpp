@@ -242,3 +242,22 @@ void double_misbehave(const char* how, uint64_t amount) {
     while (amount--) fake::add_record(record, 0);
   }
 }
+
+// As much of the driver's own API as the doctor's self-test uses.
+CUresult cuInit(unsigned) { return double_init(), CUresult(number_from("DOUBLE_INIT_RESULT", 0)); }
+CUresult cuDevicePrimaryCtxRetain(CUcontext*, CUdevice) { return CUDA_SUCCESS; }
+CUresult cuCtxSetCurrent(CUcontext) { return CUDA_SUCCESS; }
+CUresult cuModuleLoadData(CUmodule*, const void*) { return CUDA_SUCCESS; }
+CUresult cuModuleGetFunction(CUfunction*, CUmodule, const char*) { return CUDA_SUCCESS; }
+CUresult cuMemAlloc(CUdeviceptr*, size_t) { return CUDA_SUCCESS; }
+CUresult cuCtxSynchronize() { return double_synchronize(), CUDA_SUCCESS; }
+
+CUresult cuMemcpyHtoD(CUdeviceptr, const void*, size_t bytes) {
+  double_copy("cudaMemcpy", CUPTI_ACTIVITY_MEMCPY_KIND_HTOD, 1, 3, bytes, 1000, kDefaultStream);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchKernel(CUfunction, unsigned blocks, unsigned, unsigned, unsigned threads, unsigned,
+                        unsigned, unsigned, CUstream, void**, void**) {
+  return CUresult(double_launch("cuLaunchKernel", "clamp", 1000, kDefaultStream, blocks, threads));
+}

@@ -20,7 +20,7 @@ def needs(module):
 
 @cache
 def _missing():
-    if not Probe(GpusAnswer, "gpus").answer().gpus:
+    if not Probe(GpusAnswer, clean_environment(), "gpus").answer().gpus:
         return "no NVIDIA GPU"
     return None if shutil.which("nvcc") else "no nvcc"
 

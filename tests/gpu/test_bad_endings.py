@@ -9,7 +9,7 @@ import pytest
 from tests.gpu.conftest import PROGRAMS, needs
 
 POOL = """
-    import ctypes, multiprocessing, sys
+    import multiprocessing, sys
     from gputime.demo.driver import Gpu
 
     def work():
@@ -17,7 +17,7 @@ POOL = """
         values = gpu.allocate(1024)
         for _ in range(100):
             gpu.launch("clamp", values, values, 256, blocks=1)
-        ctypes.CDLL("libcuda.so.1").cuCtxSynchronize()
+        gpu.synchronise()
 
     if __name__ == "__main__":
         workers = [multiprocessing.get_context(sys.argv[1]).Process(target=work) for _ in range(2)]

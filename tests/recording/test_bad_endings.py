@@ -245,6 +245,7 @@ def test_a_tool_that_comes_second_takes_nothing_and_one_that_came_first_is_named
 
     assert (second.result.stdout, second.count("kernels"), second.problems) == ("39\n", 2000, {})
     assert list(first.problems) == ["cupti_held"]
+    assert "Another tool (my own tracer) took CUPTI first" in first.text
 
 
 def test_in_a_long_run_memory_stays_flat_and_logs_become_parquet_meanwhile(record):

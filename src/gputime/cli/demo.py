@@ -29,16 +29,16 @@ def command() -> None:
 def _why_not_live() -> str | None:
     from gputime.recording.environment import find_collector, users_environment
     from gputime.system.choice import choose_cupti
-    from gputime.system.probe import GpusAnswer, Probe
+    from gputime.system.places import Machine
 
     try:
         find_collector()
     except GputimeError as error:
         return error.cause
-    if not Probe(GpusAnswer, "gpus").answer().gpus:
+    choice = choose_cupti(Machine(users_environment()), None, None)
+    if not choice.gpus.gpus:
         return "There is no NVIDIA GPU here."
-    problem = choose_cupti(None, users_environment(), None).problem
-    return problem.message if problem else None
+    return choice.problem.message if choice.problem else None
 
 
 def _show_recording(reason: str) -> None:

@@ -4,16 +4,18 @@ import ctypes
 from ctypes import Array, byref, c_char, c_size_t, c_uint32, c_uint64, c_void_p
 from pathlib import Path
 
+from gputime.cuda.ids import error_name
+
 _THREADS = 256
 
 
 class Gpu:
     def __init__(self) -> None:
         self._cuda = ctypes.CDLL("libcuda.so.1")
-        context, self._module = c_void_p(), c_void_p()
+        self.context, self._module = c_void_p(), c_void_p()
         self._call("cuInit", 0)
-        self._call("cuDevicePrimaryCtxRetain", byref(context), 0)
-        self._call("cuCtxSetCurrent", context)
+        self._call("cuDevicePrimaryCtxRetain", byref(self.context), 0)
+        self._call("cuCtxSetCurrent", self.context)
         ptx = Path(__file__).with_name("kernels.ptx").read_bytes()
         self._call("cuModuleLoadData", byref(self._module), ptx)
 
@@ -39,6 +41,9 @@ class Gpu:
             "cuLaunchKernel", function, blocks, 1, 1, _THREADS, 1, 1, 0, None, arguments, None
         )
 
+    def synchronise(self) -> None:
+        self._call("cuCtxSynchronize")
+
     def _call(self, name: str, *arguments: object) -> None:
         if result := self._cuda[name](*arguments):
-            raise RuntimeError(f"{name} failed with CUDA error {result}")
+            raise RuntimeError(f"{name} failed with {error_name(name, result)}")

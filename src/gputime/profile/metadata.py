@@ -66,6 +66,8 @@ class Launch(Struct, frozen=True):
     options: RecordingOptions
     start_ns: Integer
     set_up_problem: Problem | None = None  # why no GPU work could be recorded
+    cupti: str | None = None  # the copy that was chosen
+    notes: list[Problem] = []
     program_pid: Integer | None = None
     end_ns: Integer | None = None
     status: int | None = None  # the exit status, or minus the signal

@@ -2,15 +2,13 @@
 
 import os
 import sys
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 import gputime
 from gputime.errors import GputimeError
 from gputime.profile.metadata import Launch
-
-_INJECTION_VARIABLES = ("CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH")
+from gputime.system.conflicts import INJECTION_VARIABLES
 
 
 def native_library(name: str) -> Path | None:
@@ -42,20 +40,6 @@ def users_environment() -> dict[str, str]:
     return environment
 
 
-def refuse_other_injection(environment: Mapping[str, str]) -> None:
-    if outer := environment.get("GPUTIME_PROFILE"):
-        raise GputimeError(
-            f"This command is already being recorded by gputime, into {outer}.",
-            "Remove one of the two: the outer gputime records every child process by itself.",
-        )
-    for name in _INJECTION_VARIABLES:
-        if value := environment.get(name):
-            raise GputimeError(
-                f"{name} already names another tool, {value}, and only one tool can be injected.",
-                f"Run without that tool, for example with `env -u {name} gputime ...`.",
-            )
-
-
 def collector_variables(
     collector: Path, cupti: Path | None, profile: Path, origin_unix_ns: int, launch: Launch
 ) -> dict[str, str]:
@@ -78,4 +62,4 @@ def collector_variables(
         "MAX_BYTES": options.max_bytes,
     }
     ours = {f"GPUTIME_{name}": str(value) for name, value in settings.items() if value}
-    return ours | dict.fromkeys(_INJECTION_VARIABLES, str(collector))
+    return ours | dict.fromkeys(INJECTION_VARIABLES, str(collector))

@@ -16,7 +16,9 @@ from gputime.profile.metadata import Launch, nonce, write_json
 from gputime.recording import environment, job, output
 from gputime.recording.program import Program, find_program
 from gputime.recording.request import Request
+from gputime.system import conflicts
 from gputime.system.choice import choose_cupti
+from gputime.system.places import Machine
 from gputime.system.processes import use_one_blas_thread
 
 _POLL_S = 0.1
@@ -34,9 +36,12 @@ def record(request: Request) -> Recording:
     command, options = request.command, request.options
     collector = environment.find_collector()
     variables = environment.users_environment()
-    environment.refuse_other_injection(variables)
+    for problem in conflicts.other_injections(variables):
+        raise GputimeError(problem.message, problem.fix)
+    left_out = conflicts.variables_left_out(variables)
+    variables = {name: value for name, value in variables.items() if name not in left_out}
     use_one_blas_thread()
-    choice = choose_cupti(find_program(command[0]), variables, request.cupti)
+    choice = choose_cupti(Machine(variables), find_program(command[0]), request.cupti)
 
     job_id, rank = job.job_id(variables), job.rank_from(variables)
     path = request.output or output.default_path(command, job_id, rank)
@@ -52,6 +57,8 @@ def record(request: Request) -> Recording:
         options=options,
         start_ns=time.time_ns() - origin_unix_ns,
         set_up_problem=choice.problem,
+        cupti=os.fsencode(choice.path).decode(errors="replace") if choice.path else None,
+        notes=list(left_out.values()),
     )
     _save(folder, launch, required=True)
 

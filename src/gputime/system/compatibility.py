@@ -37,14 +37,14 @@ def cupti_release(api_version: int) -> Version:
     return _RELEASE_OF_API.get(api_version, (12, 9) if api_version > 24 else (10,))
 
 
-def objection(cupti: Version, driver_cuda: Version, gpus: Sequence[Gpu]) -> str | None:
+def objection(cupti: Version, driver_cuda: Version | None, gpus: Sequence[Gpu]) -> str | None:
     """Why this CUPTI will not do. What an incomplete version leaves open is let through."""
     if not cupti:
         return None
     major = cupti[0]
     if _is_before(cupti, OLDEST_CUPTI):
         return f"it is older than {dotted(OLDEST_CUPTI)}"
-    if major > driver_cuda[0]:
+    if driver_cuda and major > driver_cuda[0]:
         needed = f" (release {OLDEST_DRIVER_FOR[major]}+)" if major in OLDEST_DRIVER_FOR else ""
         return f"it needs a driver for CUDA {major}{needed}, and this one has {dotted(driver_cuda)}"
     for gpu in gpus:

@@ -4,6 +4,8 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -27,6 +29,7 @@ class DriverAnswer(Answer, frozen=True):
 class Gpu(Struct, frozen=True):
     name: str
     capability: tuple[int, int]
+    mig: bool = False
 
 
 class GpusAnswer(Answer, frozen=True):
@@ -37,6 +40,7 @@ class GpusAnswer(Answer, frozen=True):
 class CuptiAnswer(Answer, frozen=True):
     result: int = 0
     api_version: int = 0
+    missing: list[str] = []
 
 
 _A = TypeVar("_A", bound=Answer)
@@ -45,13 +49,13 @@ _A = TypeVar("_A", bound=Answer)
 class Probe(Generic[_A]):
     """Starts at once, so that several can run side by side."""
 
-    def __init__(self, kind: type[_A], *question: str, limit_s: float = _TIME_LIMIT_S) -> None:
+    def __init__(self, kind: type[_A], environment: Mapping[str, str], *question: str) -> None:
         self._kind = kind
-        self._limit_s = limit_s
-        self._deadline = time.monotonic() + limit_s
+        self._deadline = time.monotonic() + _TIME_LIMIT_S
         self._answer: _A | None = None
         self._process = subprocess.Popen(
             [sys.executable, "-I", "-S", _SCRIPT, *question],
+            env=environment,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -64,6 +68,8 @@ class Probe(Generic[_A]):
 
     def abandon(self) -> None:
         self._process.kill()
+        with suppress(subprocess.TimeoutExpired):  # one that hangs in the driver cannot be killed
+            self._process.communicate(timeout=1)
 
     def _wait(self) -> _A:
         try:
@@ -73,7 +79,7 @@ class Probe(Generic[_A]):
             return msgspec.json.decode(output, type=self._kind)
         except subprocess.TimeoutExpired:
             self.abandon()
-            return self._kind(error=f"it did not answer within {self._limit_s:g} s")
+            return self._kind(error=f"it did not answer within {_TIME_LIMIT_S:g} s")
         except msgspec.MsgspecError:
             status = self._process.returncode
             ending = signal.strsignal(-status) if status < 0 else f"exit status {status}"

@@ -9,6 +9,11 @@ import os
 import sys
 from ctypes import byref
 
+_NEEDED = (
+    "cuptiGetVersion", "cuptiSubscribe", "cuptiActivityEnable", "cuptiActivityRegisterCallbacks",
+    "cuptiActivityRegisterTimestampCallback",
+)  # fmt: skip
+
 
 def library_path(function: object) -> str:
     info = (ctypes.c_char_p * 4)()  # a Dl_info, whose first field is the file
@@ -39,13 +44,20 @@ def gpus() -> dict[str, object]:
             continue
         nvml.nvmlDeviceGetName(handle, text, len(text))
         nvml.nvmlDeviceGetCudaComputeCapability(handle, byref(major), byref(minor))
-        found.append({"name": text.value.decode(), "capability": [major.value, minor.value]})
+        mig, pending = ctypes.c_uint(), ctypes.c_uint()
+        if hasattr(nvml, "nvmlDeviceGetMigMode"):
+            nvml.nvmlDeviceGetMigMode(handle, byref(mig), byref(pending))
+        capability = [major.value, minor.value]
+        found.append({"name": text.value.decode(), "capability": capability, "mig": bool(mig)})
     return {"release": release, "gpus": found}
 
 
 def cupti(path: str) -> dict[str, object]:
     version = ctypes.c_uint32()
-    result = ctypes.CDLL(path).cuptiGetVersion(byref(version))
+    library = ctypes.CDLL(path)
+    if missing := [name for name in _NEEDED if not hasattr(library, name)]:
+        return {"missing": missing[:3]}
+    result = library.cuptiGetVersion(byref(version))
     return {"result": result, "api_version": version.value}
 
 

@@ -118,10 +118,11 @@ def _cupti_failures(untraced: list[Process]) -> Iterator[Problem]:
         by_error[process.state.notes["cupti_error"]].append(process)
     for error, processes in by_error.items():
         who = listed([each.label for each in processes])
+        holder = processes[0].state.notes.get("cupti_holder", "")
         if "MULTIPLE_SUBSCRIBERS" in error:
             yield Problem(
                 "cupti_held",
-                f"Another tool took CUPTI first in {who}, so its GPU work is not here.",
+                f"Another tool{holder and f' ({holder})'} took CUPTI first in {who}, so its GPU work is not here.",
                 "Turn the other profiler off (torch.profiler, nsys, a CUPTI tool of your own).",
             )
         else:
@@ -129,7 +130,7 @@ def _cupti_failures(untraced: list[Process]) -> Iterator[Problem]:
             yield Problem(
                 "cupti_failed",
                 f"{library} could not trace {who}: {error}.",
-                "Install a CUPTI that suits the driver.",
+                "`gputime doctor` says why.",
             )
 
 

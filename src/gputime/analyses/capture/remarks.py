@@ -1,12 +1,16 @@
 """What a reader should know about a recording, though it lost nothing."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator
 
 from gputime.analyses.selection import Selection
 from gputime.profile.metadata import Problem
 from gputime.profile.profile import Profile
+from gputime.system.compatibility import cupti_release, dotted
 from gputime.units import counted
+
+_WITHOUT = "drops may go uncounted, and waits may have no stream"
 
 
 def remarks(profile: Profile) -> Iterator[Problem]:
@@ -26,14 +30,8 @@ def remarks(profile: Profile) -> Iterator[Problem]:
             "The program calls cudaProfilerStart, and the whole run was recorded.",
             "Add --paused to record only that part.",
         )
-    for state in states:
-        if lacks := state.notes.get("cupti_lacks"):
-            yield Problem(
-                "cupti_lacks_functions",
-                f"{state.notes.get('cupti_path')} lacks {lacks}.",
-                "A newer CUPTI has them.",
-            )
-            break
+    yield from dict.fromkeys(note for launch in profile.launches for note in launch.notes)
+    yield from dict.fromkeys(_cupti_remarks(profile))
     if profile.manifest.is_excerpt:
         span = Selection(from_ns=profile.manifest.from_ns, to_ns=profile.manifest.to_ns)
         yield Problem("excerpt", f"This is an excerpt: {span.describe()}.", "")
@@ -64,3 +62,24 @@ def remarks(profile: Profile) -> Iterator[Problem]:
             f"{runs} runs of one job wrote into this profile.",
             "Pick a process with --process, or give each run its own -o PATH.",
         )
+
+
+def _cupti_remarks(profile: Profile) -> Iterator[Problem]:
+    chosen = {os.path.realpath(launch.cupti) for launch in profile.launches if launch.cupti}
+    for notes in (process.state.notes for process in profile.processes.values()):
+        path, version = notes.get("cupti_path", ""), notes.get("cupti_version", "")
+        lacks = f" It lacks {notes['cupti_lacks']}: {_WITHOUT}." if "cupti_lacks" in notes else ""
+        if (
+            "cupti_loaded_by" in notes
+            and version.isdecimal()
+            and os.path.realpath(path) not in chosen
+        ):
+            release = dotted(cupti_release(int(version)))
+            message = (
+                f"The program had loaded its own CUPTI {release}, {path}, so that one was used."
+            )
+            yield Problem("programs_cupti", message + lacks, "")
+        elif lacks:
+            yield Problem(
+                "cupti_lacks_functions", f"{path} was used.{lacks}", "A newer CUPTI has them."
+            )

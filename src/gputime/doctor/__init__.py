@@ -1,0 +1,1 @@
+"""Explains why profiling does or does not work on this machine."""

@@ -1,0 +1,37 @@
+"""The variables that someone's own CUPTI tool needs."""
+
+import os
+import shlex
+from pathlib import Path
+
+from gputime.doctor.live import run_trial
+from gputime.system.places import Machine
+
+
+def variables_for(cupti: Path, machine: Machine) -> dict[str, str]:
+    folders = dict.fromkeys([cupti.parent, *machine.folders("LD_LIBRARY_PATH")])
+    return {
+        "LD_LIBRARY_PATH": os.pathsep.join(map(str, folders)),
+        "NVTX_INJECTION64_PATH": str(cupti),
+    }
+
+
+def try_route(cupti: Path, machine: Machine) -> str:
+    """ "works" if NVTX callbacks arrive with these variables set; else what happened instead."""
+    environment = {**machine.environment, **variables_for(cupti, machine)}
+    return run_trial("nvtx_route", cupti.name, environment).get(
+        "nvtx", "CUPTI did not load, or crashed"
+    )
+
+
+def users_shell(machine: Machine) -> str:
+    name = Path(machine.environment.get("SHELL", "")).name
+    return "csh" if name.endswith("csh") else "powershell" if name == "pwsh" else "sh"
+
+
+def assignment(shell: str, name: str, value: str) -> str:
+    if shell == "powershell":
+        return f"$env:{name} = '" + value.replace("'", "''") + "'"
+    if shell == "csh":
+        return f"setenv {name} " + shlex.quote(value).replace("!", "\\!") + ";"
+    return f"export {name}={shlex.quote(value)};"
