@@ -157,3 +157,10 @@ def test_with_a_window_it_covers_the_window_and_the_work_launched_in_it(record):
     opened, closed = run.profile.row("SELECT start_ns, end_ns FROM windows")
     assert account["wall_ns"] == max(closed, run.value("SELECT end_ns FROM kernels")) - opened
     assert (account["parts"]["kernels"], account["parts"]["start_up"]) == (50_000_000, 0)
+
+
+def test_a_selection_that_leaves_nothing_out_changes_nothing(make):
+    made = make([kernel(20, 30), kernel(50, 60)], start_ns=0, end_ns=100)
+    selected = report_of(made.profile, ReportOptions(Selection(from_ns=0, to_ns=1000)))
+
+    assert selected["accounting"] == made.report["accounting"]

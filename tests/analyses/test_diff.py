@@ -4,7 +4,7 @@ import pytest
 
 from gputime.analyses.diff import diff
 from gputime.symbols.spelling import common_spelling
-from tests.profiles import kernel
+from tests.profiles import call, kernel
 from tests.running import gputime
 
 
@@ -89,3 +89,13 @@ def test_a_name_stays_text_in_markdown(make):
         r"| `` a\|b`<img>\x1b[2J `` | +5 ns | appeared |"
         in gputime("diff", old, new, "--format", "markdown", "--full-names").stdout
     )
+
+
+def test_a_run_that_was_cut_short_cannot_pass_and_its_slower_kernel_is_called_slower(make):
+    old, new = (
+        make(launches("k", *[100] * 9)),
+        make([*launches("k", 300, 300), call(0, 1, correlation=1)]),
+    )
+
+    assert diff(old.profile, new.profile).kernels[0].status == "slower"
+    assert gputime("diff", old.path, new.path, "--fail-above", "5").returncode == 2

@@ -51,7 +51,7 @@ CASES = {
         199 * 16,
     ),
     "allocation_in_loop": (loop(300, *launched(0, 6, 100), call(5, 290, "cudaFree")), 199 * 191),
-    "idle_gaps": (loop(5000, *launched(0, 6, 1006)), 199 * 4000),
+    "idle_gaps": (loop(5000, *launched(0, 6, 1006)), 199 * 3995),
     "pageable_copies": (loop(100, copy(0, 100, MB, **PAGEABLE)), 200 * 50),
     "small_copies": (
         loop(10, call(0, 9, "cudaMemcpy", 1), copy(5, 7, 1024, correlation=1)),
@@ -74,6 +74,11 @@ HEALTHY = {
     "small grids side by side": loop(
         100, *(shaped(blocks=25, stream=stream) for stream in range(4))
     ),
+    "one slow call": [
+        *loop(100, kernel(0, 100)),
+        call(2 * 10**7, 10**9, "cudaStreamCreate"),
+        kernel(10**9, 10**9 + 5),
+    ],
     "an expected error": [*loop(100, kernel(0, 100)), call(5, 6, "cudaEventQuery", result=600)],
     "one long pause in the warm-up": [copy(-(10**9), -(10**9) + 5), *loop(100, kernel(0, 100))],
 }
@@ -132,3 +137,12 @@ def test_occupancy_equals_nvidias_calculator_on_every_generation():
         sm = Multiprocessor((major, minor), warps, 65536, shared_per_sm)
         ours = occupancy(sm, threads, registers, shared, None if carveout < 0 else carveout)
         assert ours.blocks == blocks, (major, minor, threads, registers, shared, carveout)
+
+
+def test_threads_that_allocate_at_once_are_not_counted_twice(make):
+    frees = [call(5, 290, "cudaFree", thread=thread) for thread in range(4)]
+
+    assert (
+        make(loop(300, kernel(0, 100), *frees)).findings["allocation_in_loop"]["at_stake_ns"]
+        == 199 * 190_000
+    )

@@ -117,3 +117,14 @@ def test_a_process_is_picked_by_number_or_pid(make):
 def test_a_filter_that_matches_nothing_says_so(make, selection):
     with pytest.raises(GputimeError, match=r"No |no "):
         report_of(make(TWO_STEPS).profile, ReportOptions(selection))
+
+
+def test_pytorchs_numbered_operators_share_a_row(make):
+    rows = [
+        span(0, 5, "aten::to, op_id = 7"),
+        span(6, 9, "aten::to, seq = 1, op_id = 8"),
+        call(7, 8, correlation=1),
+    ]
+    (row,) = make([*rows, kernel(10, 30, correlation=1)]).report["ranges"]
+
+    assert (row["name"], row["calls"], row["gpu_ns"]) == ("aten::to", 2, 20)

@@ -165,3 +165,12 @@ def test_an_export_replaces_nothing_without_force_and_never_its_input(make, tmp_
     assert target.read_text() == "mine"
     assert attempt(target, "--force").returncode == 0
     assert '"dur":9007199254740.963' in target.read_text()
+
+
+def test_an_incomplete_capture_stays_incomplete_in_chrome_json(record, load, tmp_path):
+    run = record.python(
+        "import os, double_cuda as cuda; cuda.launch(); cuda.synchronize(); os._exit(0)"
+    )
+    export(run.profile, "chrome", tmp_path / "out.json", None, None)
+
+    assert "ended early" in load(tmp_path / "out.json").problems["source_incomplete"]["message"]

@@ -194,3 +194,9 @@ def test_several_files_become_ranks_and_other_files_are_named(tmp_path, load):
 
     assert job.rows("SELECT rank, pid FROM processes ORDER BY ALL") == [(0, 2), (1, 10)]
     assert "README" in job.notes["files_passed_over"]["message"]
+
+
+def test_a_csv_that_is_cut_off_inside_a_row_is_incomplete_without_that_row(read):
+    file = read(NVPROF_CSV[:-15])
+
+    assert (file.count("kernels"), list(file.problems)) == (1, ["skipped"])

@@ -100,7 +100,7 @@ def test_a_script_with_no_first_line_runs_as_in_a_shell(record, tmp_path):
         (["--skip", "1", "true"], 125, "need --range"),
         (["--cupti", "nowhere", "true"], 125, "There is no CUPTI at nowhere"),
         (["run"], 125, "Missing argument"),
-        (["report"], 2, "no profile in this folder"),
+        (["report"], 2, "no gputime profile in this folder"),
         (["report", "missing.gputime"], 2, "does not exist"),
     ],
 )

@@ -1,7 +1,7 @@
 """Splits the wall time of each process and device into parts that add up to it exactly."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from gputime.analyses.gaps import GapTotals, LongGap
@@ -38,6 +38,7 @@ class Account:
     host_waiting_ns: int | None  # the same time as the GPU's busy parts, seen from the host
     profiler_ns: int | None  # roughly; it lies inside the other parts
     steady_state: SteadyState | None
+    warm_up_idle_ns: int = 0  # of the idle time: pauses before the GPU got going
 
 
 @dataclass(frozen=True)
@@ -145,11 +146,10 @@ class _Ledger:
         blocks |= (calls.kinds <= CallKind.GRAPH) & (calls.ends - calls.starts > _BLOCKED_LAUNCH_NS)
         waits = calls[blocks].union
         self._waiting_ns += waits.time_in(active) - waits.time_in(idle)
-        copies = work[work.kinds == WorkKind.COPY].union.clipped(
-            time_slice.start_ns, time_slice.end_ns
-        )
+        span = (active.starts[0], active.ends[-1]) if len(active) else (0, 0)
+        copies = work[work.kinds == WorkKind.COPY].union.clipped(*span)
         self._beside_copies_ns += compute.time_in(copies)
-        self._gaps.add(idle, work, calls, compute.clipped(time_slice.start_ns, time_slice.end_ns))
+        self._gaps.add(idle, work, calls, compute.clipped(*span))
 
     def close(
         self, process: int, device: int, wall: Intervals, profiler_ns: int | None
@@ -173,9 +173,11 @@ class _Ledger:
             steady_state=steady_state,
         )
         steady_start_ns = steps.steady_start_ns if steps else None
-        return DeviceTime(
+        time = DeviceTime(
             account, self._active.total, steady_start_ns, self._beside_copies_ns, self._gaps
         )
+        warm_up_idle_ns = time.active_ns - time.working_ns
+        return replace(time, account=replace(account, warm_up_idle_ns=warm_up_idle_ns))
 
     def _split(
         self, span: Intervals, idle: Intervals, layers: tuple[Intervals, ...], calls: Calls

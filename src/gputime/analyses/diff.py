@@ -134,7 +134,8 @@ def _compare(name: str, old: Side | None, new: Side | None) -> KernelChange:
         beyond_spread = is_large and abs(new_mean - old_mean) > _STANDARD_ERRORS * error
     causes = ["count"] * (old.calls != new.calls)
     causes += ["time per call"] * (is_large and beyond_spread is not False)
-    status = "unchanged" if not causes or not change_ns else "slower" if change_ns > 0 else "faster"
+    trend = new_mean - old_mean if "time per call" in causes else change_ns
+    status = "unchanged" if not causes or not trend else "slower" if trend > 0 else "faster"
     cause = "both" if len(causes) == 2 else next(iter(causes), None)
     shares = (from_count_ns, change_ns - from_count_ns)
     return KernelChange(name, status, cause, beyond_spread, change_ns, *shares, old, new)

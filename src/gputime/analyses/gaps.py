@@ -18,7 +18,7 @@ _LONG_GAPS_KEPT = 20_000
 
 
 class LongGap(NamedTuple):
-    ns: int  # without the time in loading, allocating and the profiler
+    ns: int  # without the time in CUDA calls and in the profiler
     start_ns: int
     end_ns: int
     stack_before: int
@@ -47,7 +47,7 @@ class GapTotals:
             Tally(),
         )
         self.long: list[LongGap] = []
-        self.compute_ns = 0
+        self.compute_ns = self.allocating_ns = 0
         self._profiler = profiler
         self._loading = loading
 
@@ -60,6 +60,7 @@ class GapTotals:
         allocations = calls[calls.kinds == CallKind.ALLOCATE]
         allocating_ns = gaps.time_in_each(Intervals(allocations.starts, allocations.ends))
         self.allocating.add(allocating_ns, allocations.stacks)
+        self.allocating_ns += allocations.union.time_in(gaps)  # threads may allocate at once
         apart = (
             self._profiler,
             self._loading,
@@ -75,6 +76,10 @@ class GapTotals:
         ns = gaps.ends - gaps.starts - _time_in_gaps(explained, gaps)
 
         is_short = ns < LONG_GAP_NS
+        long = Intervals(gaps.starts[~is_short], gaps.ends[~is_short])
+        ns[~is_short] = np.minimum(
+            ns[~is_short], long.ends - long.starts - calls.union.time_in_each(long)
+        )
         if not len(calls) or not len(work):
             unknown = np.full(len(gaps), NONE)
             return self._keep_long(gaps, ns, ~is_short, unknown, unknown, compute)
@@ -115,6 +120,7 @@ class GapTotals:
         after: Numbers,
         compute: Intervals,
     ) -> None:
+        chosen = chosen & (ns >= LONG_GAP_NS)
         starts = gaps.starts[chosen]
         since_ever = Intervals(
             np.full_like(starts, compute.starts[0] if len(compute) else 0), starts

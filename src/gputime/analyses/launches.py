@@ -16,7 +16,9 @@ from gputime.profile.database import literals
 from gputime.profile.profile import Profile
 from gputime.profile.slices import slices
 
-RANGE_KEY = "hash(name, domain, kind = 'mark')"
+# PyTorch's emit_nvtx numbers every operator, which would give each a row of its own.
+RANGE_NAME = "regexp_replace(name, ', (op_id|seq|stashed seq) = .*', '')"
+RANGE_KEY = f"hash({RANGE_NAME}, domain, kind = 'mark')"
 
 _CORRELATION_GRAIN = 16
 

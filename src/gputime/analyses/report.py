@@ -72,7 +72,11 @@ def build_report(whole: Profile, options: ReportOptions) -> Report:
     sources = SourceMap(whole)
 
     def explain() -> tuple[list[Account], list[Finding]]:
-        times = account_for(unbroken, selection.from_ns, selection.to_ns)
+        times = account_for(
+            select(whole, Selection(device=selection.device, process=selection.process)),
+            selection.from_ns,
+            selection.to_ns,
+        )
         return [time.account for time in times], find(unbroken, times, sources)
 
     # The sweep is mostly NumPy on one core, and the rest mostly DuckDB, so they run side by side.
@@ -94,7 +98,7 @@ def build_report(whole: Profile, options: ReportOptions) -> Report:
         findings=findings,
         what_if=project(unbroken, accounts, options.what_if) if options.what_if else None,
         gpu=_sorted(gpu, options.sort),
-        source_lines=source_lines(launches, sources) or None,
+        source_lines=_sorted_lines(source_lines(launches, sources), options.sort) or None,
         calls=_sorted(with_callers(calls, profile, sources), options.sort),
         ranges=_sorted(ranges, options.sort),
     )
@@ -119,3 +123,9 @@ def _sorted(rows: Sequence[_S], by: str) -> list[_S]:
         return sorted(rows, key=lambda row: row.name)
     column = "calls" if by == "calls" else f"{by}_ns"
     return sorted(rows, key=lambda row: -(getattr(row, column) or 0))
+
+
+def _sorted_lines(lines: list[SourceLine], by: str) -> list[SourceLine]:
+    if by == "name":
+        return sorted(lines, key=lambda each: (each.file or "", each.line or 0))
+    return sorted(lines, key=lambda each: -each.launches) if by == "calls" else lines

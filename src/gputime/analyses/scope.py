@@ -25,13 +25,17 @@ def scope_of(process: Profile, from_ns: int | None, to_ns: int | None) -> Scope:
     times = [*_life(process), *(time for _, *span in devices for time in span)]
     start, end = min(times, default=0), max(times, default=0)
     wall = _windows(process, start, end) if process.is_windowed else Intervals.of([(start, end)])
+    # A window that opens later, or closes sooner, is the user's own cut of those two.
+    is_whole = bool(len(wall)) and not process.manifest.is_excerpt
+    has_start_up, has_shutdown = (
+        is_whole and wall.starts[0] <= start,
+        is_whole and wall.ends[-1] >= end,
+    )
     for low, high in ((from_ns, to_ns), (process.manifest.from_ns, process.manifest.to_ns)):
         wall = wall.clipped(-LARGEST if low is None else low, LARGEST if high is None else high)
-
-    # A window is the user's own choice of what is not start-up.
-    is_cut = process.is_windowed or process.manifest.is_excerpt or (from_ns, to_ns) != (None, None)
     active = {
-        device: wall if is_cut else wall.clipped(first, last) for device, first, last in devices
+        device: wall.clipped(first if has_start_up else -LARGEST, last if has_shutdown else LARGEST)
+        for device, first, last in devices
     }
     return Scope(wall, active or {NONE: wall})
 

@@ -136,8 +136,17 @@ def _in_time(profile: Profile, from_ns: int | None, to_ns: int | None) -> Profil
         raise GputimeError(
             "--until is not after --from.", "Both count from the start of the profile."
         )
+    last_ns = max((each.state.end_ns or 0 for each in profile.processes.values()), default=0)
+    if (
+        from_ns is not None
+        and from_ns > last_ns
+        and not profile.rows(f"FROM gpu_work WHERE end_ns > {from_ns} LIMIT 1")
+    ):
+        raise GputimeError(
+            f"The profile ends at {format_time(last_ns)}.", "Choose an earlier --from."
+        )
     if from_ns is not None:
-        after = f"start_ns >= {from_ns} OR end_ns > {from_ns} OR end_ns IS NULL AND start_ns < {from_ns}"
+        after = f"start_ns >= {from_ns} OR start_ns NOT NULL AND coalesce(end_ns > {from_ns}, true)"
         profile = profile.where(after, *_TIMED_TABLES)
     if to_ns is not None:
         profile = profile.where(f"start_ns < {to_ns}", *_TIMED_TABLES)

@@ -1,5 +1,6 @@
 """Finds the range that a program repeats, and where its warm-up ends."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,9 +13,9 @@ _SLOWER_THAN_STEADY = 1.25
 # Of "epoch" and the "step" inside it, the second is wanted; of "step" and "forward", the first.
 _NEARLY_AS_LONG = 0.75
 _SMALLEST_SHARE = 0.25  # of the time from the first GPU work to the last
-_IS_CANDIDATE = (
-    "(kind IN ('push', 'start') AND name NOT LIKE '%op_id = %' OR name LIKE 'ProfilerStep%')"
-)
+_IS_CANDIDATE = "(kind IN ('push', 'start') AND NOT regexp_matches(name, '(op_id|seq) = ') OR name LIKE 'ProfilerStep%')"
+_SMALLEST_FILL = 0.7
+_STEP_NAME = re.compile(r"(\w*[ _]|Profiler)?(step|iter|iteration|frame)", re.IGNORECASE)
 _NUMBERLESS = r"regexp_replace(name, '[\s#:_=-]*[0-9]+$', '')"  # ProfilerStep#12
 
 
@@ -47,15 +48,13 @@ def find_steps(process: Profile, active_start_ns: int, active_end_ns: int) -> St
     repeated = [
         each for each in repeated if each[4] >= _SMALLEST_SHARE * (active_end_ns - active_start_ns)
     ]
-    if not repeated:
+    named = [each for each in repeated if _STEP_NAME.fullmatch(each[0])]
+    # Under any other name, it must fill most of the time: a part of a step repeats too.
+    enough_ns = _NEARLY_AS_LONG * max((each[3] for each in repeated), default=0)
+    enough_ns = max(enough_ns, _SMALLEST_FILL * (active_end_ns - active_start_ns))
+    if not (candidates := named or [each for each in repeated if each[3] >= enough_ns]):
         return None
-    longest = [each for each in repeated if each[3] >= _NEARLY_AS_LONG * repeated[0][3]]
-    named = [
-        each
-        for each in repeated
-        if each[0].lower() in ("step", "profilerstep", "iteration", "iter")
-    ]
-    name, thread, *_ = max(named or longest, key=lambda each: int(each[2]))
+    name, thread, *_ = max(candidates, key=lambda each: int(each[2]))
     starts = process.arrays(
         f"""
         SELECT start_ns {own} AND {_NUMBERLESS} = {literal(name)}

@@ -51,9 +51,15 @@ def command(
 
     if fail_above is None:
         return 0
-    if result.old.kernels and not result.new.kernels:
+    is_doubtful = result.new.problems or not result.new.kernels
+    if (
+        is_doubtful
+        and result.new.kernels < result.old.kernels
+        and not result.rose_above(fail_above)
+    ):
         raise GputimeError(
-            f"{new} has no kernels, so it cannot pass.", f"See why with `gputime report {new}`."
+            f"{new} is incomplete and has fewer kernels, so it cannot pass.",
+            f"See why with `gputime report {new}`.",
         )
     if result.rose_above(fail_above):
         print(f"gputime: Kernel time rose by more than {fail_above:g}%.", file=sys.stderr)

@@ -10,7 +10,7 @@ from gputime.cli.options import PATH, TIME
 @click.argument("paths", type=PATH, nargs=-1, required=True, metavar="PROFILE...")
 @click.option("--to", type=click.Choice(["gputime", "perfetto", "chrome"]), required=True)
 @click.option(
-    "-o", "--output", type=PATH, required=True, help="Ending in .gz or .zip compresses it."
+    "-o", "--output", type=PATH, required=True, help="End it in .gz (.zip for gputime) to compress."
 )
 @click.option("--from", "from_ns", type=TIME, help="Only from this time, such as 1.5s.")
 @click.option("--until", "to_ns", type=TIME, help="Only up to this time.")
@@ -31,15 +31,11 @@ def command(
       gputime export trace.json.gz --to gputime -o trace.gputime
       gputime export app.gputime --to chrome --from 2s --until 3s -o second.json.gz
     """
-    from gputime.analyses.capture.verdict import judge_capture
-    from gputime.analyses.launches import total_launches
     from gputime.cli.inputs import opened
     from gputime.exporters.export import check_output, export
     from gputime.reports.terminal import printable
 
-    check_output(output, paths, force)
+    check_output(output, to, paths, force)
     with opened(*paths) as profile:
-        export(profile, to, output, from_ns, to_ns)
-        if to != "gputime":  # other formats have no place for the verdict
-            for problem in judge_capture(profile, total_launches(profile)).problems:
-                print(f"gputime: Incomplete: {printable(problem.message)}", file=sys.stderr)
+        for problem in export(profile, to, output, from_ns, to_ns):
+            print(f"gputime: Incomplete: {printable(problem.message)}", file=sys.stderr)

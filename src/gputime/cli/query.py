@@ -7,7 +7,7 @@ from gputime.cli.options import PATH, format_option
 
 
 @click.command("query")
-@click.argument("paths", type=PATH, nargs=-1, required=True, metavar="PROFILE...")
+@click.argument("paths", type=PATH, nargs=-1, metavar="PROFILE...")
 @click.argument("sql")
 @format_option("text", "json", "csv")
 def command(paths: tuple[Path, ...], sql: str, format_: str) -> None:
@@ -24,6 +24,8 @@ def command(paths: tuple[Path, ...], sql: str, format_: str) -> None:
     from gputime.cli.output import print_result
     from gputime.reports.terminal import printable
 
+    if not paths:
+        raise click.UsageError("Give a profile and then the SQL.")
     with opened(*paths) as profile:
         for problem in (*profile.manifest.problems, *damage_problems(profile)):
             print(f"gputime: {printable(problem.message)}", file=sys.stderr)

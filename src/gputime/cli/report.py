@@ -65,6 +65,10 @@ def command(
     from gputime.reports.rows_text import trace_lines
     from gputime.reports.terminal import width_of, write_lines
 
+    if trace and (sort != "total" or what_if):
+        raise click.UsageError("--trace is in time order, and has no --sort or --what-if.")
+    if what_if and format_ == "csv":
+        raise click.UsageError("--what-if needs the text or the JSON format.")
     selection = Selection(kernel, range_, device, process, from_ns, to_ns)
     changes = list(map(parse_change, what_if))
     with opened(*paths) as profile:

@@ -131,6 +131,6 @@ def _with_command_hint(error: LaunchError, name: str) -> LaunchError:
     known = commands.list_commands(click.get_current_context())
     if close := difflib.get_close_matches(name, known, n=1, cutoff=0.75):
         return LaunchError(error.cause, f"Did you mean `gputime {close[0]}`?", error.status)
-    if name.rstrip("/").endswith(".gputime"):
+    if name.rstrip("/").endswith((".gputime", ".json", ".gz", ".sqlite", ".nvvp", ".nsys-rep")):
         return LaunchError(error.cause, f"To read it, run `gputime report {name}`.", error.status)
     return error

@@ -51,13 +51,14 @@ def apis(path: str) -> None:
     for api in APIS:
         print(api, _result_name(cupti, checks[f"check_{api}"](handle)), flush=True)
 
-    @ctypes.CFUNCTYPE(None)
     def launch() -> None:
         gpu.launch("clamp", values, values, BYTES // 4, BLOCKS)
         gpu.synchronise()
 
     value = ctypes.c_double()
-    result = checks.read_counter(handle, gpu.context, COUNTER.encode(), launch, byref(value))
+    result = checks.read_counter(
+        handle, gpu.context, COUNTER.encode(), ctypes.CFUNCTYPE(None)(launch), byref(value)
+    )
     print("counter", _result_name(cupti, result) if result else f"{value.value:g}", flush=True)
 
 

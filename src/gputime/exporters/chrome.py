@@ -27,8 +27,9 @@ _FIRST_OWN_ID = 1 << 23  # above every real pid and thread id
 
 
 def write_chrome(profile: Profile, file: BinaryIO) -> None:
-    file.write(b'{"displayTimeUnit":"ns","traceEvents":[')
     encode = msgspec.json.Encoder().encode
+    problems = encode([each.message for each in profile.manifest.problems])
+    file.write(b'{"displayTimeUnit":"ns","gputimeProblems":%s,"traceEvents":[' % problems)
     for place, event in enumerate(_events(profile)):
         file.write((b",\n" if place else b"\n") + encode(event))
     file.write(b"\n]}\n")

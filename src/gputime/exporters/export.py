@@ -1,5 +1,6 @@
 """Writes a profile, or a stretch of it, in another format. The output appears whole or not at all."""
 
+import dataclasses
 import gzip
 import os
 import shutil
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 
 from gputime.analyses.capture.endings import ending_problems, running_processes
 from gputime.analyses.capture.losses import damage_problems, missing_kernels
+from gputime.analyses.capture.verdict import judge_capture
 from gputime.analyses.launches import total_launches
 from gputime.analyses.selection import Selection, select
 from gputime.errors import GputimeError
@@ -19,7 +21,7 @@ from gputime.exporters.chrome import write_chrome
 from gputime.exporters.own_format import write_profile, write_zip
 from gputime.exporters.perfetto import write_perfetto
 from gputime.profile import folder as layout
-from gputime.profile.metadata import Manifest
+from gputime.profile.metadata import Manifest, Problem
 from gputime.profile.profile import Profile
 
 _WRITERS: dict[str, Callable[[Profile, BinaryIO], None]] = {
@@ -28,7 +30,12 @@ _WRITERS: dict[str, Callable[[Profile, BinaryIO], None]] = {
 }
 
 
-def check_output(path: Path, inputs: tuple[Path, ...], force: bool) -> None:
+def check_output(path: Path, to: str, inputs: tuple[Path, ...], force: bool) -> None:
+    right, wrong = (".zip", ".gz") if to == "gputime" else (".gz", ".zip")
+    if path.suffix == wrong:
+        raise GputimeError(
+            f"The {to} format cannot be a {wrong} file.", f"End the name in {right}."
+        )
     target = path.resolve()
     for each in inputs:
         source = each.resolve()
@@ -54,11 +61,19 @@ def check_output(path: Path, inputs: tuple[Path, ...], force: bool) -> None:
         )
 
 
-def export(whole: Profile, to: str, path: Path, from_ns: int | None, to_ns: int | None) -> None:
+def export(
+    whole: Profile, to: str, path: Path, from_ns: int | None, to_ns: int | None
+) -> list[Problem]:
+    """Returns what is missing from the source, where the format has no place to show it."""
+    problems = []
     profile = select(whole, Selection(from_ns=from_ns, to_ns=to_ns))
     with tempfile.TemporaryDirectory(prefix=".gputime-", dir=path.absolute().parent) as name:
         draft = Path(name).resolve() / "draft"
         if to != "gputime":
+            problems = judge_capture(whole, total_launches(whole)).problems
+            profile = dataclasses.replace(
+                profile, manifest=replace(profile.manifest, problems=problems)
+            )
             with gzip.open(draft, "wb", 6) if path.suffix == ".gz" else draft.open("wb") as file:
                 _WRITERS[to](profile, cast(BinaryIO, file))
         elif path.suffix == ".zip":
@@ -67,6 +82,7 @@ def export(whole: Profile, to: str, path: Path, from_ns: int | None, to_ns: int 
         else:
             write_profile(profile, _manifest(whole, from_ns, to_ns), draft)
         _replace(path, draft)
+    return problems
 
 
 def _manifest(whole: Profile, from_ns: int | None, to_ns: int | None) -> Manifest:
@@ -75,6 +91,14 @@ def _manifest(whole: Profile, from_ns: int | None, to_ns: int | None) -> Manifes
     problems = [*manifest.problems, *damage_problems(whole)]
     endings = ending_problems(whole, running_processes(whole))
     problems += [each for each in endings if each.id == "write_failed"]
+    if running_processes(whole):
+        problems.append(
+            Problem(
+                "copied_early",
+                "This copy was made while the program was running.",
+                "Export it again.",
+            )
+        )
     if (from_ns, to_ns) == (None, None):
         return replace(manifest, problems=problems)
     if not manifest.is_excerpt:

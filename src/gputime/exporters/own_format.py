@@ -9,6 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from gputime import __version__
+from gputime.analyses.capture.endings import running_processes
 from gputime.profile import folder as layout
 from gputime.profile.columns import Columns, Texts
 from gputime.profile.database import connect
@@ -22,11 +23,13 @@ _TIME_GRAIN = 22
 
 
 def write_profile(profile: Profile, manifest: Manifest, folder: Path) -> None:
+    running = [each.state for each in running_processes(profile)]  # the manifest tells of these
     with tempfile.TemporaryDirectory(prefix="gputime-") as scratch:  # noqa: SIM117
         with connect(Path(scratch), folders=[folder]) as connection:
             writer = ProfileWriter(folder, connection, origin_ns=0)
             for number, process in profile.each_process():
-                written = writer.add_process(process.processes[number].state)
+                state = process.processes[number].state
+                written = writer.add_process(replace(state, ended=state.ended or state in running))
                 for table in filter(process.has, TABLES):
                     for columns in _batches(process, table):
                         writer.add(written, table, columns)

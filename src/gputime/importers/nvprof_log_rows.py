@@ -115,6 +115,8 @@ class _CsvRows:
 
     def read(self, line: str) -> Cells | None:
         cells = self._split(line)
+        if line.count('"') % 2:
+            raise ValueError("it is cut off inside a quote")
         if not cells[self._start][:1].isdigit():
             self._units = cells
             return None

@@ -15,6 +15,7 @@ from gputime.importers.json_events import EventStream
 from gputime.importers.text_source import TextSource
 from gputime.importers.torch_events import Event, number_in
 from gputime.profile.columns import Columns, Texts
+from gputime.profile.metadata import Problem
 from gputime.profile.writer import NewProcess
 
 _RANGE_KINDS = {
@@ -51,6 +52,10 @@ def import_torch_trace(path: Path, job: Import) -> None:
     job.counts["skipped"] += stream.skipped
     if source.is_cut_off or not stream.is_closed:
         job.cut_off(path)
+    if isinstance(problems := stream.metadata("gputimeProblems"), list):
+        job.problems += [
+            Problem("source_incomplete", str(each)[:500], "") for each in problems[:10]
+        ]
     base = stream.metadata("baseTimeNanoseconds")
     job.epochs_ns.add(base if isinstance(base, int) else 0)
 

@@ -11,13 +11,20 @@ from gputime.profile.metadata import nonce
 from gputime.system.processes import is_running
 from gputime.units import listed
 
-_PATIENCE_S = 15
+_START_UP_S, _PATIENCE_S = 3, 15
 _SILENCE_S = 30  # a live collector writes every second
 
 
 def set_recording(profile: Path, on: bool) -> int:
     """Returns once every live process has obeyed, with their number. Later ones obey as they start."""
-    layout.read_manifest(profile)
+    deadline = time.monotonic() + _START_UP_S  # `gputime run ... &` may be only starting
+    while not layout.read_launches(profile):
+        if time.monotonic() > deadline:
+            raise GputimeError(
+                f"There is no recording at {profile}.",
+                "Name the -o PATH of a running `gputime run`.",
+            )
+        time.sleep(0.05)
     launchers = (each for each in layout.read_launches(profile) if each.end_ns is None)
     if not _live_processes(profile) and all(
         is_running(each.host, each.pid) is False for each in launchers

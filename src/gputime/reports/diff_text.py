@@ -34,6 +34,7 @@ def diff_lines(diff: Diff, width: int, rows: int | None, full_names: bool) -> li
             "Kernels",
             _HEADINGS,
             [Row(_figures(each), each.name) for each in changed],
+            dropped_when_narrow=("Cause", "Mean"),
             has_kernel_names=True,
         )
         lines += table.lines(_row_count(rows, changed), width, full_names)

@@ -46,7 +46,8 @@ def newest_profile(folder: Path) -> Path:
     profiles = [path for path in folder.iterdir() if layout.is_profile(path)]
     if not profiles:
         raise GputimeError(
-            "There is no profile in this folder.", "Name one, or record one with `gputime PROGRAM`."
+            "There is no gputime profile in this folder.",
+            "Name the file to open, or record one with `gputime PROGRAM`.",
         )
     return max(profiles, key=lambda path: (path / layout.MANIFEST).stat().st_mtime_ns)
 

@@ -63,9 +63,7 @@ def places(machine: Machine, program: Path | None) -> Iterator[Place]:
     nsights += [up for each in machine.folders_of("nsys", "ncu") for up in (each, each.parent)]
 
     def conda(candidates: Iterable[Path]) -> list[Path]:
-        return under(
-            (each for each in candidates if os.path.isdir(each / "conda-meta")), *IN_TOOLKIT
-        )
+        return under((each.parent for each in under(candidates, "conda-meta")), *IN_TOOLKIT)
 
     for folder in under(sites, *_IN_SITE_PACKAGES):
         yield Place(folder, "the program's Python environment", is_programs=True)

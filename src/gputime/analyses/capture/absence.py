@@ -29,7 +29,9 @@ _OUR_SWITCHES = ("--paused",)
 
 def explain_absence(profile: Profile, still_running: bool) -> Iterator[Problem]:
     if not profile.launches:
-        if not profile.has("gpu_work") and not profile.manifest.is_excerpt:
+        if not profile.has("gpu_work") and not (
+            profile.manifest.is_excerpt or profile.manifest.problems
+        ):
             yield Problem(
                 "no_gpu_work",
                 "There is no GPU work in it.",
@@ -47,11 +49,11 @@ def explain_absence(profile: Profile, still_running: bool) -> Iterator[Problem]:
         yield from sorted(set_up, key=lambda problem: problem.id)
     elif untraced:
         yield from _cupti_failures(untraced)
-    elif not used_cuda and (launch.status or 0) < 0:
+    elif not used_cuda and launch.status:
         yield Problem(
             "no_cuda",
-            f"The program {describe_status(launch.status or 0)} before it had used CUDA.",
-            "Let it run for longer.",
+            f"The program {describe_status(launch.status)} before it had used CUDA.",
+            "Its own output may say why.",
         )
     elif not used_cuda and not still_running and launch.end_ns is not None:
         yield Problem(

@@ -65,14 +65,14 @@ def remarks(profile: Profile) -> Iterator[Problem]:
 
 
 def _cupti_remarks(profile: Profile) -> Iterator[Problem]:
-    chosen = {os.path.realpath(launch.cupti) for launch in profile.launches if launch.cupti}
+    chosen = {os.path.normpath(launch.cupti) for launch in profile.launches if launch.cupti}
     for notes in (process.state.notes for process in profile.processes.values()):
         path, version = notes.get("cupti_path", ""), notes.get("cupti_version", "")
         lacks = f" It lacks {notes['cupti_lacks']}: {_WITHOUT}." if "cupti_lacks" in notes else ""
         if (
             "cupti_loaded_by" in notes
             and version.isdecimal()
-            and os.path.realpath(path) not in chosen
+            and os.path.normpath(path) not in chosen
         ):
             release = dotted(cupti_release(int(version)))
             message = (

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from gputime.analyses.accounting import LAUNCH_OVERHEAD_NS
 from gputime.analyses.findings.finding import Finding, Subject, at
 from gputime.analyses.gaps import LongGap
-from gputime.units import counted, format_time
+from gputime.units import format_time
 
 _MANY_LAUNCHES, _MANY_WAITS, _MANY_FREES, _RECURRING = 100, 20, 10, 5
 _GAPS_SAMPLED = 50
@@ -44,8 +44,8 @@ def needless_synchronisation(subject: Subject) -> Iterator[Finding]:
 
 
 def allocation_in_loop(subject: Subject) -> Iterator[Finding]:
-    calls = subject.time.gaps.allocating
-    if not subject.matters(calls.ns):
+    calls, ns = subject.time.gaps.allocating, subject.time.gaps.allocating_ns
+    if not subject.matters(ns):
         return
     # Only memory that is freed between pieces of GPU work, and taken again, could have been kept.
     (frees,) = subject.process.row(
@@ -60,10 +60,10 @@ def allocation_in_loop(subject: Subject) -> Iterator[Finding]:
         yield Finding(
             "allocation_in_loop",
             f"The GPU stood idle while memory was allocated and freed {frees:,} times{at(place)}.",
-            "Allocate once and reuse it, or use a pool (cudaMallocAsync).",
-            calls.ns,
+            "Allocate once and reuse it; for device memory, a pool does that (cudaMallocAsync).",
+            ns,
             place,
-            {"frees": frees, "idle_ns": calls.ns},
+            {"frees": frees, "idle_ns": ns},
         )
 
 
@@ -92,6 +92,9 @@ def idle_gaps(subject: Subject) -> Iterator[Finding]:
     if not subject.matters(ns):
         return
 
+    how_long = f"for {format_time(ns)}"
+    if len(gaps) > 1:
+        how_long = f"{len(gaps):,} times, {format_time(ns / len(gaps))} each,"
     inside = _range_around(subject, gaps)
     where = f" in range {inside[:40]!r}" if inside else ""
     if before or after:
@@ -103,9 +106,9 @@ def idle_gaps(subject: Subject) -> Iterator[Finding]:
         )
     yield Finding(
         "idle_gaps",
-        f"The GPU sat idle {counted(len(gaps), 'time')}, {format_time(ns / len(gaps))} each, "
-        f"while the host did other work{where}.",
-        "Speed that work up or overlap it with the GPU's. For a data loader, add workers and prefetch.",
+        f"The GPU sat idle {how_long} while the host did other work{where}.",
+        "Speed that work up, or overlap it with the GPU's."
+        + " If it is a data loader, add workers." * (len(gaps) >= _RECURRING),
         ns,
         str(after or before) if after or before else inside,
         {

@@ -17,11 +17,12 @@ MAX_REPLAYED_EVENTS = 4_000_000  # a process; some 30 s and 2 GB
 _IS_COMMUNICATION = f"regexp_matches(name, {literal(COMMUNICATION_KERNEL)})"
 _ASSUMPTIONS = {
     "always": "The host's own work takes as long as it did, and its threads keep their order.",
+    "launches": "Only the launch calls get faster, not the host code between them.",
     "communication": "Communication takes as long as it did.",
     "cores": "A kernel uses no more multiprocessors than it has blocks. The slow end is for kernels "
     "that memory bandwidth holds back, since that may not grow with the cores.",
     "no calls": "This profile has no CUDA calls, so these are bounds: all of the saving, or none.",
-    "no events": "This source does not say which stream waited for which, so these are bounds.",
+    "no events": "This source does not say which stream waited for which, so the bounds assume none and all.",
     "too large": f"With over {MAX_REPLAYED_EVENTS:,} events these are bounds; pick a stretch with --from and --until.",
     "processes": "Each process is replayed alone, and the longest counts.",
 }
@@ -63,6 +64,7 @@ def project(profile: Profile, accounts: Sequence[Account], changes: Sequence[Cha
         highs.append(max(0, round(wall_ns - min(savings))))
 
     has_cores = any(each.target == "cores" for each in changes)
+    reasons |= {each.target for each in changes} & {"launches"}
     reasons |= {"cores"} if has_cores else set()
     reasons |= {"processes"} if len(walls) > 1 else set()
     reasons |= {"communication"} if any(each.parts["communication"] for each in accounts) else set()
