@@ -17,8 +17,9 @@ constexpr auto kExitPatience = 5s;
 constexpr auto kSynchronisationPatience = 200ms;
 constexpr uint64_t kHeartbeatNs = 1'000'000'000;
 
-// Flushing at synchronisations may take one part in this many of the program's time, after a
-// first allowance. Children get more, since pool workers leave through _exit with no last flush.
+// A child may be a pool worker, which leaves through _exit with no last flush. So its flushes at
+// synchronisations may take one part in this many of its time, after a first allowance. The program
+// itself seldom ends so, and gets only a small allowance that is never renewed.
 constexpr int64_t kBudgetShare = 1000;
 constexpr int64_t kProgramAllowanceNs = 2'000'000, kChildAllowanceNs = 100'000'000;
 
@@ -114,9 +115,12 @@ void Recorder::flush_within_budget(ThreadState& thread) {
   const int64_t end_ns = os::now_ns();
   thread.emit(ProfilerWorked{uint64_t(start_ns), uint64_t(end_ns)});
 
-  const bool is_child = os::parent_process_id() != settings.launcher_pid;
-  const int64_t credit_ns = (is_child ? kChildAllowanceNs : kProgramAllowanceNs) * kBudgetShare;
-  const int64_t from_ns = due_ns ? std::max(due_ns, end_ns - credit_ns) : end_ns - credit_ns;
+  if (os::parent_process_id() == settings.launcher_pid) {
+    if ((flushed_for_ns_ += end_ns - start_ns) > kProgramAllowanceNs) next_budgeted_flush_ns_ = INT64_MAX;
+    return;
+  }
+  const int64_t earliest_ns = end_ns - kChildAllowanceNs * kBudgetShare;
+  const int64_t from_ns = due_ns ? std::max(due_ns, earliest_ns) : earliest_ns;
   next_budgeted_flush_ns_ = from_ns + (end_ns - start_ns) * kBudgetShare;
 }
 

@@ -98,7 +98,7 @@ class Recorder {
   Stage stage_ = Stage::kRunning;
   std::vector<std::unique_ptr<ThreadState>> new_threads_;
 
-  std::atomic<int64_t> next_budgeted_flush_ns_{0};
+  std::atomic<int64_t> next_budgeted_flush_ns_{0}, flushed_for_ns_{0};
 
   // The background thread's own.
   std::vector<std::unique_ptr<ThreadState>> threads_;

@@ -1,4 +1,7 @@
-"""These tests need an NVIDIA GPU and nvcc, and skip without them."""
+"""These tests need an NVIDIA GPU and nvcc, and skip without them.
+
+Some measure time, so they need the GPU to themselves: run them without pytest's -n.
+"""
 
 import shutil
 from functools import cache

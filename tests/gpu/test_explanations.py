@@ -1,5 +1,3 @@
-"""These measure time, so they need the GPU to themselves: run them without pytest's -n."""
-
 import sys
 
 import pytest

@@ -39,7 +39,7 @@ CONCURRENT_KERNEL [ 1000, 3016 ] duration 2016, "_Z5scalePKfi", correlationId 6
 \tdeviceId 0, contextId 1, streamId 7, graphId 0, graphNodeId 0
 CONC KERNEL "_Z5scalePKfi" [ 4000 - 5696 ] device 0, context 1, stream 7, correlation 7
     grid [40,1,1], block [256,1,1], shared memory (static 0, dynamic 0)
-"""  # noqa: E501
+"""
 
 
 def torch_event(category, name, start, duration, **arguments):

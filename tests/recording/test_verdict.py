@@ -85,3 +85,11 @@ def test_a_lost_injection_gets_the_corrected_command(record, tmp_path, command, 
 
     assert list(run.problems) == ["injection_lost"]
     assert f"`{corrected}`" in run.text
+
+
+@pytest.mark.parametrize(("cupti_version", "complete"), [("18", True), ("24", False)])
+def test_a_graph_launch_needs_kernels_except_where_cupti_does_not_tie_them(record, cupti_version, complete):
+    source = "import double_cuda as cuda; cuda.misbehave('lose kernels', 1); cuda.launch_graph(1)"
+    run = record.python(source, env={"DOUBLE_CUPTI_VERSION": cupti_version})
+
+    assert run.report["capture"]["complete"] == complete

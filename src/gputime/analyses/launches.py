@@ -90,13 +90,14 @@ def owns_launch(process: Profile, range_: str, thread: str) -> str:
 
 
 def _launch_slices(process: Profile) -> Iterator[_Launches]:
+    must_launch = "'launch', 'graph'" if _ties_graphs_to_launches(process) else "'launch'"
     for low, high in slices(process, ["calls", "kernels"], "correlation", _CORRELATION_GRAIN):
         in_slice = f"correlation >= {low} AND correlation < {high}"
         calls = process.arrays(
             f"""
             SELECT correlation, start_ns AS starts, coalesce(end_ns, {LARGEST}) AS ends,
                    coalesce(thread, {NONE}) AS threads, coalesce(stack, {NONE}) AS stacks,
-                   kind IN ('launch', 'graph') AND error IS NULL AND end_ns NOT NULL AS must_have_work
+                   kind IN ({must_launch}) AND error IS NULL AND end_ns NOT NULL AS must_have_work
             FROM calls WHERE {in_slice} AND NOT nested AND start_ns NOT NULL
             """
         )
@@ -114,6 +115,12 @@ def _launch_slices(process: Profile) -> Iterator[_Launches]:
         if not is_sorted(starts := columns["starts"][kept]):
             kept = kept[np.argsort(starts, kind="stable")]
         yield _Launches(**{name: column[kept] for name, column in columns.items()})
+
+
+def _ties_graphs_to_launches(process: Profile) -> bool:
+    """CUPTI 11.8 was seen to give a graph's kernels other ids than the launch's."""
+    (only,) = process.processes.values()
+    return only.state.notes.get("cupti_version") != "18"
 
 
 def _times_when_launches_run_nothing(process: Profile) -> Intervals:

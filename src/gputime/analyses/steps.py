@@ -12,9 +12,9 @@ _FEWEST_STEPS = 3
 _SLOWER_THAN_STEADY = 1.25
 # Of "epoch" and the "step" inside it, the second is wanted; of "step" and "forward", the first.
 _NEARLY_AS_LONG = 0.75
-_SMALLEST_SHARE = 0.25  # of the time from the first GPU work to the last
-_IS_CANDIDATE = "(kind IN ('push', 'start') AND NOT regexp_matches(name, '(op_id|seq) = ') OR name LIKE 'ProfilerStep%')"
-_SMALLEST_FILL = 0.7
+_IS_CANDIDATE = """(kind IN ('push', 'start') AND NOT regexp_matches(name, '(op_id|seq) = ')
+                    OR name LIKE 'ProfilerStep%')"""
+_SMALLEST_FILL = 0.7  # of the time from the first GPU work to the last
 _STEP_NAME = re.compile(r"(\w*[ _]|Profiler)?(step|iter|iteration|frame)", re.IGNORECASE)
 _NUMBERLESS = r"regexp_replace(name, '[\s#:_=-]*[0-9]+$', '')"  # ProfilerStep#12
 
@@ -38,16 +38,12 @@ def find_steps(process: Profile, active_start_ns: int, active_end_ns: int) -> St
     own = f"FROM ranges WHERE {_IS_CANDIDATE} AND end_ns > {active_start_ns} AND start_ns < {active_end_ns}"
     repeated = process.rows(
         f"""
-        SELECT {_NUMBERLESS} AS stem, thread, sum(n), sum(ns), max(last) - min(first) FROM (
-            SELECT name, thread, count(*) AS n, sum(end_ns - start_ns) AS ns,
-                   min(start_ns) AS first, max(end_ns) AS last
+        SELECT {_NUMBERLESS} AS stem, thread, sum(n), sum(ns) FROM (
+            SELECT name, thread, count(*) AS n, sum(end_ns - start_ns) AS ns
             {own} GROUP BY ALL)
         GROUP BY ALL HAVING sum(n) >= {_FEWEST_STEPS} ORDER BY 4 DESC, 1 LIMIT 100
         """
     )
-    repeated = [
-        each for each in repeated if each[4] >= _SMALLEST_SHARE * (active_end_ns - active_start_ns)
-    ]
     named = [each for each in repeated if _STEP_NAME.fullmatch(each[0])]
     # Under any other name, it must fill most of the time: a part of a step repeats too.
     enough_ns = _NEARLY_AS_LONG * max((each[3] for each in repeated), default=0)

@@ -93,7 +93,9 @@ def summarise_calls(profile: Profile, unfold: bool = False) -> list[CallSummary]
 def summarise_ranges(profile: Profile, gpu_ns: Mapping[int, int]) -> list[RangeSummary]:
     if not profile.has("ranges"):
         return []
-    source = f"(SELECT * REPLACE ({RANGE_NAME} AS name), kind = 'mark' AS is_mark, {RANGE_KEY} AS key FROM ranges WHERE kind <> 'python')"
+    source = f"""(
+        SELECT * REPLACE ({RANGE_NAME} AS name), kind = 'mark' AS is_mark, {RANGE_KEY} AS key
+        FROM ranges WHERE kind <> 'python')"""
     is_linked = profile.has("calls") and profile.has("gpu_work")
     summaries = []
     for row in statistics(profile, source, ["key", "name", "domain", "is_mark"], {}):

@@ -45,7 +45,8 @@ WORK_KIND_SQL = {
     "copies": f"{WorkKind.COPY}::TINYINT",
     "memsets": f"{WorkKind.COPY}::TINYINT",
 }
-CALL_KIND_SQL = f"coalesce(list_position({[kind.name.lower() for kind in CallKind]}, kind) - 1, {CallKind.OTHER})::TINYINT"
+_CALL_KINDS = [kind.name.lower() for kind in CallKind]
+CALL_KIND_SQL = f"coalesce(list_position({_CALL_KINDS}, kind) - 1, {CallKind.OTHER})::TINYINT"
 
 
 @dataclass(frozen=True)

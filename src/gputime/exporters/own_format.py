@@ -31,7 +31,7 @@ def write_profile(profile: Profile, manifest: Manifest, folder: Path) -> None:
                 state = process.processes[number].state
                 written = writer.add_process(replace(state, ended=state.ended or state in running))
                 for table in filter(process.has, TABLES):
-                    for columns in _batches(process, table):
+                    for columns in table_batches(process, table):
                         writer.add(written, table, columns)
             # A new job id, so that no launcher takes this copy for its own job's folder.
             writer.finish(replace(manifest, created_by=f"gputime {__version__}", job=nonce()))
@@ -43,7 +43,7 @@ def write_zip(folder: Path, path: Path) -> None:
     Path(shutil.make_archive(str(path), "zip", folder)).rename(path)
 
 
-def _batches(process: Profile, table: str) -> Iterator[Columns]:
+def table_batches(process: Profile, table: str) -> Iterator[Columns]:
     conditions: Sequence[str] = ["true"]
     if "start_ns" in TABLES[table].columns:
         spans = slices(process, [table], "start_ns", _TIME_GRAIN)

@@ -12,7 +12,10 @@ _LEADS = {
     "failure": ("  FAIL  ", "bold red"),
 }
 _INDENT = " " * 8
-_STILL_WORKS = "What still works: report, query, diff and export on saved profiles, other tools' too, and `gputime demo`."
+_STILL_WORKS = (
+    "What still works: report, query, diff and export on saved profiles, other tools' too, "
+    "and `gputime demo`."
+)
 _COPIES_WITH_NO_DRIVER = 3
 
 

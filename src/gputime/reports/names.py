@@ -12,10 +12,11 @@ _ELLIPSIS = "…"
 _NAMESPACE = re.compile(r"(?:\(anonymous namespace\)|<unnamed>|\b[A-Za-z_]\w*)::")
 _WORD = re.compile(r"\b[A-Za-z_]\w{2,}")
 _TOKEN = re.compile(r"[^\W_]+")
-_DULL_WORDS = frozenset(
-    "array Array bool char const false instance int lambda long operator TensorIterator "  # noqa: SIM905
-    "TensorIteratorBase TensorListMetadata gpu_kernel_impl gpu_kernel_impl_nocast true unsigned void float double".split()
-)
+_DULL_WORDS = frozenset({
+    "array", "Array", "bool", "char", "const", "double", "false", "float", "gpu_kernel_impl",
+    "gpu_kernel_impl_nocast", "instance", "int", "lambda", "long", "operator", "TensorIterator",
+    "TensorIteratorBase", "TensorListMetadata", "true", "unsigned", "void",
+})  # fmt: skip
 _SHORTEST_STEM = 12
 
 

@@ -20,7 +20,8 @@ def copy_findings(subject: Subject) -> Iterator[Finding]:
     if not subject.process.has("copies"):
         return
     sums = ", ".join(
-        f"(count(*) FILTER ({each}), coalesce(sum(bytes) FILTER ({each}), 0), coalesce(sum(end_ns - start_ns) FILTER ({each}), 0))"
+        f"""(count(*) FILTER ({each}), coalesce(sum(bytes) FILTER ({each}), 0),
+             coalesce(sum(end_ns - start_ns) FILTER ({each}), 0))"""
         for each in (_LARGE, _PAGEABLE, _PINNED, _SMALL)
     )
     large, pageable, pinned, small = subject.process.row(

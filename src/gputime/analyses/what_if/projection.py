@@ -143,7 +143,8 @@ def _work_sql(changes: Sequence[Change]) -> str:
     cores = _core_speed_up(_factor(changes, "cores"))
     columns = "start_ns, end_ns, device, stream, correlation"
     return f"""
-        SELECT {columns}, (if({_IS_COMMUNICATION}, 1, {_factor(changes, "kernels")}::DOUBLE * {cores}){by_name})::DOUBLE AS factor
+        SELECT {columns},
+               if({_IS_COMMUNICATION}, 1, {_factor(changes, "kernels")}::DOUBLE * {cores}){by_name} AS factor
         FROM {_WITH_DEVICES} WHERE end_ns NOT NULL
         UNION ALL
         SELECT {columns}, CASE kind WHEN 'copy' THEN {_factor(changes, "copies")}
