@@ -31,7 +31,8 @@ bool ActivityStream::start() {
     uint8_t yes = 1, no = 0;
     size_t bytes = sizeof yes;
     cupti_.set_attribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &bytes, &yes);
-    // With buffers for each thread, one unfinished kernel keeps all later records from being filled.
+    // With buffers for each thread, one unfinished kernel keeps all later records from being
+    // filled.
     cupti_.set_attribute(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER, &bytes, &no);
   }
   return succeeded(cupti_.register_clock(os::now_ns), "setting the clock") &&

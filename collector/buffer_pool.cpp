@@ -20,7 +20,8 @@ constexpr uint64_t kSoonNs = 150'000'000, kLateNs = 400'000'000;
 Buffer* BufferPool::lend() {
   const std::lock_guard lock(mutex_);
   bytes_ = std::max(bytes_, kSmallest);
-  if (spare_.empty()) spare_.push_back(static_cast<Buffer*>(std::calloc(1, sizeof(Buffer) + bytes_)));
+  if (spare_.empty())
+    spare_.push_back(static_cast<Buffer*>(std::calloc(1, sizeof(Buffer) + bytes_)));
   Buffer* const buffer = spare_.back();
   spare_.pop_back();
   if (!buffer) return nullptr;

@@ -16,8 +16,10 @@ void* pointer_argument(const CUpti_CallbackData& call, int place) {
 // Few tools give CUPTI a name, so the libraries in the process tell more.
 std::string name_holder(const char* its_own_name) {
   constexpr std::pair<const char*, const char*> kTools[] = {
-      {"libToolsInjection", "Nsight Systems"}, {"libcuda-injection", "Nsight Compute"},
-      {"libaccprof", "OpenACC's profiler"},    {"libproton", "probably Proton"},
+      {"libToolsInjection", "Nsight Systems"},
+      {"libcuda-injection", "Nsight Compute"},
+      {"libaccprof", "OpenACC's profiler"},
+      {"libproton", "probably Proton"},
       {"libtorch_cpu", "probably torch.profiler"}};
   for (const auto& [library, tool] : kTools) {
     if (!os::find_loaded_library(library).empty()) return tool;
@@ -41,12 +43,14 @@ void CallTracer::for_each_function(Visit visit) {
 
 bool CallTracer::start() {
   char holder[CUPTI_OLD_SUBSCRIBER_NAME_MIN_LEN] = {};
-  CUpti_SubscriberParams names{CUpti_SubscriberParams_STRUCT_SIZE, "gputime", holder, sizeof holder - 1};
+  CUpti_SubscriberParams names{CUpti_SubscriberParams_STRUCT_SIZE, "gputime", holder,
+                               sizeof holder - 1};
   const CUptiResult result = cupti_.subscribe_by_name
                                  ? cupti_.subscribe_by_name(&subscriber_, on_callback, this, &names)
                                  : cupti_.subscribe(&subscriber_, on_callback, this);
   if (result != CUPTI_SUCCESS) {
-    if (const std::string tool = name_holder(holder); !tool.empty()) recorder_.health.note("cupti_holder", tool);
+    if (const std::string tool = name_holder(holder); !tool.empty())
+      recorder_.health.note("cupti_holder", tool);
     recorder_.health.note("cupti_error", "subscribing gave " + cupti_.describe(result));
     return false;
   }

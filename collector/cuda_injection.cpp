@@ -20,7 +20,8 @@ struct CudaTracing {
 
 std::atomic<CudaTracing*> tracing{nullptr};
 
-// After a KeyboardInterrupt, Python shuts down in order and then kills itself, with no exit handlers.
+// After a KeyboardInterrupt, Python shuts down in order and then kills itself, with no exit
+// handlers.
 void flush_when_python_ends() {
   const auto at_exit = reinterpret_cast<int (*)(void (*)())>(os::find_symbol(nullptr, "Py_AtExit"));
   if (!at_exit) return;

@@ -35,7 +35,7 @@ FolderSize measure_folder(const std::string& path);
 std::string read_small_file(const std::string& path);  // empty if it cannot be read
 
 void* open_library(const std::string& path, std::string& error);
-void* find_symbol(void* library, const char* name);  // in any library, if that is null
+void* find_symbol(void* library, const char* name);             // in any library, if that is null
 std::string find_loaded_library(std::string_view name_prefix);  // its path, or empty
 
 // Innermost first. Returns how many it wrote.

@@ -147,7 +147,9 @@ void* open_library(const std::string& path, std::string& error) {
   return library;
 }
 
-void* find_symbol(void* library, const char* name) { return dlsym(library ? library : RTLD_DEFAULT, name); }
+void* find_symbol(void* library, const char* name) {
+  return dlsym(library ? library : RTLD_DEFAULT, name);
+}
 
 std::string find_loaded_library(std::string_view name_prefix) {
   struct Search {

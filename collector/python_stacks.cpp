@@ -93,7 +93,8 @@ void PythonStacks::find_interpreter(Health& health) {
   int minor = 0;
   char after = 0;
   std::sscanf(version.data(), "3.%d.%*d%c", &minor, &after);
-  const bool is_plain = after != 'a' && after != 'b' && !os::find_symbol(nullptr, "_Py_DecRefShared") &&
+  const bool is_plain = after != 'a' && after != 'b' &&
+                        !os::find_symbol(nullptr, "_Py_DecRefShared") &&
                         !os::find_symbol(nullptr, "_Py_NegativeRefcount");
   if (is_plain && is_initialized_ && this_thread_state_ && line_at_ && code_type_) {
     for (const PythonLayout& layout : kLayouts) {
@@ -128,7 +129,8 @@ size_t PythonStacks::read_frames(Frame* frames, size_t most) const {
   size_t count = 0;
   for (const char* frame = holder ? field(holder, layout.current_frame) : nullptr;
        frame && count < most; frame = field(frame, layout.frame_previous)) {
-    if (layout.frame_owner >= 0 && field<uint8_t>(frame, layout.frame_owner) >= kFirstInternalOwner) {
+    if (layout.frame_owner >= 0 &&
+        field<uint8_t>(frame, layout.frame_owner) >= kFirstInternalOwner) {
       continue;
     }
     const auto* code =

@@ -1,5 +1,6 @@
-// Reads the calling thread's Python frames, with or without the GIL. That is safe because a thread's
-// frames, and the code objects that they hold, cannot change while the thread is inside our call.
+// Reads the calling thread's Python frames, with or without the GIL. That is safe because a
+// thread's frames, and the code objects that they hold, cannot change while the thread is inside
+// our call.
 #pragma once
 
 #include <cstdint>

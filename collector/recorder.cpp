@@ -116,7 +116,8 @@ void Recorder::flush_within_budget(ThreadState& thread) {
   thread.emit(ProfilerWorked{uint64_t(start_ns), uint64_t(end_ns)});
 
   if (os::parent_process_id() == settings.launcher_pid) {
-    if ((flushed_for_ns_ += end_ns - start_ns) > kProgramAllowanceNs) next_budgeted_flush_ns_ = INT64_MAX;
+    if ((flushed_for_ns_ += end_ns - start_ns) > kProgramAllowanceNs)
+      next_budgeted_flush_ns_ = INT64_MAX;
     return;
   }
   const int64_t earliest_ns = end_ns - kChildAllowanceNs * kBudgetShare;
@@ -159,7 +160,8 @@ void Recorder::step(bool flush, Stage stage) {
 
   window.write_closed(chunk_);
   const bool ended = stage == Stage::kEnded;
-  if (commanded || changed_ || chunk_.records() || os::now_ns() - committed_ns_ >= kHeartbeatNs) commit(false);
+  if (commanded || changed_ || chunk_.records() || os::now_ns() - committed_ns_ >= kHeartbeatNs)
+    commit(false);
   if (ended) commit(true);  // apart, so that it counts what the last records' chunk lost
   if (commanded) {
     writer.wait_until_written(Clock::now() + kSynchronisationPatience);

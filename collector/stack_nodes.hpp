@@ -15,12 +15,16 @@ inline uint64_t mix(uint64_t hash, uint64_t value) {
 }
 
 // Small enough to be positive in SQL.
-inline uint64_t stack_id(uint64_t parent, uint64_t frame) { return mix(mix(0, parent), frame) >> 3 | 1; }
+inline uint64_t stack_id(uint64_t parent, uint64_t frame) {
+  return mix(mix(0, parent), frame) >> 3 | 1;
+}
 
 // The stacks that are in the log already. Forgetting one only means that it is written again.
 class SeenStacks {
  public:
-  bool contains(uint64_t id) const { return slots_[place(id)].load(std::memory_order_relaxed) == id; }
+  bool contains(uint64_t id) const {
+    return slots_[place(id)].load(std::memory_order_relaxed) == id;
+  }
   void add(uint64_t id) { slots_[place(id)].store(id, std::memory_order_relaxed); }
 
  private:

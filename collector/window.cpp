@@ -55,7 +55,8 @@ void Window::update() {
   const int64_t elapsed = os::now_ns() - settings_.launched_ns - settings_.delay_ns;
   const bool in_time = (!settings_.delay_ns || elapsed >= 0) &&
                        (!settings_.duration_ns || elapsed < settings_.duration_ns);
-  const bool open = in_time && !paused_ && !closed_for_good_ && (settings_.range.empty() || open_ranges_ > 0);
+  const bool open =
+      in_time && !paused_ && !closed_for_good_ && (settings_.range.empty() || open_ranges_ > 0);
   if (open == is_open(epoch())) return;
 
   // Tracing brackets the window, so that every launch inside it has its kernel.

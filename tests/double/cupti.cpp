@@ -1,5 +1,6 @@
 // CUPTI's callback and activity APIs, behaving as measured on real GPUs: one subscriber, buffers
-// that come back in order and only when all in them has ended, and records that have no kind until then.
+// that come back in order and only when all in them has ended, and records that have no kind until
+// then.
 #define NVTX_NO_IMPL
 #include <nvtx3/nvToolsExt.h>
 #include <pthread.h>
@@ -131,7 +132,8 @@ void deliver(bool is_flush, bool forced) {
       buffers.pop_front();
     }
   }
-  for (const Buffer& buffer : ready) state.complete(nullptr, 0, buffer.bytes, buffer.size, buffer.used);
+  for (const Buffer& buffer : ready)
+    state.complete(nullptr, 0, buffer.bytes, buffer.size, buffer.used);
 }
 
 }  // namespace
@@ -200,7 +202,8 @@ void add_record(const void* record, uint64_t end_ns) {
     }
     Buffer& buffer = state.buffers.back();
     uint8_t* const place = buffer.bytes + buffer.used;
-    std::memcpy(place + sizeof kind, static_cast<const uint8_t*>(record) + sizeof kind, size - sizeof kind);
+    std::memcpy(place + sizeof kind, static_cast<const uint8_t*>(record) + sizeof kind,
+                size - sizeof kind);
     buffer.used += size;
     buffer.unfinished.push_back({reinterpret_cast<CUpti_Activity*>(place), kind, end_ns});
   }
@@ -236,19 +239,25 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc ca
   return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiSubscribe_v2(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback, void* data,
-                              CUpti_SubscriberParams* names) {
-  if (state.callback) std::strncpy(names->oldSubscriberName, "my own tracer", names->oldSubscriberSize);
+CUptiResult cuptiSubscribe_v2(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback,
+                              void* data, CUpti_SubscriberParams* names) {
+  if (state.callback)
+    std::strncpy(names->oldSubscriberName, "my own tracer", names->oldSubscriberSize);
   return cuptiSubscribe(handle, callback, data);
 }
 
-CUptiResult cuptiEnableDomain(uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain) { return CUPTI_SUCCESS; }
+CUptiResult cuptiEnableDomain(uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain) {
+  return CUPTI_SUCCESS;
+}
 
 extern "C" int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_export_table) {
   NvtxFunctionTable table;
-  const auto* callbacks = static_cast<const NvtxExportTableCallbacks*>(get_export_table(NVTX_ETID_CALLBACKS));
+  const auto* callbacks =
+      static_cast<const NvtxExportTableCallbacks*>(get_export_table(NVTX_ETID_CALLBACKS));
   callbacks->GetModuleFunctionTable(NVTX_CB_MODULE_CORE, &table, nullptr);
-  *table[NVTX_CBID_CORE_RangePushA] = [] { state.callback.load()(state.user_data, CUPTI_CB_DOMAIN_NVTX, 0, nullptr); };
+  *table[NVTX_CBID_CORE_RangePushA] = [] {
+    state.callback.load()(state.user_data, CUPTI_CB_DOMAIN_NVTX, 0, nullptr);
+  };
   return 1;
 }
 
@@ -256,7 +265,9 @@ extern "C" CUptiResult cuptiDeviceGetNumEventDomains(CUdevice, uint32_t*) {
   return CUPTI_ERROR_LEGACY_PROFILER_NOT_SUPPORTED;
 }
 
-extern "C" CUptiResult cuptiProfilerInitialize(void*) { return CUPTI_ERROR_INSUFFICIENT_PRIVILEGES; }
+extern "C" CUptiResult cuptiProfilerInitialize(void*) {
+  return CUPTI_ERROR_INSUFFICIENT_PRIVILEGES;
+}
 
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char** name) {
   const auto& names = domain == CUPTI_CB_DOMAIN_RUNTIME_API ? kRuntimeNames : kDriverNames;
@@ -302,7 +313,8 @@ CUptiResult cuptiActivityFlushAll(uint32_t flag) {
 CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t used, CUpti_Activity** record) {
   uint8_t* const next =
       *record ? reinterpret_cast<uint8_t*>(*record) + record_size((*record)->kind) : buffer;
-  if (next >= buffer + used || !__atomic_load_n(kind_of(next), __ATOMIC_ACQUIRE)) return CUPTI_ERROR_MAX_LIMIT_REACHED;
+  if (next >= buffer + used || !__atomic_load_n(kind_of(next), __ATOMIC_ACQUIRE))
+    return CUPTI_ERROR_MAX_LIMIT_REACHED;
   *record = reinterpret_cast<CUpti_Activity*>(next);
   return CUPTI_SUCCESS;
 }

@@ -31,11 +31,13 @@ int main() {
             cudaOccDeviceState state;
             state.carveoutConfig = carveout;
             cudaOccResult result;
-            if (cudaOccMaxActiveBlocksPerMultiprocessor(&result, &device, &kernel, &state, threads, shared)) {
+            if (cudaOccMaxActiveBlocksPerMultiprocessor(&result, &device, &kernel, &state, threads,
+                                                        shared)) {
               return 1;
             }
-            std::printf("%d %d %d %d %d %d %d %d %d\n", gpu.major, gpu.minor, gpu.warps, gpu.shared_kib << 10,
-                        threads, registers, shared, carveout, result.activeBlocksPerMultiprocessor);
+            std::printf("%d %d %d %d %d %d %d %d %d\n", gpu.major, gpu.minor, gpu.warps,
+                        gpu.shared_kib << 10, threads, registers, shared, carveout,
+                        result.activeBlocksPerMultiprocessor);
           }
         }
       }

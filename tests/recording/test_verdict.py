@@ -87,9 +87,12 @@ def test_a_lost_injection_gets_the_corrected_command(record, tmp_path, command, 
     assert f"`{corrected}`" in run.text
 
 
-@pytest.mark.parametrize(("cupti_version", "complete"), [("18", True), ("24", False)])
-def test_a_graph_launch_needs_kernels_except_where_cupti_does_not_tie_them(record, cupti_version, complete):
-    source = "import double_cuda as cuda; cuda.misbehave('lose kernels', 1); cuda.launch_graph(1)"
-    run = record.python(source, env={"DOUBLE_CUPTI_VERSION": cupti_version})
+def test_a_cupti_that_repeats_ids_is_not_taken_to_have_lost_kernels(record):
+    run = record.python("""
+        import double_cuda as cuda
+        for _ in range(3):
+            cuda.misbehave("next correlation", 7)
+            cuda.launch()
+    """)
 
-    assert run.report["capture"]["complete"] == complete
+    assert (run.count("kernels"), list(run.problems)) == (3, ["repeated_ids"])

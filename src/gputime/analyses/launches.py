@@ -34,6 +34,7 @@ class Origin(NamedTuple):
 class LaunchTotals:
     launches: int = 0  # kernel and graph launches that should have led to GPU work
     without_work: int = 0
+    sharing_ids: int = 0  # with the launch before, which no sound tracer does
     gpu_ns_by_range: Counter[int] = field(default_factory=Counter)  # by RANGE_KEY
     gpu_ns_by_origin: Counter[Origin] = field(default_factory=Counter)
     count_by_origin: Counter[Origin] = field(default_factory=Counter)
@@ -45,6 +46,7 @@ class _Launches:
 
     starts: Numbers
     ends: Numbers
+    correlation: Numbers
     threads: Numbers
     stacks: Numbers
     gpu_ns: Numbers
@@ -62,6 +64,7 @@ def total_launches(profile: Profile) -> LaunchTotals:
         for launches in _launch_slices(process):
             due = launches.must_have_work & (launches.has_work | ~excused.contains(launches.ends))
             totals.launches += int(due.sum())
+            totals.sharing_ids += int((np.diff(launches.correlation) == 0).sum())
             totals.without_work += int((due & ~launches.has_work).sum())
             if process.has("ranges") and launches.has_work.any():
                 totals.gpu_ns_by_range.update(_gpu_time_by_range(process, launches, backward))
@@ -90,14 +93,13 @@ def owns_launch(process: Profile, range_: str, thread: str) -> str:
 
 
 def _launch_slices(process: Profile) -> Iterator[_Launches]:
-    must_launch = "'launch', 'graph'" if _ties_graphs_to_launches(process) else "'launch'"
     for low, high in slices(process, ["calls", "kernels"], "correlation", _CORRELATION_GRAIN):
         in_slice = f"correlation >= {low} AND correlation < {high}"
         calls = process.arrays(
             f"""
             SELECT correlation, start_ns AS starts, coalesce(end_ns, {LARGEST}) AS ends,
                    coalesce(thread, {NONE}) AS threads, coalesce(stack, {NONE}) AS stacks,
-                   kind IN ({must_launch}) AND error IS NULL AND end_ns NOT NULL AS must_have_work
+                   kind IN ('launch', 'graph') AND error IS NULL AND end_ns NOT NULL AS must_have_work
             FROM calls WHERE {in_slice} AND NOT nested AND start_ns NOT NULL
             """
         )
@@ -105,7 +107,7 @@ def _launch_slices(process: Profile) -> Iterator[_Launches]:
             f"SELECT correlation, coalesce(end_ns - start_ns, 0) AS ns FROM gpu_work WHERE {in_slice}"
         )
         # Work with no call gets row -1, which is one more at the end.
-        rows = rows_with(calls.pop("correlation"), work["correlation"])
+        rows = rows_with(calls["correlation"], work["correlation"])
         gpu_ns, has_work = (np.zeros(len(calls["starts"]) + 1, kind) for kind in (np.int64, bool))
         np.add.at(gpu_ns, rows, work["ns"])
         has_work[rows] = True
@@ -115,12 +117,6 @@ def _launch_slices(process: Profile) -> Iterator[_Launches]:
         if not is_sorted(starts := columns["starts"][kept]):
             kept = kept[np.argsort(starts, kind="stable")]
         yield _Launches(**{name: column[kept] for name, column in columns.items()})
-
-
-def _ties_graphs_to_launches(process: Profile) -> bool:
-    """CUPTI 11.8 was seen to give a graph's kernels other ids than the launch's."""
-    (only,) = process.processes.values()
-    return only.state.notes.get("cupti_version") != "18"
 
 
 def _times_when_launches_run_nothing(process: Profile) -> Intervals:

@@ -47,7 +47,8 @@ int check_support(void* cupti, CUpti_Profiler_API api, const char* its_function)
     PARAMETERS(CUpti_Profiler_DeviceSupported_Params, support);
     support.api = api;
     CALL(cuptiProfilerDeviceSupported, &support);
-    if (support.isSupported != CUPTI_PROFILER_CONFIGURATION_SUPPORTED) throw int{CUPTI_ERROR_NOT_SUPPORTED};
+    if (support.isSupported != CUPTI_PROFILER_CONFIGURATION_SUPPORTED)
+      throw int{CUPTI_ERROR_NOT_SUPPORTED};
   });
 }
 
@@ -61,7 +62,8 @@ int count_legacy(void* cupti, const char* name) {
 
 EXPORTED int check_callbacks(void* cupti) {
   CUpti_SubscriberHandle subscriber;
-  const CUpti_CallbackFunc ignore = [](void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) {};
+  const CUpti_CallbackFunc ignore = [](void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) {
+  };
   return result_of([&] { CALL(cuptiSubscribe, &subscriber, ignore, nullptr); });
 }
 
@@ -80,8 +82,12 @@ EXPORTED int check_unified_memory(void* cupti) {
   return result_of([&] { CALL(cuptiActivityConfigureUnifiedMemoryCounter, &counter, 1); });
 }
 
-EXPORTED int check_legacy_events(void* cupti) { return count_legacy(cupti, "cuptiDeviceGetNumEventDomains"); }
-EXPORTED int check_legacy_metrics(void* cupti) { return count_legacy(cupti, "cuptiDeviceGetNumMetrics"); }
+EXPORTED int check_legacy_events(void* cupti) {
+  return count_legacy(cupti, "cuptiDeviceGetNumEventDomains");
+}
+EXPORTED int check_legacy_metrics(void* cupti) {
+  return count_legacy(cupti, "cuptiDeviceGetNumMetrics");
+}
 
 EXPORTED int check_range_profiler(void* cupti) {
   return check_support(cupti, CUPTI_PROFILER_RANGE_PROFILING, "cuptiRangeProfilerEnable");
@@ -92,7 +98,8 @@ EXPORTED int check_pm_sampling(void* cupti) {
 }
 
 // Measures `metric` over the one kernel that `launch` runs.
-EXPORTED int read_counter(void* cupti, CUcontext context, const char* metric, void (*launch)(), double* value) {
+EXPORTED int read_counter(void* cupti, CUcontext context, const char* metric, void (*launch)(),
+                          double* value) {
   return result_of([&] {
     start_profiler(cupti);
     PARAMETERS(CUpti_Device_GetChipName_Params, chip);
@@ -146,13 +153,15 @@ EXPORTED int read_counter(void* cupti, CUcontext context, const char* metric, vo
     plan.pCounterDataImage = data.data();
     plan.range = CUPTI_AutoRange;
     plan.replayMode = CUPTI_KernelReplay;
-    plan.maxRangesPerPass = plan.numNestingLevels = plan.minNestingLevel = plan.targetNestingLevel = 1;
+    plan.maxRangesPerPass = plan.numNestingLevels = plan.minNestingLevel = plan.targetNestingLevel =
+        1;
     CALL(cuptiRangeProfilerSetConfig, &plan);
 
     PARAMETERS(CUpti_RangeProfiler_Start_Params, start);
     PARAMETERS(CUpti_RangeProfiler_Stop_Params, stop);
     PARAMETERS(CUpti_RangeProfiler_DecodeData_Params, decode);
-    start.pRangeProfilerObject = stop.pRangeProfilerObject = decode.pRangeProfilerObject = profiler.pRangeProfilerObject;
+    start.pRangeProfilerObject = stop.pRangeProfilerObject = decode.pRangeProfilerObject =
+        profiler.pRangeProfilerObject;
     CALL(cuptiRangeProfilerStart, &start);
     launch();
     CALL(cuptiRangeProfilerStop, &stop);

@@ -8,7 +8,7 @@ __global__ void templated() {
 
 void helper() {
   templated<2000><<<1, 1>>>();  // second
-  cudaGetLastError();  // or the launch would be a tail call, and leave no frame
+  cudaGetLastError();           // or the launch would be a tail call, and leave no frame
 }
 
 int main() {

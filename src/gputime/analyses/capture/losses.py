@@ -29,7 +29,14 @@ _LOSSES = {
 
 
 def missing_kernels(profile: Profile, launches: LaunchTotals) -> Iterator[Problem]:
-    if without_work := launches.without_work:
+    if launches.sharing_ids and profile.launches:
+        yield Problem(
+            "repeated_ids",
+            "This CUPTI gave different calls the same id. The GPU's totals are right, but those by "
+            "range and by source line are not.",
+            "Use a newer CUPTI; `gputime doctor` lists them.",
+        )
+    elif without_work := launches.without_work:
         yield Problem(
             "missing_kernels",
             f"{without_work:,} of {counted(launches.launches, 'launch', 'launches')} "

@@ -1,0 +1,43 @@
+import json
+import runpy
+import zipfile
+from pathlib import Path
+
+import pytest
+
+import gputime.demo
+from gputime.cli.main import COMMANDS
+from tests.building import ROOT
+from tests.running import gputime as run
+
+
+def test_with_no_gpu_the_demo_says_so_and_shows_its_recording(tmp_path):
+    result = run("demo", cwd=tmp_path)
+    if "bundled recording" not in result.stdout:
+        pytest.skip("this machine has a GPU")
+
+    assert result.returncode == 0
+    assert result.stdout.startswith("There is no NVIDIA GPU here.")
+    assert "620 kernels and 40 copies on NVIDIA H100" in result.stdout
+    assert len(result.stdout.splitlines()) <= 45
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_bundled_recording_names_no_machine(load):
+    path = Path(gputime.demo.__file__).with_name("recording.zip")
+    with zipfile.ZipFile(path) as archive:
+        assert not any(
+            b'"/' in archive.read(name) for name in archive.namelist() if name.endswith(".json")
+        )
+    assert load(path).count("frames WHERE file LIKE '/%'") == 0
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_command_has_help_with_an_example(command):
+    assert "Example" in run(command, "--help").stdout
+
+
+def test_the_stored_names_of_calls_and_errors_match_nvidias_headers():
+    script = runpy.run_path(ROOT / "scripts/update_cuda_ids.py")
+
+    assert json.loads(script["TARGET"].read_text()) == script["ids_in_headers"]()
