@@ -11,8 +11,8 @@ demo: .venv/installed
 	$(BIN)/gputime demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n auto --ignore tests/gpu
 	$(BIN)/pytest tests/gpu
+	$(BIN)/pytest -n auto --ignore tests/gpu
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check
