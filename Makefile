@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 NATIVE := $(wildcard collector/*) $(wildcard src/gputime/*/*.cpp) CMakeLists.txt
 CXX_SOURCES := $(shell find collector src tests benchmarks examples \
-	-name '*.cpp' -o -name '*.hpp' -o -name '*.cu' -o -name '*.cuh')
+	-name '*.c' -o -name '*.cpp' -o -name '*.hpp' -o -name '*.cu' -o -name '*.cuh')
 
 .PHONY: demo test lint format
 

@@ -40,6 +40,12 @@ const char* overhead_name(CUpti_ActivityOverheadKind kind) {
   }
 }
 
+bool lasts(const CUpti_ActivityUnifiedMemoryCounter2& record) {
+  return record.counterKind != CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_CPU_PAGE_FAULT_COUNT &&
+         record.counterKind != CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_THRASHING &&
+         record.counterKind != CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_REMOTE_MAP;
+}
+
 class Translator {
  public:
   Translator(uint32_t version, Recorder& recorder, Chunk& chunk)
@@ -121,7 +127,90 @@ class Translator {
     chunk_.add(overhead);
   }
 
+  void add(const CUpti_ActivityUnifiedMemoryCounter2& from) {
+    switch (from.counterKind) {
+      case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD:
+        return add_migration(from, kNull32, from.dstId);
+      case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH:
+        return add_migration(from, from.srcId, kNull32);
+      case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOD:
+        return add_migration(from, from.srcId, from.dstId);
+      default:
+        return add_page_fault(from);
+    }
+  }
+
+  void add(const CUpti_ActivityMemory4& from) {
+    MemoryEvent event{Time(from.timestamp), from.address, from.bytes};
+    event.correlation = recorder_.unwrap(from.correlationId);
+    event.device = from.deviceId;
+    event.operation_kind = from.memoryOperationType;
+    event.memory_kind = from.memoryKind;
+    if (from.memoryPoolConfig.memoryPoolType == CUPTI_ACTIVITY_MEMORY_POOL_TYPE_LOCAL) {
+      event.pool_bytes = from.memoryPoolConfig.pool.size;
+    }
+    chunk_.add(event);
+  }
+
+  void add(const CUpti_ActivityOpenAccOther& from) { chunk_.add(openacc_event(from)); }
+
+  void add(const CUpti_ActivityOpenAccData& from) {
+    OpenAccEvent event = openacc_event(from);
+    event.bytes = from.bytes;
+    event.subject = chunk_.text(text_of(from.varName));
+    chunk_.add(event);
+  }
+
+  void add(const CUpti_ActivityOpenAccLaunch& from) {
+    OpenAccEvent event = openacc_event(from);
+    event.gangs = from.numGangs;
+    event.workers = from.numWorkers;
+    event.vector_length = from.vectorLength;
+    event.subject = chunk_.text(text_of(from.kernelName));
+    chunk_.add(event);
+  }
+
  private:
+  void add_migration(const CUpti_ActivityUnifiedMemoryCounter2& from, uint32_t source,
+                     uint32_t destination) {
+    Migration migration{Time(from.start), Time(from.end), from.value, from.address};
+    migration.device = destination == kNull32 ? source : destination;
+    migration.source_device = source;
+    migration.destination_device = destination;
+    migration.counter_kind = from.counterKind;
+    migration.cause_kind = from.flags;
+    chunk_.add(migration);
+  }
+
+  void add_page_fault(const CUpti_ActivityUnifiedMemoryCounter2& from) {
+    PageFault fault{Time(from.start), Time(lasts(from) ? from.end : from.start), from.address};
+    fault.counter_kind = from.counterKind;
+    if (from.counterKind == CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT) {
+      fault.faults = from.value;
+      fault.device = from.srcId;
+      fault.access_kind = from.flags;
+    } else if (from.counterKind ==
+               CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_CPU_PAGE_FAULT_COUNT) {
+      fault.faults = 1;  // its value is the address of an instruction
+    } else if (!lasts(from)) {
+      fault.bytes = from.value;
+    }
+    chunk_.add(fault);
+  }
+
+  template <class Activity>
+  OpenAccEvent openacc_event(const Activity& from) {
+    OpenAccEvent event{Time(from.start), Time(from.end)};
+    event.file = chunk_.text(text_of(from.srcFile));
+    event.function = chunk_.text(text_of(from.funcName));
+    if (int32_t(from.lineNo) > 0) event.line = from.lineNo;
+    event.thread = from.cuThreadId;
+    event.event_kind = from.eventKind;
+    event.construct_kind = from.parentConstruct;
+    event.implicit = from.implicit != 0;
+    return event;
+  }
+
   template <class Activity>
   void fill_work(GpuWork& work, const Activity& from) {
     if (from.start && from.end >= from.start) {
@@ -174,12 +263,33 @@ bool visit(const CUpti_Activity& activity, Use use) {
       return use(*static_cast<const CUpti_ActivityDevice5*>(record)), true;
     case CUPTI_ACTIVITY_KIND_OVERHEAD:
       return use(*static_cast<const CUpti_ActivityOverhead3*>(record)), true;
+    case CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER:
+      return use(*static_cast<const CUpti_ActivityUnifiedMemoryCounter2*>(record)), true;
+    case CUPTI_ACTIVITY_KIND_MEMORY2:
+      return use(*static_cast<const CUpti_ActivityMemory4*>(record)), true;
+    case CUPTI_ACTIVITY_KIND_OPENACC_DATA:
+      return use(*static_cast<const CUpti_ActivityOpenAccData*>(record)), true;
+    case CUPTI_ACTIVITY_KIND_OPENACC_LAUNCH:
+      return use(*static_cast<const CUpti_ActivityOpenAccLaunch*>(record)), true;
+    case CUPTI_ACTIVITY_KIND_OPENACC_OTHER:
+      return use(*static_cast<const CUpti_ActivityOpenAccOther*>(record)), true;
     default:
       return false;
   }
 }
 
 bool has_ended(const CUpti_ActivityDevice5& device, uint64_t) { return device.name; }
+
+// These are written in one go, and have no last field to wait for.
+bool has_settled(uint64_t time_ns, uint64_t now_ns) {
+  return time_ns && time_ns + 50'000'000 < now_ns;
+}
+bool has_ended(const CUpti_ActivityMemory4& event, uint64_t now_ns) {
+  return has_settled(event.timestamp, now_ns);
+}
+bool has_ended(const CUpti_ActivityUnifiedMemoryCounter2& event, uint64_t now_ns) {
+  return has_settled(lasts(event) ? event.end : event.start, now_ns);
+}
 
 template <class Timed>
 bool has_ended(const Timed& record, uint64_t now_ns) {

@@ -17,9 +17,19 @@ constexpr auto kExitGrace = 500ms;
 constexpr uint64_t kWithheldAfterNs = 120'000'000;
 constexpr size_t kMaxWithheldBytes = 48 << 20;
 
-constexpr CUpti_ActivityKind kTracedKinds[] = {
+constexpr CUpti_ActivityKind kEssentialKinds[] = {
     CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
     CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_OVERHEAD};
+
+constexpr CUpti_ActivityUnifiedMemoryCounterKind kUnifiedMemoryCounters[] = {
+    CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD,
+    CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH,
+    CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOD,
+    CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_CPU_PAGE_FAULT_COUNT,
+    CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT,
+    CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_THRASHING,
+    CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_THROTTLING};
+constexpr uint32_t kMigrationCounters = 2;  // all that GPUs before Pascal have
 
 }  // namespace
 
@@ -41,12 +51,64 @@ bool ActivityStream::start() {
 }
 
 void ActivityStream::set_tracing(bool on) {
-  for (const CUpti_ActivityKind kind : kTracedKinds) {
+  const std::lock_guard lock(kinds_mutex_);
+  is_tracing_ = on;
+  for (const CUpti_ActivityKind kind : kEssentialKinds) {
     if (on) {
       succeeded(cupti_.enable(kind), "enabling tracing");
     } else {
       cupti_.disable(kind);
     }
+  }
+  for (const ExtraKind& extra : extra_kinds_) switch_extra(extra);
+}
+
+void ActivityStream::add_extra(const ExtraKind& extra) {
+  const std::lock_guard lock(kinds_mutex_);
+  extra_kinds_.push_back(extra);
+  if (is_tracing_) switch_extra(extra);
+}
+
+void ActivityStream::switch_extra(const ExtraKind& extra) {
+  if (is_tracing_) {
+    note_outcome(extra.feature, cupti_.enable(extra.kind));
+  } else {
+    cupti_.disable(extra.kind);
+  }
+}
+
+bool ActivityStream::note_outcome(const char* feature, CUptiResult result) {
+  if (result == CUPTI_SUCCESS) return true;
+  recorder_.health.note(std::string(feature) + "_error", cupti_.describe(result));
+  return false;
+}
+
+void ActivityStream::add_unified_memory() {
+  std::vector<CUpti_ActivityUnifiedMemoryCounterConfig> counters;
+  for (const auto kind : kUnifiedMemoryCounters) {
+    counters.push_back(
+        {CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES, kind, 0, 1});
+  }
+  const auto configure = [&](uint32_t count) {
+    const auto function = cupti_.configure_unified_memory;
+    return function ? function(counters.data(), count) : CUPTI_ERROR_NOT_SUPPORTED;
+  };
+  if (note_outcome("page_faults", configure(counters.size())) ||
+      note_outcome("unified_memory", configure(kMigrationCounters))) {
+    add_extra({CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER, "unified_memory"});
+  }
+}
+
+void ActivityStream::add_openacc(void* register_callback, void* unregister_callback,
+                                 void* look_up) {
+  const auto start = cupti_.initialize_openacc;
+  if (!note_outcome("openacc", start ? start(register_callback, unregister_callback, look_up)
+                                     : CUPTI_ERROR_NOT_SUPPORTED)) {
+    return;
+  }
+  for (const auto kind : {CUPTI_ACTIVITY_KIND_OPENACC_DATA, CUPTI_ACTIVITY_KIND_OPENACC_LAUNCH,
+                          CUPTI_ACTIVITY_KIND_OPENACC_OTHER}) {
+    add_extra({kind, "openacc"});
   }
 }
 

@@ -1,5 +1,7 @@
 #include "call_tracer.hpp"
 
+#include <utility>
+
 #include "native_stacks.hpp"
 #include "os.hpp"
 
@@ -79,12 +81,23 @@ void CallTracer::set_tracing(bool on) {
   });
 }
 
+void CallTracer::when_driver_is_ready(std::function<void()> action) {
+  on_driver_ready_ = std::move(action);
+  cupti_.enable_callback(1, subscriber_, CUPTI_CB_DOMAIN_RESOURCE,
+                         CUPTI_CBID_RESOURCE_CU_INIT_FINISHED);
+}
+
 void CUPTIAPI CallTracer::on_callback(void* user_data, CUpti_CallbackDomain domain,
                                       CUpti_CallbackId id, const void* data) {
   CallTracer& self = *static_cast<CallTracer*>(user_data);
   const bool is_runtime = domain == CUPTI_CB_DOMAIN_RUNTIME_API;
-  if (!is_runtime && domain != CUPTI_CB_DOMAIN_DRIVER_API) return;
   if (id >= kCallbackIds || Recorder::existing() != &self.recorder_) return;  // a forked child
+  if (!is_runtime && domain != CUPTI_CB_DOMAIN_DRIVER_API) {
+    if (domain == CUPTI_CB_DOMAIN_RESOURCE && id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED) {
+      if (const auto action = std::exchange(self.on_driver_ready_, nullptr)) guarded(action);
+    }
+    return;
+  }
   const Traced& traced = (is_runtime ? self.runtime_ : self.driver_)[id];
   const auto& call = *static_cast<const CUpti_CallbackData*>(data);
 

@@ -1,6 +1,7 @@
 // Times CUDA calls through CUPTI's enter and exit callbacks.
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "api_functions.hpp"
@@ -18,6 +19,7 @@ class CallTracer {
   // buffers. Returns false if another tool came first.
   bool start();
   void set_tracing(bool on);
+  void when_driver_is_ready(std::function<void()> action);
 
  private:
   struct Traced {
@@ -39,6 +41,7 @@ class CallTracer {
   const CuptiLibrary& cupti_;
   Recorder& recorder_;
   CUpti_SubscriberHandle subscriber_ = nullptr;
+  std::function<void()> on_driver_ready_;
   PythonStacks python_;
   std::vector<Traced> driver_, runtime_;  // by callback id
 };

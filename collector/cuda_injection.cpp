@@ -16,6 +16,7 @@ struct CudaTracing {
   CuptiLibrary cupti{};
   ActivityStream activities;
   CallTracer calls;
+  bool works = false;
 };
 
 std::atomic<CudaTracing*> tracing{nullptr};
@@ -30,6 +31,18 @@ void flush_when_python_ends() {
   });
 }
 
+// These keep what they allocate until the process ends, which is no leak.
+void note_caching_allocator(Health& health) {
+  constexpr std::pair<const char*, const char*> kFrameworks[] = {{"libc10_cuda", "PyTorch"},
+                                                                 {"xla_cuda_plugin", "JAX"},
+                                                                 {"libtensorflow", "TensorFlow"},
+                                                                 {"pinned_memory.cpython", "CuPy"},
+                                                                 {"librmm", "RMM"}};
+  for (const auto& [library, framework] : kFrameworks) {
+    if (!os::find_loaded_library(library).empty()) return health.note("memory_cache", framework);
+  }
+}
+
 void start_tracing(ThreadState& thread) {
   const uint64_t start_ns = os::now_ns();
   Recorder& recorder = thread.recorder;
@@ -42,13 +55,26 @@ void start_tracing(ThreadState& thread) {
       cuda->activities.set_tracing(on);
       cuda->calls.set_tracing(on);
     });
+    cuda->calls.when_driver_is_ready([cuda] { cuda->activities.add_unified_memory(); });
+    cuda->works = true;
     recorder.attach(cuda->activities);
+    note_caching_allocator(recorder.health);
     flush_when_python_ends();
   }
   thread.emit(ProfilerWorked{start_ns, os::now_ns()});
 }
 
 }  // namespace
+
+void trace_openacc_through_cupti(void* register_callback, void* unregister_callback,
+                                 void* look_up) {
+  ThreadState* const thread = Recorder::this_thread();
+  if (!thread) return;
+  if (!tracing) start_tracing(*thread);
+  if (CudaTracing& cuda = *tracing; cuda.works && &cuda.recorder == &thread->recorder) {
+    cuda.activities.add_openacc(register_callback, unregister_callback, look_up);
+  }
+}
 
 uint32_t traced_stream_id(void* stream) {
   const CudaTracing* const cuda = tracing;

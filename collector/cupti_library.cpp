@@ -48,6 +48,8 @@ bool CuptiLibrary::open(const std::string& chosen_path, Health& health) {
   find(set_thread_id_type, "cuptiSetThreadIdType");
   find(get_stream_id, "cuptiGetStreamIdEx");
   if (!missing.empty()) health.note("cupti_lacks", missing);
+  find(configure_unified_memory, "cuptiActivityConfigureUnifiedMemoryCounter");
+  find(initialize_openacc, "cuptiOpenACCInitialize");
   find(subscribe_by_name, "cuptiSubscribe_v2");
 
   get_version(&version);

@@ -35,6 +35,8 @@ struct CuptiLibrary {
   decltype(&cuptiActivitySetAttribute) set_attribute;
   decltype(&cuptiSetThreadIdType) set_thread_id_type;
   decltype(&cuptiGetStreamIdEx) get_stream_id;
+  decltype(&cuptiActivityConfigureUnifiedMemoryCounter) configure_unified_memory;
+  CUptiResult (*initialize_openacc)(void*, void*, void*);
   decltype(&cuptiSubscribe_v2) subscribe_by_name;  // from 13.0
 };
 

@@ -79,4 +79,9 @@ struct FrameSeen {  // text: a Python file and then its function, or a native mo
   uint32_t line, file_bytes;
 };
 
+struct OpenAccEnded {  // text: the kernel or the variable
+  static constexpr uint8_t kType = 11;
+  OpenAccEvent record;
+};
+
 }  // namespace gputime

@@ -39,6 +39,8 @@ void HostTimeline::take(uint32_t id, const EventHead& head, const char* bytes) {
       return dispatch<Labelled>(thread, head, bytes);
     case FrameSeen::kType:
       return dispatch<FrameSeen>(thread, head, bytes);
+    case OpenAccEnded::kType:
+      return dispatch<OpenAccEnded>(thread, head, bytes);
     case ProfilerWorked::kType:
       return dispatch<ProfilerWorked>(thread, head, bytes);
   }
@@ -133,6 +135,13 @@ void HostTimeline::on(Thread&, const FrameSeen& event, std::string_view text) {
   frame.function = chunk_.text(text.substr(std::min<size_t>(event.file_bytes, text.size())));
   frame.line = event.line;
   chunk_.add(frame);
+}
+
+void HostTimeline::on(Thread& thread, const OpenAccEnded& event, std::string_view subject) {
+  OpenAccEvent record = event.record;
+  record.thread = thread.id;
+  record.subject = chunk_.text(subject);
+  chunk_.add(record);
 }
 
 Call HostTimeline::call_record(uint32_t thread, const CallEntered& entered) {

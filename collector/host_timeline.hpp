@@ -59,6 +59,7 @@ class HostTimeline {
   void on(Thread& thread, const Labelled& event, std::string_view name);
   void on(Thread& thread, const ProfilerWorked& event, std::string_view);
   void on(Thread& thread, const FrameSeen& event, std::string_view text);
+  void on(Thread& thread, const OpenAccEnded& event, std::string_view subject);
 
   Call call_record(uint32_t thread, const CallEntered& entered);
   void write_range(const OpenRange& range, RangeKind kind, Time end_ns, uint32_t end_window);

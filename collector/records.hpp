@@ -98,6 +98,98 @@ struct Memset : GpuWork {
   }
 };
 
+struct Migration {
+  static constexpr const char* kName = "migrations";
+  Time start_ns{}, end_ns{};
+  uint64_t bytes = 0, address = 0;
+  uint32_t device = 0, source_device = kNull32, destination_device = kNull32;
+  uint16_t counter_kind = 0, cause_kind = 0;
+
+  template <class Field>
+  static void describe(Field field) {
+    field("start_ns", &Migration::start_ns);
+    field("end_ns", &Migration::end_ns);
+    field("bytes", &Migration::bytes);
+    field("address", &Migration::address);
+    field("device", &Migration::device);
+    field("source_device", &Migration::source_device);
+    field("destination_device", &Migration::destination_device);
+    field("counter_kind", &Migration::counter_kind);
+    field("cause_kind", &Migration::cause_kind);
+  }
+};
+
+struct PageFault {
+  static constexpr const char* kName = "page_faults";
+  Time start_ns{}, end_ns{};
+  uint64_t address = 0, faults = kNull64, bytes = kNull64;
+  uint32_t device = kNull32;
+  uint16_t counter_kind = 0, access_kind = 0;
+
+  template <class Field>
+  static void describe(Field field) {
+    field("start_ns", &PageFault::start_ns);
+    field("end_ns", &PageFault::end_ns);
+    field("address", &PageFault::address);
+    field("faults", &PageFault::faults);
+    field("bytes", &PageFault::bytes);
+    field("device", &PageFault::device);
+    field("counter_kind", &PageFault::counter_kind);
+    field("access_kind", &PageFault::access_kind);
+  }
+};
+
+struct MemoryEvent {
+  static constexpr const char* kName = "memory_events";
+  Time start_ns{};
+  uint64_t address = 0, bytes = 0, correlation = kNull64, pool_bytes = kNull64;
+  uint32_t device = 0;
+  uint16_t operation_kind = 0, memory_kind = 0;
+
+  template <class Field>
+  static void describe(Field field) {
+    field("start_ns", &MemoryEvent::start_ns);
+    field("address", &MemoryEvent::address);
+    field("bytes", &MemoryEvent::bytes);
+    field("correlation", &MemoryEvent::correlation);
+    field("pool_bytes", &MemoryEvent::pool_bytes);
+    field("device", &MemoryEvent::device);
+    field("operation_kind", &MemoryEvent::operation_kind);
+    field("memory_kind", &MemoryEvent::memory_kind);
+  }
+};
+
+// Its kinds are numbered as CUPTI's.
+struct OpenAccEvent {
+  static constexpr const char* kName = "openacc";
+  Time start_ns{}, end_ns{};
+  uint64_t stack = kNull64, bytes = kNull64;
+  Text file{}, function{}, subject{};
+  uint32_t thread = kNull32, line = kNull32;
+  uint32_t gangs = kNull32, workers = kNull32, vector_length = kNull32;
+  uint32_t event_kind = 0;
+  uint16_t construct_kind = 0, implicit = 0;
+
+  template <class Field>
+  static void describe(Field field) {
+    field("start_ns", &OpenAccEvent::start_ns);
+    field("end_ns", &OpenAccEvent::end_ns);
+    field("stack", &OpenAccEvent::stack);
+    field("bytes", &OpenAccEvent::bytes);
+    field("file", &OpenAccEvent::file);
+    field("function", &OpenAccEvent::function);
+    field("subject", &OpenAccEvent::subject);
+    field("thread", &OpenAccEvent::thread);
+    field("line", &OpenAccEvent::line);
+    field("gangs", &OpenAccEvent::gangs);
+    field("workers", &OpenAccEvent::workers);
+    field("vector_length", &OpenAccEvent::vector_length);
+    field("event_kind", &OpenAccEvent::event_kind);
+    field("construct_kind", &OpenAccEvent::construct_kind);
+    field("implicit", &OpenAccEvent::implicit);
+  }
+};
+
 // Something that one thread did for a while.
 struct HostSpan {
   Time start_ns{}, end_ns{};
@@ -275,6 +367,7 @@ struct Counter {
 };
 
 using Records = std::tuple<Kernel, Copy, Memset, Call, StackFrame, FailedLaunch, Range, Overhead,
-                           RecordingWindow, Device, Label, Status, Note, Counter>;
+                           RecordingWindow, Device, Label, Status, Note, Counter, Migration,
+                           PageFault, MemoryEvent, OpenAccEvent>;
 
 }  // namespace gputime

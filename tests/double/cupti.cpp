@@ -66,7 +66,7 @@ struct Buffer {
 struct State {
   std::atomic<CUpti_CallbackFunc> callback{nullptr};
   void* user_data = nullptr;
-  std::atomic<bool> callback_on[3][64] = {}, kind_on[128] = {};
+  std::atomic<bool> driver_ready{false}, callback_on[4][64] = {}, kind_on[128] = {};
   std::atomic<uint32_t> correlation{0};
   std::atomic<size_t> dropped{0};
   std::atomic<CUpti_TimestampCallbackFunc> clock{nullptr};
@@ -98,6 +98,17 @@ size_t record_size(CUpti_ActivityKind kind) {
       return is_old ? sizeof(CUpti_ActivityDevice4) : sizeof(CUpti_ActivityDevice5);
     case CUPTI_ACTIVITY_KIND_OVERHEAD:
       return is_old ? sizeof(CUpti_ActivityOverhead) : sizeof(CUpti_ActivityOverhead3);
+    case CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER:
+      return is_old ? sizeof(CUpti_ActivityUnifiedMemoryCounter2)
+                    : sizeof(CUpti_ActivityUnifiedMemoryCounter3);
+    case CUPTI_ACTIVITY_KIND_MEMORY2:
+      return is_old ? sizeof(CUpti_ActivityMemory3) : sizeof(CUpti_ActivityMemory4);
+    case CUPTI_ACTIVITY_KIND_OPENACC_DATA:
+      return sizeof(CUpti_ActivityOpenAccData);
+    case CUPTI_ACTIVITY_KIND_OPENACC_LAUNCH:
+      return sizeof(CUpti_ActivityOpenAccLaunch);
+    case CUPTI_ACTIVITY_KIND_OPENACC_OTHER:
+      return sizeof(CUpti_ActivityOpenAccOther);
     default:
       return 16;
   }
@@ -181,6 +192,14 @@ int api_call(const std::string& name, const void* parameters, const char* symbol
   if (state.callback_on[domain][id]) state.callback.load()(state.user_data, domain, id, &data);
   if (is_outer) outer_correlation = 0;
   return result;
+}
+
+void finish_init() {
+  state.driver_ready = true;
+  const auto id = CUPTI_CBID_RESOURCE_CU_INIT_FINISHED;
+  if (state.callback_on[CUPTI_CB_DOMAIN_RESOURCE][id]) {
+    state.callback.load()(state.user_data, CUPTI_CB_DOMAIN_RESOURCE, id, nullptr);
+  }
 }
 
 void set_next_correlation(uint32_t id) { state.correlation = id - 1; }
@@ -278,7 +297,7 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const
 
 CUptiResult cuptiEnableCallback(uint32_t on, CUpti_SubscriberHandle, CUpti_CallbackDomain domain,
                                 CUpti_CallbackId id) {
-  if (domain > CUPTI_CB_DOMAIN_RUNTIME_API) return CUPTI_ERROR_INVALID_PARAMETER;
+  if (domain > CUPTI_CB_DOMAIN_RESOURCE) return CUPTI_ERROR_INVALID_PARAMETER;
   state.callback_on[domain][id] = on;
   return CUPTI_SUCCESS;
 }
@@ -334,3 +353,13 @@ CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute, size_t*, void*) {
 }
 
 CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType) { return CUPTI_SUCCESS; }
+
+CUptiResult cuptiActivityConfigureUnifiedMemoryCounter(CUpti_ActivityUnifiedMemoryCounterConfig*,
+                                                       uint32_t) {
+  if (getenv("DOUBLE_NO_UNIFIED_MEMORY")) return CUPTI_ERROR_UM_PROFILING_NOT_SUPPORTED;
+  return state.driver_ready ? CUPTI_SUCCESS : CUPTI_ERROR_NOT_READY;
+}
+
+extern "C" CUptiResult cuptiOpenACCInitialize(void*, void*, void*) {
+  return getenv("DOUBLE_NO_OPENACC") ? CUPTI_ERROR_NOT_SUPPORTED : CUPTI_SUCCESS;
+}

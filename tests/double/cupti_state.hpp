@@ -18,6 +18,7 @@ uint32_t cupti_version();
 int api_call(const std::string& name, const void* parameters, const char* symbol,
              const std::function<int(uint32_t correlation)>& body);
 void set_next_correlation(uint32_t id);
+void finish_init();
 
 // Hands a record to the activity API, if its kind is enabled. It is unfinished until `end_ns`.
 void add_record(const void* record, uint64_t end_ns);

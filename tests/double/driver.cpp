@@ -107,8 +107,9 @@ void double_init() {
   static std::once_flag once;
   std::call_once(once, [] {
     const char* path = getenv("CUDA_INJECTION64_PATH");
+    if (path) reinterpret_cast<int (*)()>(dlsym(dlopen(path, RTLD_NOW), "InitializeInjection"))();
+    fake::finish_init();
     if (!path) return;
-    reinterpret_cast<int (*)()>(dlsym(dlopen(path, RTLD_NOW), "InitializeInjection"))();
     report_device();
     for (int query = 0; query < 100; ++query) {
       double_call("cuGetProcAddress", nullptr, query % 10 ? 0 : CUDA_ERROR_NOT_FOUND, 0);
@@ -180,6 +181,40 @@ void double_memset(uint64_t bytes, uint32_t value, uint64_t ns) {
     fake::add_record(&memset, memset.end);
     return 0;
   });
+}
+
+void double_memory(uint32_t operation, uint64_t address, uint64_t bytes, uint32_t kind,
+                   uint64_t pool_bytes) {
+  const bool allocates = operation == CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION;
+  fake::api_call(allocates ? "cudaMalloc" : "cudaFree", nullptr, nullptr,
+                 [&](uint32_t correlation) {
+                   CUpti_ActivityMemory4 memory{CUPTI_ACTIVITY_KIND_MEMORY2,
+                                                CUpti_ActivityMemoryOperationType(operation),
+                                                CUpti_ActivityMemoryKind(kind),
+                                                correlation,
+                                                address,
+                                                bytes,
+                                                fake::now_ns()};
+                   if (pool_bytes)
+                     memory.memoryPoolConfig.memoryPoolType = CUPTI_ACTIVITY_MEMORY_POOL_TYPE_LOCAL;
+                   memory.memoryPoolConfig.pool.size = pool_bytes;
+                   fake::add_record(&memory, 0);
+                   return 0;
+                 });
+}
+
+void double_managed(uint32_t counter, uint64_t address, uint64_t value, uint64_t ns,
+                    uint32_t flags) {
+  CUpti_ActivityUnifiedMemoryCounter3 event{CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER,
+                                            CUpti_ActivityUnifiedMemoryCounterKind(counter),
+                                            value,
+                                            fake::now_ns(),
+                                            0,
+                                            address};
+  if (ns) event.end = event.start + ns;
+  event.flags = flags;
+  wait_until(event.end);
+  fake::add_record(&event, 0);
 }
 
 void double_synchronize() {

@@ -13,6 +13,10 @@ void double_launch_graph(uint32_t nodes, uint64_t ns);
 void double_copy(const char* call, uint32_t kind, uint32_t from, uint32_t to, uint64_t bytes,
                  uint64_t ns, uint32_t stream);
 void double_memset(uint64_t bytes, uint32_t value, uint64_t ns);
+void double_memory(uint32_t operation, uint64_t address, uint64_t bytes, uint32_t kind,
+                   uint64_t pool_bytes);
+void double_managed(uint32_t counter, uint64_t address, uint64_t value, uint64_t ns,
+                    uint32_t flags);
 void double_synchronize();
 void double_synchronize_stream(uint32_t stream);
 void double_record_event(uint64_t event, uint32_t stream);

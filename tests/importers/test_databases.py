@@ -12,7 +12,7 @@ PREFIX = "CUPTI_ACTIVITY_KIND_"
 def database(path, **tables):
     with closing(sqlite3.connect(path)) as connection, connection:
         for name, rows in tables.items():
-            table = PREFIX + name if name.isupper() and name != "NVTX_EVENTS" else name
+            table = PREFIX + name if name.isupper() and not name.endswith("_EVENTS") else name
             connection.execute(f"CREATE TABLE {table} ({', '.join(map(repr, rows[0]))})")
             marks = ", ".join("?" * len(rows[0]))
             connection.executemany(
@@ -92,3 +92,108 @@ def test_nvprof_metric_runs_markers_errors_and_negative_thread_ids(tmp_path, loa
         ("step", 0, 100, 2**32 - 5)
     ]
     assert list(file.problems) == ["untimed"]
+
+
+OPENACC = {
+    "start": 10,
+    "end": 90,
+    "eventKind": 9,
+    "parentConstruct": 1,
+    "lineNo": 21,
+    "srcFile": 2,
+    "funcName": 3,
+}
+MEMORY_SQL = """
+    SELECT name, end_ns - start_ns, device, faults, bytes FROM page_faults
+    UNION ALL SELECT name, end_ns - start_ns, device, NULL, bytes FROM allocations ORDER BY ALL
+"""
+
+
+def test_nvprofs_unified_memory_allocations_and_openacc(tmp_path, load):
+    counter = {
+        "counterKind": 0,
+        "value": 0,
+        "start": 40,
+        "end": 0,
+        "address": 4096,
+        "srcId": 0,
+        "dstId": 0,
+        "flags": 0,
+    }
+    block = {"memoryKind": 3, "address": 1 << 20, "bytes": 500, "start": 5, "end": 0, "deviceId": 1}
+    file = load(
+        database(
+            tmp_path / "managed.nvvp",
+            StringTable=strings("_id_", "k", "a.c", "main"),
+            CONCURRENT_KERNEL=[
+                {"start": 30, "end": 80, "name": 1, "deviceId": 1, "correlationId": 1}
+            ],
+            DRIVER=[
+                {
+                    "start": 20,
+                    "end": 25,
+                    "cbid": 307,
+                    "processId": 4,
+                    "threadId": -2,
+                    "correlationId": 1,
+                }
+            ],
+            UNIFIED_MEMORY_COUNTER=[
+                counter | {"counterKind": 1, "value": 4096, "end": 50, "dstId": 1, "flags": 2},
+                counter | {"counterKind": 3, "value": 0x400DEAD},
+                counter | {"counterKind": 4, "value": 7, "end": 60, "srcId": 1},
+                counter | {"counterKind": 5, "value": 4096},
+            ],
+            MEMORY=[block, block | {"address": 2 << 20, "bytes": 300, "end": 95}],
+            OPENACC_OTHER=[OPENACC | {"cuThreadId": -2}],
+        )
+    )
+
+    assert file.rows(MEMORY_SQL) == [
+        ("CPU page fault", 0, None, 1, None),
+        ("GPU page fault", 20, 1, 7, None),
+        ("device", 90, 1, None, 300),
+        ("device", None, 1, None, 500),
+        ("thrashing", 0, None, None, 4096),
+    ]
+    assert [tuple(each.values()) for each in file.report["unified_memory"]["kernels"]] == [
+        ("k", 1, 50, 20, 1, 4096)
+    ]
+    assert (
+        file.report["memory"][0]["peak_bytes"],
+        file.report["memory"][0]["never_freed_bytes"],
+    ) == (800, 500)
+    assert [(each["name"], each["device_ns"]) for each in file.report["openacc"]] == [
+        ("a.c:21 compute", 50)
+    ]
+    assert file.problems == {}
+
+
+def test_nsys_page_faults_allocations_and_openacc(tmp_path, load):
+    here = {"start": 40, "globalPid": global_id(4), "address": 4096}
+    block = here | {"deviceId": 0, "bytes": 300, "memKind": 2, "memoryOperationType": 0}
+    file = load(
+        database(
+            tmp_path / "managed.sqlite",
+            StringIds=strings("id", "k", "a.c", "main"),
+            KERNEL=[
+                {"start": 30, "end": 80, "shortName": 1, "deviceId": 0, "globalPid": global_id(4)}
+            ],
+            CUDA_UM_CPU_PAGE_FAULT_EVENTS=[here],
+            CUDA_UM_GPU_PAGE_FAULT_EVENTS=[
+                here | {"end": 60, "deviceId": 0, "numberOfPageFaults": 7}
+            ],
+            CUDA_GPU_MEMORY_USAGE_EVENTS=[block, block | {"start": 70, "memoryOperationType": 1}],
+            OPENACC_OTHER=[OPENACC | {"globalTid": global_id(4, 9), "nameId": 1}],
+        )
+    )
+
+    assert file.rows(MEMORY_SQL) == [
+        ("CPU page fault", 0, None, 1, None),
+        ("GPU page fault", 20, 0, 7, None),
+        ("device", 30, 0, None, 300),
+    ]
+    assert [(each["name"], each["elapsed"]["total_ns"]) for each in file.report["openacc"]] == [
+        ("a.c:21 compute", 80)
+    ]
+    assert file.problems == {}

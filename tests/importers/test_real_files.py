@@ -157,3 +157,30 @@ def test_kernels_and_calls_agree_with_nsys_stats(load, tmp_path, name):
             assert all(theirs[key][0] in (count, 2 * count) for key, (count, _) in ours.items())
         else:
             assert ours == theirs
+
+
+@needs_shared
+def test_migrations_agree_with_nsys_stats(load, tmp_path):
+    source = SHARED / "nsys-sqlite/2023.4-unified-memory.sqlite"
+    copied = shutil.copyfile(source, tmp_path / "copy.sqlite")
+    file = load(source)
+
+    for report, unit, ours in (
+        ("cuda_gpu_mem_time_sum", "csv", "total_ns"),
+        ("cuda_gpu_mem_size_sum", "csv:mem=B", "bytes"),
+    ):
+        command = [tool("nsys"), "stats", "-q", "-f", unit, "-r", report, copied]
+        rows = list(
+            csv.DictReader(subprocess.check_output(command, text=True).strip().splitlines())
+        )
+        assert len(rows) == 2
+        for row, direction in zip(rows, ("HtoD", "DtoH"), strict=True):
+            own = [
+                each
+                for each in file.report["unified_memory"]["migrations"]
+                if each["direction"] == direction
+            ]
+            total = next(value for key, value in row.items() if key.startswith("Total"))
+            assert sum(each[ours] for each in own) == float(total)
+            assert sum(each["count"] for each in own) == int(row["Count"])
+    assert "no_page_faults" in file.notes

@@ -12,6 +12,8 @@ from gputime.analyses.findings.finding import Finding
 from gputime.analyses.findings.ranking import find
 from gputime.analyses.last_seen import LastSeen, last_seen
 from gputime.analyses.launches import total_launches
+from gputime.analyses.memory import MemoryUse, memory_use
+from gputime.analyses.openacc import Region, openacc_regions
 from gputime.analyses.selection import Selection, select
 from gputime.analyses.source_lines import SourceLine, SourceMap, source_lines
 from gputime.analyses.summaries import (
@@ -23,6 +25,7 @@ from gputime.analyses.summaries import (
     summarise_gpu,
     summarise_ranges,
 )
+from gputime.analyses.unified_memory import UnifiedMemory, unified_memory
 from gputime.analyses.what_if.changes import Change
 from gputime.analyses.what_if.projection import Projection, project
 from gputime.profile.profile import Profile
@@ -61,6 +64,9 @@ class Report:
     source_lines: list[SourceLine] | None  # None where no launch has a line
     calls: list[CallSummary]
     ranges: list[RangeSummary]
+    memory: list[MemoryUse]
+    unified_memory: UnifiedMemory | None
+    openacc: list[Region]
 
 
 def build_report(whole: Profile, options: ReportOptions) -> Report:
@@ -87,6 +93,7 @@ def build_report(whole: Profile, options: ReportOptions) -> Report:
         gpu, calls = summarise_gpu(profile), summarise_calls(profile, options.unfold)
         ranges = summarise_ranges(profile, launches.gpu_ns_by_range)
         capture = judge_capture(whole, all_launches)
+        memory, unified = memory_use(unbroken, sources), unified_memory(unbroken, sources)
         accounts, findings = explanation.result()
     return Report(
         profile=whole.name,
@@ -101,6 +108,9 @@ def build_report(whole: Profile, options: ReportOptions) -> Report:
         source_lines=_sorted_lines(source_lines(launches, sources), options.sort) or None,
         calls=_sorted(with_callers(calls, profile, sources), options.sort),
         ranges=_sorted(ranges, options.sort),
+        memory=memory,
+        unified_memory=unified,
+        openacc=openacc_regions(unbroken, sources),
     )
 
 

@@ -12,7 +12,15 @@ from gputime.profile.schema import GPU_WORK_TABLES
 from gputime.units import format_time, listed
 
 _GPU_TABLES = tuple(GPU_WORK_TABLES.values())
-_TIMED_TABLES = (*_GPU_TABLES, "calls", "ranges", "overheads")
+_TIMED_TABLES = (
+    *_GPU_TABLES,
+    "calls",
+    "ranges",
+    "overheads",
+    "page_faults",
+    "allocations",
+    "openacc",
+)
 
 
 @dataclass(frozen=True)
@@ -23,6 +31,11 @@ class Selection:
     process: int | None = None
     from_ns: int | None = None
     to_ns: int | None = None
+
+    @property
+    def keeps_all_work(self) -> bool:
+        """Of its devices, processes and time."""
+        return self.kernel is None and self.range is None
 
     def describe(self) -> str:
         parts = {
@@ -43,7 +56,9 @@ def select(profile: Profile, selection: Selection) -> Profile:
         profile = _inside_range(profile, selection.range)
     if selection.device is not None:
         _check_device(profile, selection.device)
-        profile = profile.where(f"device = {selection.device}", *_GPU_TABLES)
+        profile = profile.where(f"device = {selection.device}", *_GPU_TABLES).where(
+            f"coalesce(device = {selection.device}, true)", "page_faults", "allocations"
+        )
     if selection.kernel is not None:
         profile = _of_kernel(profile, selection.kernel)
     return _in_time(profile, selection.from_ns, selection.to_ns)

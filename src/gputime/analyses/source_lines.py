@@ -44,6 +44,7 @@ class _Frame(NamedTuple):
     line: int | None
     function: str | None
     module: str | None
+    address: int | None
 
 
 class SourceMap:
@@ -51,12 +52,20 @@ class SourceMap:
 
     def __init__(self, profile: Profile) -> None:
         self._profile = profile
-        self._places: dict[tuple[int, int], Place | None] = {}
+        self._places: dict[tuple[int, int | None], Place | None] = {}
 
-    def place(self, process: int, stack: int) -> Place | None:
+    def place(self, process: int, stack: int | None) -> Place | None:
         if (process, stack) not in self._places:
             self._places[process, stack] = self._find_place(process, stack)
         return self._places[process, stack]
+
+    def call_site(self, process: int, stack: int) -> Place | None:
+        """Where a native stack left the user's code: a line, or an address if there are no lines."""
+        for frame in self._outwards(process, stack):
+            if frame.module and not libraries.is_library_module(frame.module):
+                file = frame.file or f"{frame.module}+{frame.address or 0:#x}"
+                return Place(file, frame.line, frame.function)
+        return None
 
     def main_place(self, process: int, ns_by_stack: Mapping[int, int]) -> Place | None:
         ns_by_place: Counter[Place] = Counter()
@@ -84,7 +93,7 @@ class SourceMap:
         if not self._profile.has("frames"):
             return {}
         rows = self._profile.rows(
-            "SELECT process, stack, parent, file, line, function, module FROM frames"
+            "SELECT process, stack, parent, file, line, function, module, address FROM frames"
         )
         return {(process, stack): _Frame(*frame) for process, stack, *frame in rows}
 
@@ -95,7 +104,7 @@ class SourceMap:
             yield frame
             stack = frame.parent
 
-    def _find_place(self, process: int, stack: int) -> Place | None:
+    def _find_place(self, process: int, stack: int | None) -> Place | None:
         """The innermost line of the user's; in an installed program, of anything but a framework."""
         fallback, stub = None, ""
         for frame in self._outwards(process, stack):

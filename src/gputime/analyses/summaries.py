@@ -68,13 +68,18 @@ def summarise_gpu(profile: Profile) -> list[GpuSummary]:
             timed_bytes = row.pop("timed_bytes")
             measured = timed_bytes is not None and row["total_ns"]
             rate = timed_bytes * 10**9 // row["total_ns"] if measured else None
-            summaries.append(GpuSummary(kind=kind, bytes_per_s=rate, **row))
+            own_kind = "migration" if row["name"].startswith("migration") else kind
+            summaries.append(GpuSummary(kind=own_kind, bytes_per_s=rate, **row))
     if profile.has("graphs"):
         summaries += [
             GpuSummary(kind="graph", **row) for row in statistics(profile, "graphs", ["name"], {})
         ]
-    total = sum(each.total_ns or 0 for each in summaries)
-    return [replace(each, share=_share(each.total_ns, total)) for each in summaries]
+    # Migrations mostly happen inside the kernels that wait for them, so they have no share.
+    total = sum(each.total_ns or 0 for each in summaries if each.kind != "migration")
+    return [
+        each if each.kind == "migration" else replace(each, share=_share(each.total_ns, total))
+        for each in summaries
+    ]
 
 
 def summarise_calls(profile: Profile, unfold: bool = False) -> list[CallSummary]:

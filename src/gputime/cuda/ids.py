@@ -12,6 +12,22 @@ COPY_DIRECTIONS = (
 )  # fmt: skip
 MEMORY_KINDS = (None, "pageable", "pinned", "device", "array", "managed", "device", "managed")
 MIGRATION_CAUSES = ("unknown", "user", "page fault", "prefetch", "eviction", "access counters")
+ALLOCATED_KINDS = (*MEMORY_KINDS[:6], "static", "static managed")
+MEMORY_OPERATIONS = (None, "allocate", "free")
+MIGRATION_COUNTERS = {1: "HtoD", 2: "DtoH", 8: "DtoD"}
+FAULT_COUNTERS = {
+    3: "CPU page fault", 4: "GPU page fault", 5: "thrashing", 6: "throttling", 7: "remote map",
+}  # fmt: skip
+FAULT_ACCESSES = (None, "read", "write", "atomic", "prefetch")
+OPENACC_EVENTS = (
+    None, "device_init", "device_shutdown", "runtime_shutdown", "enqueue_launch", "enqueue_upload",
+    "enqueue_download", "wait", "implicit_wait", "compute_construct", "update", "enter_data",
+    "exit_data", "create", "delete", "alloc", "free",
+)  # fmt: skip
+OPENACC_CONSTRUCTS = (
+    None, "parallel", "kernels", "loop", "data", "enter_data", "exit_data", "host_data", "atomic",
+    "declare", "init", "shutdown", "set", "update", "routine", "wait", "runtime_api", "serial",
+)  # fmt: skip
 OVERHEAD_NAMES = {
     1: "JIT compilation",
     2 << 16: "profiler",

@@ -5,7 +5,7 @@ from typing import Any, BinaryIO
 
 import msgspec
 
-from gputime.exporters.timeline import Lane, Slice, process_title, slices
+from gputime.exporters.timeline import Lane, Slice, points, process_title, slices
 from gputime.profile.profile import Profile
 
 _CATEGORIES = {
@@ -17,6 +17,8 @@ _CATEGORIES = {
     "operator": "cpu_op",
     "python": "python_function",
     "start": "nvtx_start",
+    "fault": "page_fault",
+    "openacc": "openacc",
 }
 _ARGUMENTS = {
     "registers": "registers per thread",
@@ -38,15 +40,24 @@ def write_chrome(profile: Profile, file: BinaryIO) -> None:
 def _events(profile: Profile) -> Iterator[dict[str, Any]]:
     places: dict[int, dict[str, int]] = {}
     pids: dict[tuple[int, int | None], int] = {}
+
+    def introduce(process: int, device: int | None) -> Iterator[dict[str, Any]]:
+        if (process, device) not in pids:
+            real = profile.processes[process].state.pid if device is None else None
+            pid = real if real and real not in pids.values() else _FIRST_OWN_ID + len(pids)
+            pids[process, device] = pid
+            title = ("" if device is None else f"GPU {device} of ") + process_title(
+                profile, process
+            )
+            yield {"ph": "M", "name": "process_name", "pid": pid, "args": {"name": title}}
+
+    for point in points(profile):
+        yield from introduce(point.process, point.device)
+        at = {"pid": pids[point.process, point.device], "ts": _microseconds(point.time_ns)}
+        yield {"ph": "C", "name": point.name, **at, "args": {"value": point.value}}
     for each in slices(profile):
         lane = each.lane
-        if (lane.process, lane.device) not in pids:
-            real = profile.processes[lane.process].state.pid if lane.device is None else None
-            pid = real if real and real not in pids.values() else _FIRST_OWN_ID + len(pids)
-            pids[lane.process, lane.device] = pid
-            gpu = "" if lane.device is None else f"GPU {lane.device} of "
-            title = gpu + process_title(profile, lane.process)
-            yield {"ph": "M", "name": "process_name", "pid": pid, "args": {"name": title}}
+        yield from introduce(lane.process, lane.device)
         if lane.number not in places:
             places[lane.number] = {"pid": pids[lane.process, lane.device], "tid": _thread_id(lane)}
             yield {

@@ -4,7 +4,7 @@ import struct
 from enum import IntEnum
 from typing import BinaryIO
 
-from gputime.exporters.timeline import Lane, Slice, process_title, slices
+from gputime.exporters.timeline import Lane, Point, Slice, points, process_title, slices
 from gputime.profile.profile import Profile
 
 
@@ -23,6 +23,7 @@ class _Event(IntEnum):
     TYPE = 9
     NAME_ID = 10
     TRACK = 11
+    COUNTER_VALUE = 44
     FLOWS = 47
     TERMINATING_FLOWS = 48
 
@@ -32,6 +33,7 @@ class _Track(IntEnum):
     NAME = 2
     PROCESS = 3
     PARENT = 5
+    COUNTER = 8
 
 
 class _Interned(IntEnum):
@@ -43,9 +45,9 @@ class _Interned(IntEnum):
 _TRACE_PACKET = 1
 _PROCESS_PID, _PROCESS_NAME = 1, 6
 _ANNOTATION_NAME_ID, _ANNOTATION_INTEGER, _ANNOTATION_STRING = 1, 4, 6
-_BEGIN, _END, _INSTANT = 1, 2, 3
+_BEGIN, _END, _INSTANT, _COUNTER = 1, 2, 3, 4
 _STATE_CLEARED, _NEEDS_STATE = 1, 2
-_FIRST_GROUP_ID = 1 << 40
+_FIRST_GROUP_ID, _FIRST_COUNTER_ID = 1 << 40, 1 << 41
 
 
 def write_perfetto(profile: Profile, file: BinaryIO) -> None:
@@ -53,6 +55,8 @@ def write_perfetto(profile: Profile, file: BinaryIO) -> None:
     for each in slices(profile):
         writer.add(each)
     writer.finish()
+    for point in points(profile):
+        writer.add_point(point)
 
 
 class _Writer:
@@ -62,6 +66,7 @@ class _Writer:
         self._ids: dict[tuple[_Interned, str], int] = {}
         self._new_names = b""
         self._groups: dict[tuple[int, int | None], int] = {}
+        self._counters: dict[tuple[int, int | None, str], int] = {}
         self._pids: set[int] = set()
         self._open_ends: dict[int, list[int]] = {}
         self._packet(_number(_Packet.SEQUENCE_FLAGS, _STATE_CLEARED))
@@ -83,6 +88,18 @@ class _Writer:
         )
         if each.kind != "mark":
             self._open_ends[track].append(each.end_ns)
+
+    def add_point(self, point: Point) -> None:
+        key = point.process, point.device, point.name
+        if key not in self._counters:
+            self._counters[key] = _FIRST_COUNTER_ID + len(self._counters)
+            parent = _number(_Track.PARENT, self._group(point.process, point.device))
+            self._track(
+                self._counters[key],
+                _text(_Track.NAME, point.name) + parent + _message(_Track.COUNTER, b""),
+            )
+        value = _varint(_Event.COUNTER_VALUE << 3 | 1) + struct.pack("<d", point.value)
+        self._event(point.time_ns, _COUNTER, self._counters[key], value)
 
     def finish(self) -> None:
         for track in self._open_ends:

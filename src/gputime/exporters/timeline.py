@@ -4,6 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from gputime.analyses.memory import USE_OVER_TIME
+from gputime.analyses.openacc import event_place
+from gputime.analyses.source_lines import SourceMap
 from gputime.profile.profile import Profile
 
 
@@ -31,6 +34,16 @@ class Slice(NamedTuple):
     flow_in: int | None
 
 
+class Point(NamedTuple):
+    """A value that holds until the next of its name."""
+
+    process: int
+    device: int | None
+    name: str
+    time_ns: int
+    value: float
+
+
 _EVENTS = """
     WITH work AS (
         SELECT 'kernel' AS kind, name, start_ns, end_ns, device, stream, correlation, context, graph,
@@ -40,11 +53,13 @@ _EVENTS = """
         FROM kernels
         UNION ALL BY NAME
         SELECT 'copy' AS kind, name, start_ns, end_ns, device, stream, correlation, context, graph,
-               bytes, direction, source_memory, destination_memory, cause
+               bytes, direction, source_memory, destination_memory, cause, address
         FROM copies
         UNION ALL BY NAME
         SELECT kind, name, start_ns, end_ns, device, stream, correlation, graph, bytes
         FROM gpu_work WHERE kind IN ('memset', 'graph')
+        UNION ALL BY NAME
+        SELECT 'fault' AS kind, name, start_ns, end_ns, device, address, faults, access, bytes FROM page_faults
     ), launches AS (
         SELECT correlation, min(start_ns) AS launched_ns FROM calls WHERE NOT nested GROUP BY ALL
     ), linked AS (
@@ -61,6 +76,9 @@ _EVENTS = """
         ) USING (correlation)
         UNION ALL BY NAME
         SELECT kind, name, start_ns, end_ns, thread, domain FROM ranges
+        UNION ALL BY NAME
+        SELECT 'openacc' AS kind, name, start_ns, end_ns, thread, file, line, function, stack, subject, bytes
+        FROM openacc WHERE name NOT NULL
     )
     WHERE start_ns IS NOT NULL
     ORDER BY start_ns, end_ns DESC NULLS FIRST, kind = 'call'
@@ -72,7 +90,8 @@ _FLOW_BITS = 40
 def slices(profile: Profile) -> Iterator[Slice]:
     """By process, and then by start. What never ended lasts until its process's last moment."""
     lanes = _Lanes()
-    shift_ns = -min([0, *(each.state.start_ns or 0 for each in profile.processes.values())])
+    shift_ns = _shift_ns(profile)
+    sources = SourceMap(profile)
     for number, process in profile.each_process():
         names = _track_names(process)
         last_ns = process.processes[number].state.end_ns or 0
@@ -87,14 +106,43 @@ def slices(profile: Profile) -> Iterator[Slice]:
             kind, name, start_ns = event.pop("kind"), event.pop("name"), event.pop("start_ns")
             end_ns = event.pop("end_ns", max(start_ns, last_ns)) + shift_ns
             start_ns += shift_ns
-            if kind in _GPU_KINDS:
-                track: _Track = (number, "stream", event.get("device", 0), event.get("stream"))
+            if kind == "openacc":
+                name = _with_place(name, event, sources, number)
+            on_gpu = kind in _GPU_KINDS or kind == "fault"
+            if kind == "fault":
+                track: _Track = (number, f"{name}s", event.get("device"), None)
+            elif "cause" in event:
+                track = (number, "migrations", event.get("device", 0), None)
+            elif on_gpu:
+                track = (number, "stream", event.get("device", 0), event.get("stream"))
             else:
                 track = (number, "thread", None, event.pop("thread", None))
-            lane = lanes.fit(track, start_ns, end_ns, names, may_nest=kind not in _GPU_KINDS)
+            lane = lanes.fit(track, start_ns, end_ns, names, may_nest=not on_gpu)
             flows_out = [first_flow + each for each in event.pop("flows_out", ())]
             flow_in = first_flow + event.pop("flow_in") if "flow_in" in event else None
             yield Slice(lane, kind, name, start_ns, end_ns, event, flows_out, flow_in)
+
+
+def points(profile: Profile) -> Iterator[Point]:
+    shift_ns = _shift_ns(profile)
+    for number, process in profile.each_process():
+        if process.has("allocations"):
+            for space, gpu, time_ns, size in process.stream(
+                f"FROM ({USE_OVER_TIME}) ORDER BY time_ns"
+            ).rows:
+                yield Point(number, gpu, f"{space} memory (bytes)", time_ns + shift_ns, size)
+
+
+def _shift_ns(profile: Profile) -> int:
+    """Viewers take no negative times."""
+    return -min([0, *(each.state.start_ns or 0 for each in profile.processes.values())])
+
+
+def _with_place(name: str, event: dict[str, Any], sources: SourceMap, process: int) -> str:
+    place = event_place(
+        sources, process, *(event.pop(key, None) for key in ("file", "line", "function", "stack"))
+    )
+    return f"acc_{name}@{place}" if place else f"acc_{name}"
 
 
 def process_title(profile: Profile, number: int) -> str:

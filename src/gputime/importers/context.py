@@ -32,8 +32,9 @@ class Import:
 
     def add(self, process: NewProcess, table: str, columns: Columns, shift_ns: int = 0) -> None:
         """Times that cannot be true become NULL, and GPU work that has such times is counted."""
-        if "start_ns" in columns and "end_ns" in columns:
-            starts, ends = numbers(columns, "start_ns"), numbers(columns, "end_ns")
+        if "start_ns" in columns:
+            starts = numbers(columns, "start_ns")
+            ends = numbers(columns, "end_ns") if "end_ns" in columns else starts
             unknown = np.ma.getmaskarray(starts) | np.ma.filled((starts == 0) & (ends == 0), False)
             unended = unknown | np.ma.filled(ends < starts, True)
             if table in GPU_WORK_TABLES.values():

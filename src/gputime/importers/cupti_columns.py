@@ -1,12 +1,13 @@
 """nvprof and Nsight Systems both name their tables and columns after CUPTI's structs."""
 
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from gputime.importers.sqlite_source import SqliteSource
-from gputime.profile.columns import Columns, Numbers, Texts, row_count
+from gputime.profile.columns import Column, Columns, Numbers, Texts, row_count
+from gputime.profile.cupti_enums import with_kinds_named
 
 PREFIX = "CUPTI_ACTIVITY_KIND_"
 
@@ -44,6 +45,28 @@ _MEMORIES = {
     "source_memory": "source_kind",
     "destination_memory": "destination_kind",
 }
+MEMORY_EVENT = {
+    "operation_kind": "memoryOperationType",
+    "device": "deviceId",
+    "address": "address",
+    "bytes": "bytes",
+    "correlation": "correlationId",
+}
+OPENACC_TABLES = ("OPENACC_DATA", "OPENACC_LAUNCH", "OPENACC_OTHER")
+OPENACC = TIMES | {
+    "event_kind": "eventKind",
+    "construct_kind": "parentConstruct",
+    "implicit": "implicit",
+    "line": "lineNo",
+    "bytes": "bytes",
+    "gangs": "numGangs",
+    "workers": "numWorkers",
+    "vector_length": "vectorLength",
+    "file_id": "srcFile",
+    "function_id": "funcName",
+    "variable_id": "varName",
+    "kernel_id": "kernelName",
+}
 CALL = TIMES | {"correlation": "correlationId", "result": "returnValue"}
 
 
@@ -51,7 +74,7 @@ def complete_batches(
     source: SqliteSource, table: str, columns: Mapping[str, str], required: Sequence[str]
 ) -> Iterator[dict[str, Numbers]]:
     for rows in source.batches(table, columns):
-        if not rows.keys() >= {*TIMES, *required}:
+        if not rows.keys() >= {*(TIMES.keys() & columns.keys()), *required}:
             source.is_damaged = True
         elif row_count(rows):
             ids = rows.keys() & {"correlation", "graph", "graph_node"}  # CUPTI's 0 means "none"
@@ -62,6 +85,19 @@ def memories(rows: Mapping[str, Numbers], kinds: Sequence[str | None]) -> Column
     return {
         name: Texts.from_enum(rows[kind], kinds) for name, kind in _MEMORIES.items() if kind in rows
     }
+
+
+def openacc_events(rows: Mapping[str, Numbers], texts: Callable[[Numbers], Texts]) -> Columns:
+    ids = {
+        "file_id": "file",
+        "function_id": "function",
+        "variable_id": "subject",
+        "kernel_id": "subject",
+    }
+    named: dict[str, Column] = {ours: texts(rows[id]) for id, ours in ids.items() if id in rows}
+    if "line" in rows:
+        named["line"] = np.ma.masked_less_equal(rows["line"], 0)
+    return with_kinds_named("openacc", {**rows, **named})
 
 
 def gpu_uuid(stored: object) -> str | None:

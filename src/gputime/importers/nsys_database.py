@@ -6,13 +6,14 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from gputime.cuda.calls import plain_name
-from gputime.cuda.ids import COPY_DIRECTIONS, MEMORY_KINDS, MIGRATION_CAUSES
+from gputime.cuda.ids import COPY_DIRECTIONS, MEMORY_KINDS
 from gputime.importers import cupti_columns as cupti
 from gputime.importers.context import Import
 from gputime.importers.cupti_columns import PREFIX
 from gputime.importers.nsys_session import ID_MASK, Session
 from gputime.importers.sqlite_source import SqliteSource
 from gputime.profile.columns import Column, Columns, Numbers, Texts, take
+from gputime.profile.cupti_enums import migration_causes, with_kinds_named
 from gputime.symbols.demangle import demangle
 
 _MEMORY_KINDS = MEMORY_KINDS[1:]  # nsys counts from pageable
@@ -41,7 +42,7 @@ def import_nsys_database(source: SqliteSource, job: Import) -> None:
         session.add(
             "kernels", {**rows, **symbols, "name": session.texts(rows["name_id"]).map(demangle)}
         )
-    migration = {"cause_id": "migrationCause", "address": "virtualAddress"}
+    migration = {"cause_kind": "migrationCause", "address": "virtualAddress"}
     for rows in _gpu_batches(source, "MEMCPY", cupti.COPY | migration, "copy_kind"):
         session.add("copies", _copies(rows))
     for rows in _gpu_batches(source, "MEMSET", cupti.MEMSET | {"memory_kind": "memKind"}):
@@ -53,6 +54,8 @@ def import_nsys_database(source: SqliteSource, job: Import) -> None:
             "Graphs were traced as wholes, so the kernels inside them are not here.",
             "Record with `--cuda-graph-trace=node`.",
         )
+    _read_memory(source, session)
+    _read_openacc(source, session)
     _read_calls(source, session, job)
     _read_overheads(source, session)
     session.read_ranges()
@@ -75,15 +78,48 @@ def _host_batches(
 
 def _copies(rows: dict[str, Numbers]) -> Columns:
     migrated = np.ma.filled(rows["copy_kind"] >= _FIRST_MIGRATION, False)
-    causes = np.clip(np.ma.filled(rows.get("cause_id", 0 * migrated), 0), 0, None)
-    causes[causes >= len(MIGRATION_CAUSES)] = 0
+    causes = migration_causes(rows)
     texts: dict[str, Column] = {
         "direction": Texts.from_enum(rows["copy_kind"], _DIRECTIONS),
-        "cause": Texts.from_enum(np.where(migrated, causes, -1), MIGRATION_CAUSES),
+        "cause": Texts(np.where(migrated, causes.codes + 1, 0), [None, *causes.values]),
     }
     if "stream" in rows:
         texts["stream"] = np.ma.masked_where(migrated, rows["stream"])
     return {**rows, **texts, **cupti.memories(rows, _MEMORY_KINDS)}
+
+
+def _read_memory(source: SqliteSource, session: Session) -> None:
+    def batches(
+        table: str, columns: Mapping[str, str], *required: str
+    ) -> Iterator[dict[str, Numbers]]:
+        wanted = {"start_ns": "start", "address": "address", **columns, **_OWNER}
+        return cupti.complete_batches(source, table, wanted, required)
+
+    event = cupti.MEMORY_EVENT | {"memory_kind": "memKind", "pool_bytes": "localMemoryPoolSize"}
+    kinds = ("operation_kind", "memory_kind")
+    for rows in batches("CUDA_GPU_MEMORY_USAGE_EVENTS", event, *kinds):
+        rows |= {kind: rows[kind] + 1 for kind in kinds}  # nsys has no "unknown" before them
+        session.add("memory_events", with_kinds_named("memory_events", rows))
+    on_gpu = {
+        "end_ns": "end",
+        "device": "deviceId",
+        "faults": "numberOfPageFaults",
+        "access_kind": "faultAccessType",
+    }
+    for side, columns in (("CPU", {}), ("GPU", on_gpu)):
+        for rows in batches(f"CUDA_UM_{side}_PAGE_FAULT_EVENTS", columns):
+            ones = np.ones(len(rows["start_ns"]), np.int64)
+            name = Texts(ones - 1, [f"{side} page fault"])
+            session.add(
+                "page_faults",
+                with_kinds_named("page_faults", {"faults": ones, **rows, "name": name}),
+            )
+
+
+def _read_openacc(source: SqliteSource, session: Session) -> None:
+    for table in cupti.OPENACC_TABLES:
+        for rows in _host_batches(source, PREFIX + table, cupti.OPENACC):
+            session.add("openacc", cupti.openacc_events(rows, session.texts))
 
 
 def _read_calls(source: SqliteSource, session: Session, job: Import) -> None:

@@ -1,24 +1,26 @@
 """The databases of nvprof and the Visual Profiler, schemas 8 to 26. Each holds one process."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
-from gputime.cuda.ids import COPY_DIRECTIONS, MEMORY_KINDS, OVERHEAD_NAMES, call_name
+from gputime.cuda.ids import FAULT_COUNTERS, MIGRATION_COUNTERS, OVERHEAD_NAMES, call_name
 from gputime.importers import cupti_columns as cupti
 from gputime.importers.batches import RecordBatches
 from gputime.importers.context import Import
 from gputime.importers.cupti_columns import PREFIX
 from gputime.importers.sqlite_source import SqliteSource
-from gputime.profile.columns import Columns, Numbers, Texts
+from gputime.profile.columns import Columns, Numbers, Texts, take
+from gputime.profile.cupti_enums import with_kinds_named
 from gputime.symbols.demangle import demangle
 
 _INSTANT, _START, _END = 1, 2, 4
 _OBJECT_THREAD, _OBJECT_DEVICE, _OBJECT_STREAM = 2, 3, 5
+_FROM_HOST, _TO_HOST, _CPU_FAULT, _GPU_FAULT, _THROTTLING = 1, 2, 3, 4, 6
 _DEVICE = {
     "device": "id",
     "name": "name",
@@ -44,6 +46,9 @@ def is_nvprof_database(source: SqliteSource) -> bool:
 def import_nvprof_database(source: SqliteSource, job: Import) -> None:
     database = _Database(source, job)
     database.read_gpu_work()
+    database.read_unified_memory()
+    database.read_allocations()
+    database.read_openacc()
     database.read_calls()
     database.read_markers()
     database.read_names_and_devices()
@@ -74,11 +79,42 @@ class _Database:
                     rows["correlation"] = np.ma.where(
                         rows["outer"], rows["outer"], rows["correlation"]
                     )
-                directions = Texts.from_enum(rows["copy_kind"], COPY_DIRECTIONS)
-                memories = cupti.memories(rows, MEMORY_KINDS)
-                self._add("copies", {**rows, **memories, "direction": directions})
+                self._add("copies", with_kinds_named("copies", rows))
         for rows in self._batches("MEMSET", cupti.MEMSET | {"memory_kind": "memoryKind"}):
-            self._add("memsets", {**rows, **cupti.memories(rows, MEMORY_KINDS)})
+            self._add("memsets", with_kinds_named("memsets", rows))
+
+    def read_unified_memory(self) -> None:
+        names = {"counter_kind": "counterKind", "source": "srcId", "destination": "dstId"}
+        columns = cupti.TIMES | names | {name: name for name in ("value", "address", "flags")}
+        for rows in self._batches("UNIFIED_MEMORY_COUNTER", columns, *names, "value"):
+            rows.setdefault("flags", np.zeros_like(rows["value"]))
+            self._add("copies", _migrations(_of_kinds(rows, "counter_kind", MIGRATION_COUNTERS)))
+            self._add("page_faults", _page_faults(_of_kinds(rows, "counter_kind", FAULT_COUNTERS)))
+
+    def read_allocations(self) -> None:
+        """Older schemas have a row for each allocation, which ends at 0 if it was never freed."""
+        columns = cupti.MEMORY_EVENT | {"memory_kind": "memoryKind"}
+        events = self._batches("MEMORY2", columns | {"start_ns": "timestamp"}, "operation_kind")
+        has_events = False
+        for rows in events:
+            has_events = True
+            self._add("memory_events", with_kinds_named("memory_events", rows))
+        for rows in () if has_events else self._batches("MEMORY", columns | cupti.TIMES):
+            freed_ns = rows.pop("end_ns")
+            ones = np.ones(len(freed_ns), np.int64)
+            frees = rows | {"start_ns": freed_ns, "operation_kind": 2 * ones}
+            for each in (
+                rows | {"operation_kind": ones},
+                take(frees, np.ma.filled(freed_ns, 0) > 0),
+            ):
+                self._add("memory_events", with_kinds_named("memory_events", each))
+
+    def read_openacc(self) -> None:
+        texts = partial(Texts.from_numbers, text_of=self._strings.get)
+        for table in cupti.OPENACC_TABLES:
+            for rows in self._batches(table, cupti.OPENACC | {"thread": "cuThreadId"}, "thread"):
+                rows["thread"] = rows["thread"] & 0xFFFF_FFFF
+                self._add("openacc", cupti.openacc_events(rows, texts))
 
     def read_calls(self) -> None:
         columns = cupti.CALL | {"id": "cbid", "pid": "processId", "thread": "threadId"}
@@ -89,11 +125,8 @@ class _Database:
                 # Thread ids are unsigned, and stored as signed.
                 self._add("calls", {**rows, "name": names, "thread": rows["thread"] & 0xFFFF_FFFF})
         for rows in self._batches("OVERHEAD", cupti.TIMES | {"id": "overheadKind"}, "id"):
-            known = np.isin(rows["id"], list(OVERHEAD_NAMES))
-            rows = {name: column[known] for name, column in rows.items()}
-            self._add(
-                "overheads", {**rows, "name": Texts.from_numbers(rows["id"], OVERHEAD_NAMES.get)}
-            )
+            rows = _of_kinds(rows, "id", OVERHEAD_NAMES)
+            self._add("overheads", {**rows, "name": Texts.from_enum(rows["id"], OVERHEAD_NAMES)})
 
     def read_markers(self) -> None:
         """A range's start and end are separate rows, with one id."""
@@ -150,6 +183,41 @@ class _Database:
     def _set_pid(self, pid: int) -> None:
         if pid and self.rows.process.state.pid is None:
             self.rows.process.state = replace(self.rows.process.state, pid=pid)
+
+
+def _of_kinds(rows: dict[str, Numbers], column: str, kinds: Iterable[int]) -> dict[str, Numbers]:
+    chosen = np.isin(rows[column], list(kinds))
+    return {name: values[chosen] for name, values in rows.items()}
+
+
+def _migrations(rows: dict[str, Numbers]) -> Columns:
+    to_host, from_host = (rows["counter_kind"] == kind for kind in (_TO_HOST, _FROM_HOST))
+    ours = {
+        "bytes": rows["value"],
+        "cause_kind": rows["flags"],
+        "device": np.ma.where(to_host, rows["source"], rows["destination"]),
+        "source_device": np.ma.masked_where(from_host, rows["source"]),
+        "destination_device": np.ma.masked_where(to_host, rows["destination"]),
+    }
+    return with_kinds_named("migrations", rows | ours)
+
+
+def _page_faults(rows: dict[str, Numbers]) -> Columns:
+    """A CPU fault has no end, and its value is the address of an instruction."""
+    kinds = rows["counter_kind"]
+    on_gpu, on_cpu, lasts = (
+        kinds == _GPU_FAULT,
+        kinds == _CPU_FAULT,
+        np.isin(kinds, (_GPU_FAULT, _THROTTLING)),
+    )
+    ours = {
+        "end_ns": np.ma.where(lasts, rows["end_ns"], rows["start_ns"]),
+        "device": np.ma.masked_where(~on_gpu, rows["source"]),
+        "faults": np.ma.masked_where(~on_gpu & ~on_cpu, np.ma.where(on_cpu, 1, rows["value"])),
+        "bytes": np.ma.masked_where(lasts | on_cpu, rows["value"]),
+        "access_kind": rows["flags"] * on_gpu,
+    }
+    return with_kinds_named("page_faults", rows | ours)
 
 
 def _object_ids(blob: object) -> tuple[int, int, int]:

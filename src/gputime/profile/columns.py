@@ -31,8 +31,11 @@ class Texts:
         return cls(codes, [text_of(number) for number in distinct.tolist()])
 
     @classmethod
-    def from_enum(cls, numbers: Numbers, names: Sequence[str | None]) -> "Texts":
-        return cls.from_numbers(numbers, dict(enumerate(names)).get)
+    def from_enum(
+        cls, numbers: Numbers, names: Sequence[str | None] | Mapping[int, str]
+    ) -> "Texts":
+        by_number = names if isinstance(names, Mapping) else dict(enumerate(names))
+        return cls.from_numbers(numbers, by_number.get)
 
     def map(self, change: Callable[[str], str | None], null: str | None = None) -> "Texts":
         return Texts(self.codes, [null if text is None else change(text) for text in self.values])

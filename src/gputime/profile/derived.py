@@ -22,6 +22,8 @@ def with_derived_columns(table: str, columns: Columns) -> Columns:
         columns["name"] = Texts(np.zeros(row_count(columns), np.int64), [_FIXED_NAMES[table]])
     elif table in ("kernels", "calls", "ranges"):
         columns["name"] = texts(columns, "name").map(lambda name: name or UNNAMED, null=UNNAMED)
+    if table == "memory_events" and "start_ns" in columns:
+        columns.setdefault("end_ns", columns["start_ns"])
     if table == "calls":
         columns["kind"] = texts(columns, "name").map(call_kind)
         columns.setdefault("nested", np.zeros(row_count(columns), bool))

@@ -15,8 +15,7 @@ from gputime.profile.columns import Numbers
 from gputime.profile.database import Connection
 from gputime.profile.metadata import Launch, Manifest, RecordingOptions
 from gputime.profile.process import Process
-from gputime.profile.schema import GPU_WORK_TABLES
-from gputime.profile.views import VIEW_NAMES, view_sql
+from gputime.profile.views import TABLES_BEHIND, VIEW_NAMES, view_sql
 
 _BATCH_ROWS = 10_000
 
@@ -48,7 +47,7 @@ class Profile:
 
     def row_count(self, table: str) -> int:
         """Of the rows that are stored, whatever the conditions."""
-        tables = GPU_WORK_TABLES.values() if table == "gpu_work" else [table]
+        tables = TABLES_BEHIND.get(table, [table])
         return sum(each.row_count(name) for each in self.processes.values() for name in tables)
 
     def has(self, table: str) -> bool:
@@ -140,8 +139,7 @@ class Profile:
             if name in views or not (lists_tables or name in words):
                 continue
             views.add(name)
-            if name == "gpu_work":
-                self._create_views_for(" ".join(GPU_WORK_TABLES.values()))
+            self._create_views_for(" ".join(TABLES_BEHIND.get(name, ())))
             conditions = " AND ".join(f"({each})" for each in self.conditions.get(name, ["true"]))
             cursor.execute(
                 f"CREATE TEMP VIEW {name} AS"

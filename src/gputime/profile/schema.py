@@ -1,4 +1,4 @@
-"""The tables that every source fills. docs/tables.md says what the columns mean.
+"""The tables that every source fills. docs/format.md says what the columns mean.
 
 `process` is not stored: it follows from the folder that a file lies in.
 """
@@ -73,6 +73,37 @@ TABLES = {
         }
     ),
     "ranges": Table(_SPAN | {"thread": _BIG, "kind": _TEXT, "domain": _TEXT, "depth": _INT}),
+    "page_faults": Table(
+        _SPAN | {"device": _INT, "address": _BIG, "faults": _BIG, "access": _TEXT, "bytes": _BIG}
+    ),
+    "memory_events": Table(
+        _SPAN
+        | {
+            "memory": _TEXT,
+            "device": _INT,
+            "address": _BIG,
+            "bytes": _BIG,
+            "correlation": _BIG,
+            "pool_bytes": _BIG,
+        }
+    ),
+    "openacc": Table(
+        _SPAN
+        | {
+            "thread": _BIG,
+            "construct": _TEXT,
+            "implicit": "BOOLEAN",
+            "file": _TEXT,
+            "line": _INT,
+            "function": _TEXT,
+            "stack": _BIG,
+            "subject": _TEXT,
+            "bytes": _BIG,
+            "gangs": _BIG,
+            "workers": _BIG,
+            "vector_length": _BIG,
+        }
+    ),
     "frames": Table(
         {
             "stack": _BIG,

@@ -8,7 +8,17 @@ from gputime.profile.database import literals, read_parquet
 from gputime.profile.process import Process
 from gputime.profile.schema import GPU_WORK_TABLES, TABLES
 
-VIEW_NAMES = (*TABLES, "gpu_work", "processes")
+VIEW_NAMES = (*TABLES, "gpu_work", "allocations", "processes")
+TABLES_BEHIND = {"gpu_work": tuple(GPU_WORK_TABLES.values()), "allocations": ("memory_events",)}
+
+# Whatever happens next at its address ends an allocation, since a free may fall between windows.
+_ALLOCATIONS = """
+    SELECT process, memory AS name, start_ns, lead(start_ns) OVER same_address AS end_ns,
+           memory, device, address, bytes, correlation, pool_bytes
+    FROM memory_events
+    WINDOW same_address AS (PARTITION BY process, address ORDER BY start_ns, correlation)
+    QUALIFY memory_events.name = 'allocate'
+"""
 
 _PROCESS_COLUMNS = {
     "process": "INTEGER",
@@ -30,6 +40,8 @@ def view_sql(name: str, processes: Mapping[int, Process]) -> str:
         return _processes(processes)
     if name == "gpu_work":
         return _gpu_work()
+    if name == "allocations":
+        return _ALLOCATIONS
     return _merged(name, _stored_rows(name, processes))
 
 

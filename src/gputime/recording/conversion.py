@@ -6,7 +6,6 @@ from pathlib import Path
 import duckdb
 import numpy as np
 
-from gputime.cuda.ids import COPY_DIRECTIONS, MEMORY_KINDS
 from gputime.profile.columns import (
     Column,
     Columns,
@@ -17,6 +16,7 @@ from gputime.profile.columns import (
     take,
     texts,
 )
+from gputime.profile.cupti_enums import with_kinds_named
 from gputime.profile.database import Connection
 from gputime.profile.metadata import ProcessState, is_plain_file
 from gputime.profile.parts import Part, PartIndex, Rows, write_part
@@ -91,7 +91,8 @@ def _tables(segment: Segment, is_ours: bool) -> Iterator[Rows]:
             records = take(records, ~_is_open(records))
             if latest := segment.records(table, last):
                 yield Rows(table, translate(take(latest, _is_open(latest))), unfinished=True)
-        yield Rows(table, translate(records))
+        stored_in = "copies" if table == "migrations" else table
+        yield Rows(stored_in, translate(with_kinds_named(table, records)))
     if frames := segment.records("frames"):
         yield Rows("frames", with_source_lines(frames) if is_ours else frames)
     yield from _labels(segment)
@@ -106,17 +107,7 @@ def _with_demangled_name(records: Columns) -> Columns:
 
 
 def _copies(records: Columns) -> Columns:
-    return {
-        **records,
-        "direction": Texts.from_enum(numbers(records, "copy_kind"), COPY_DIRECTIONS),
-        "source_memory": Texts.from_enum(numbers(records, "source_kind"), MEMORY_KINDS),
-        "destination_memory": Texts.from_enum(numbers(records, "destination_kind"), MEMORY_KINDS),
-        "batch_size": records["copy_count"],
-    }
-
-
-def _memsets(records: Columns) -> Columns:
-    return {**records, "memory": Texts.from_enum(numbers(records, "memory_kind"), MEMORY_KINDS)}
+    return {**records, "batch_size": records["copy_count"]}
 
 
 def _ranges(records: Columns) -> Columns:
@@ -126,7 +117,11 @@ def _ranges(records: Columns) -> Columns:
 _TRANSLATIONS: dict[str, Callable[[Columns], Columns]] = {
     "kernels": _with_demangled_name,
     "copies": _copies,
-    "memsets": _memsets,
+    "migrations": dict,
+    "memsets": dict,
+    "page_faults": dict,
+    "memory_events": dict,
+    "openacc": dict,
     "calls": dict,
     "ranges": _ranges,
     "failed_launches": _with_demangled_name,

@@ -62,4 +62,6 @@ def collector_variables(
         "MAX_BYTES": options.max_bytes,
     }
     ours = {f"GPUTIME_{name}": str(value) for name, value in settings.items() if value}
+    openacc_tools = filter(None, (os.environ.get("ACC_PROFLIB"), str(collector)))
+    ours["ACC_PROFLIB"] = ";".join(openacc_tools)
     return ours | dict.fromkeys(INJECTION_VARIABLES, str(collector))

@@ -3,8 +3,10 @@
 import csv
 import json
 import math
+from collections.abc import Iterator
 from dataclasses import asdict
 from decimal import Decimal
+from itertools import chain
 from typing import Any, TextIO
 
 import msgspec
@@ -42,8 +44,36 @@ def write_report_csv(report: Report, rows: int | None, stream: TextIO) -> None:
         for table in _TABLES
         for row in (getattr(report, table) or [])[: rows or None]
     )
-    cells = ([record.get(column) for column in _CSV_COLUMNS] for record in records)
+    every = chain(records, _memory_and_openacc(report))
+    cells = ([record.get(column) for column in _CSV_COLUMNS] for record in every)
     write_result_csv(Result(_CSV_COLUMNS, cells), stream)
+
+
+def _memory_and_openacc(report: Report) -> Iterator[dict[str, Any]]:
+    for use in report.memory:
+        for section in ("at_peak", "never_freed"):
+            for holder in getattr(use, section):
+                yield {
+                    "section": section,
+                    "kind": use.memory,
+                    "calls": holder.allocations,
+                    **asdict(holder),
+                }
+    for faults in report.unified_memory.faults if report.unified_memory else ():
+        yield {"section": "page_faults", "calls": faults.count, **asdict(faults)}
+    for region in report.openacc:
+        moved = [each.bytes for each in (region.uploads, region.downloads) if each]
+        yield (
+            asdict(region)
+            | asdict(region.elapsed)
+            | {
+                "section": "openacc",
+                "calls": region.reached,
+                "gpu_ns": region.device_ns,
+                "launches": sum(each.times.count for each in region.launches) if moved else None,
+                "bytes": sum(moved) if moved else None,
+            }
+        )
 
 
 def write_result_csv(result: Result, stream: TextIO) -> None:

@@ -3,6 +3,8 @@
 from gputime.analyses.report import Report
 from gputime.analyses.source_lines import Place, SourceLine
 from gputime.analyses.summaries import START_UP_ROW, CallSummary, GpuSummary, RangeSummary, Summary
+from gputime.reports.memory_text import memory_tables, unified_memory_tables
+from gputime.reports.openacc_text import openacc_tables
 from gputime.reports.tables import Row, Table
 from gputime.symbols.spelling import without_signature
 from gputime.units import format_bytes, format_share, format_time, listed
@@ -13,8 +15,12 @@ _LEAST_NEEDED = ("Min", "Mean", "Max")
 
 def summary_tables(report: Report) -> list[Table]:
     shared = ("Share", *_FIGURES)
+    work = [_gpu_row(row) for row in report.gpu if row.kind != "migration"]
+    is_unfiltered = report.selection.keeps_all_work
     return [
-        Table("GPU work", shared, list(map(_gpu_row, report.gpu)), 4, _LEAST_NEEDED, True),
+        Table("GPU work", shared, work, 4, _LEAST_NEEDED, True),
+        *(openacc_tables(report.openacc) + unified_memory_tables(report.unified_memory))
+        * is_unfiltered,
         Table(
             "Source lines",
             ("Share", "GPU time", "Launches"),
@@ -29,6 +35,7 @@ def summary_tables(report: Report) -> list[Table]:
             2,
             _LEAST_NEEDED[1:],
         ),
+        *memory_tables(report.memory) * is_unfiltered,
     ]
 
 

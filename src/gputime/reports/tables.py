@@ -11,6 +11,7 @@ from gputime.reports.terminal import printable
 
 _MIN_NAME_WIDTH = 36
 _ROWS_PER_WEIGHT = 4
+NOT_IN_BRIEF = 0  # the weight of a table that only --rows shows
 
 
 @dataclass(frozen=True)

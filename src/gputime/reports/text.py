@@ -9,6 +9,7 @@ from gputime.analyses.report import Report
 from gputime.reports.accounting_text import accounting_lines
 from gputime.reports.advice_text import finding_lines, projection_lines
 from gputime.reports.last_seen_text import last_seen_lines
+from gputime.reports.memory_text import memory_lines
 from gputime.reports.prose import paragraph
 from gputime.reports.summary_tables import summary_tables
 from gputime.reports.tables import share_lines
@@ -30,8 +31,9 @@ def report_lines(report: Report, options: TextOptions) -> list[Text]:
     brief = options.rows is None
     head = verdict_lines(report, options.width, brief)
     head += last_seen_lines(report.last_seen, options.width, brief)
-    if report.selection.kernel is None and report.selection.range is None:
+    if report.selection.keeps_all_work:
         head += accounting_lines(report.accounting, options.width, brief)
+        head += memory_lines(report.memory, report.unified_memory, options.width)
         head += finding_lines(report.findings, options.width, brief)
     if report.what_if:
         head += projection_lines(report.what_if, options.width)

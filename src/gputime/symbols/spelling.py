@@ -37,3 +37,8 @@ def without_signature(name: str) -> str:
                     name = name[:place]
                 break
     return name.removeprefix("void ")
+
+
+def bare_name(name: str) -> str:
+    """Short enough for a sentence: `void ns::scale<float>(float*, int)` is `ns::scale`."""
+    return without_signature(name).partition("<")[0][-50:]

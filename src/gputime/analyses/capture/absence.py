@@ -55,6 +55,12 @@ def explain_absence(profile: Profile, still_running: bool) -> Iterator[Problem]:
             f"The program {describe_status(launch.status)} before it had used CUDA.",
             "Its own output may say why.",
         )
+    elif not used_cuda and profile.has("openacc"):
+        yield Problem(
+            "no_cuda",
+            "The program's OpenACC regions ran on the host.",
+            "Build it for the GPU (with GCC, -foffload=nvptx-none), and check ACC_DEVICE_TYPE.",
+        )
     elif not used_cuda and not still_running and launch.end_ns is not None:
         yield Problem(
             "no_cuda",

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from gputime.analyses.selection import Selection
+from gputime.analyses.unified_memory import uses_unified_memory
 from gputime.profile.metadata import Problem
 from gputime.profile.profile import Profile
 from gputime.system.compatibility import cupti_release, dotted
@@ -32,6 +33,7 @@ def remarks(profile: Profile) -> Iterator[Problem]:
         )
     yield from dict.fromkeys(note for launch in profile.launches for note in launch.notes)
     yield from dict.fromkeys(_cupti_remarks(profile))
+    yield from _unmeasured(profile)
     if profile.manifest.is_excerpt:
         span = Selection(from_ns=profile.manifest.from_ns, to_ns=profile.manifest.to_ns)
         yield Problem("excerpt", f"This is an excerpt: {span.describe()}.", "")
@@ -46,7 +48,7 @@ def remarks(profile: Profile) -> Iterator[Problem]:
             "They need a regular build of CPython 3.10 to 3.14.",
         )
     if (
-        profile.options.stacks == "native"
+        (profile.options.stacks == "native" or profile.has("openacc"))
         and profile.has("frames")
         and not profile.rows("FROM frames WHERE file NOT NULL LIMIT 1")
     ):
@@ -83,3 +85,36 @@ def _cupti_remarks(profile: Profile) -> Iterator[Problem]:
             yield Problem(
                 "cupti_lacks_functions", f"{path} was used.{lacks}", "A newer CUPTI has them."
             )
+
+
+def _unmeasured(profile: Profile) -> Iterator[Problem]:
+    errors = {
+        name: text for each in profile.processes.values() for name, text in each.state.notes.items()
+    }
+    if error := errors.get("openacc_error"):
+        yield Problem("no_openacc", f"CUPTI would not trace OpenACC's regions ({error}).", "")
+    if error := errors.get("allocations_error"):
+        yield Problem("no_allocations", f"CUPTI would not trace allocations ({error}).", "")
+    error = errors.get("unified_memory_error") or errors.get("page_faults_error")
+    if error and _allocates_managed_memory(profile):
+        what = "migrations and page faults" if "unified_memory_error" in errors else "page faults"
+        yield Problem(
+            "no_unified_memory_counters",
+            f"This platform does not count the {what} of managed memory ({error}).",
+            "Their time is in that of the kernels.",
+        )
+    if not profile.launches and not profile.has("page_faults") and uses_unified_memory(profile):
+        yield Problem(
+            "no_page_faults",
+            "It has migrations of managed memory, but page faults were not recorded.",
+            "",
+        )
+
+
+def _allocates_managed_memory(profile: Profile) -> bool:
+    return bool(
+        profile.rows(
+            """SELECT 1 FROM memory_events WHERE memory LIKE '%managed'
+               UNION ALL SELECT 1 FROM calls WHERE name LIKE '%llocManaged' LIMIT 1"""
+        )
+    )

@@ -7,7 +7,7 @@ from gputime.analyses.findings.finding import Finding, Subject, at
 from gputime.analyses.kernel_shapes import Shape, kernel_shapes
 from gputime.profile.database import literal
 from gputime.symbols.libraries import is_vendor_kernel
-from gputime.symbols.spelling import without_signature
+from gputime.symbols.spelling import bare_name
 from gputime.units import counted, format_bytes
 
 _SHORTEST_NS = 20_000  # a shorter kernel is mostly latency, whatever its shape
@@ -35,7 +35,7 @@ def kernel_findings(subject: Subject) -> Iterator[Finding]:
         place = subject.place_of_work("kernels", f"name = {literal(shape.name)}")
         yield Finding(
             "small_grid",
-            f"{_named(shape)}{at(place)} runs {counted(shape.blocks, 'block')} on a GPU with "
+            f"{bare_name(shape.name)}{at(place)} runs {counted(shape.blocks, 'block')} on a GPU with "
             f"{shape.multiprocessors} multiprocessors.",
             f"Split its work into at least {shape.multiprocessors} blocks, or run several side by side.",
             ns,
@@ -57,7 +57,7 @@ def kernel_findings(subject: Subject) -> Iterator[Finding]:
         }.get(limit, f"its {counted(shape.threads, 'thread')} a block")
         yield Finding(
             "low_occupancy",
-            f"{_named(shape)}{at(place)} is held to {shape.occupancy.share:.0%} occupancy by {cause}.",
+            f"{bare_name(shape.name)}{at(place)} is held to {shape.occupancy.share:.0%} occupancy by {cause}.",
             _OCCUPANCY_FIXES[limit],
             ns,
             place,
@@ -82,7 +82,3 @@ def _worst(shapes: list[Shape], lost_share: Callable[[Shape], float]) -> tuple[S
     if not losses:
         return None, 0
     return max(losses, key=lambda each: each[0])[1], round(sum(ns for ns, _ in losses))
-
-
-def _named(shape: Shape) -> str:
-    return without_signature(shape.name).partition("<")[0][-50:]

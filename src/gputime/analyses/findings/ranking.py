@@ -10,6 +10,7 @@ from gputime.analyses.findings.failures import failed_calls
 from gputime.analyses.findings.finding import Finding, Subject
 from gputime.analyses.findings.kernels import kernel_findings
 from gputime.analyses.findings.loading import loading
+from gputime.analyses.findings.page_faults import page_faults
 from gputime.analyses.source_lines import SourceMap
 from gputime.profile.profile import Profile
 
@@ -20,6 +21,7 @@ _RULES: tuple[Callable[[Subject], Iterator[Finding]], ...] = (
     idle.idle_gaps,
     copy_findings,
     kernel_findings,
+    page_faults,
     loading,
 )
 

@@ -5,6 +5,7 @@ from math import prod
 from gputime.analyses.accounting import Account
 from gputime.analyses.kernel_shapes import BLOCKS_SQL
 from gputime.analyses.timeline import CALL_KIND_SQL
+from gputime.analyses.unified_memory import uses_unified_memory
 from gputime.analyses.what_if.changes import Change
 from gputime.analyses.what_if.replay import Call, Replay, Work
 from gputime.errors import GputimeError
@@ -19,6 +20,7 @@ _ASSUMPTIONS = {
     "always": "The host's own work takes as long as it did, and its threads keep their order.",
     "launches": "Only the launch calls get faster, not the host code between them.",
     "communication": "Communication takes as long as it did.",
+    "faults": "Kernels wait for managed memory here, and that would not really get faster with them.",
     "cores": "A kernel uses no more multiprocessors than it has blocks. The slow end is for kernels "
     "that memory bandwidth holds back, since that may not grow with the cores.",
     "no calls": "This profile has no CUDA calls, so these are bounds: all of the saving, or none.",
@@ -68,6 +70,7 @@ def project(profile: Profile, accounts: Sequence[Account], changes: Sequence[Cha
     reasons |= {"cores"} if has_cores else set()
     reasons |= {"processes"} if len(walls) > 1 else set()
     reasons |= {"communication"} if any(each.parts["communication"] for each in accounts) else set()
+    reasons |= {"faults"} if uses_unified_memory(profile) else set()
     low_ns, high_ns = max(lows), max(highs)
     return Projection(
         changes=list(map(str, changes)),
@@ -149,7 +152,7 @@ def _work_sql(changes: Sequence[Change]) -> str:
         UNION ALL
         SELECT {columns}, CASE kind WHEN 'copy' THEN {_factor(changes, "copies")}
                                     WHEN 'graph' THEN {_factor(changes, "kernels")} ELSE 1 END
-        FROM gpu_work WHERE kind <> 'kernel' AND end_ns NOT NULL"""
+        FROM gpu_work WHERE kind <> 'kernel' AND name NOT LIKE 'migration%' AND end_ns NOT NULL"""
 
 
 def _core_speed_up(factor: float) -> str:
