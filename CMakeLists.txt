@@ -41,4 +41,6 @@ if(IS_ABSOLUTE "${archive}" AND NOT GPUTIME_FLAGS MATCHES "sanitize")
 endif()
 
 add_module(gputime_demo_ranges src/gputime/demo/ranges.cpp)
-add_module(gputime_api_check src/gputime/doctor/api_check.cpp)
+add_module(gputime_api_check src/gputime/doctor/api_check.cpp
+  collector/os_linux.cpp collector/profiler_api.cpp collector/range_session.cpp)
+target_include_directories(gputime_api_check PRIVATE collector)

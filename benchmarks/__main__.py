@@ -6,10 +6,16 @@ import tempfile
 from pathlib import Path
 
 import gputime
-from benchmarks import latency, overhead, reading
+from benchmarks import counters, latency, overhead, reading
 
-BY_DEFAULT = (*overhead.UNITS, "latency")
-OTHERS = {"latency": latency.measure, "huge-trace": reading.huge_trace, "scale": reading.scale}
+BY_DEFAULT = (*overhead.UNITS, "latency", "one-pass", "sampling")
+OTHERS = {
+    "latency": latency.measure,
+    "one-pass": counters.one_pass,
+    "sampling": counters.sampling,
+    "huge-trace": reading.huge_trace,
+    "scale": reading.scale,
+}
 WITH_A_FILE = {"nsys-export": reading.nsys_export, "torch-trace": reading.torch_trace}
 
 

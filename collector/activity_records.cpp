@@ -53,7 +53,12 @@ class Translator {
 
   void add(const CUpti_ActivityKernel9& from) {
     Kernel kernel;
-    fill_work(kernel, from);
+    if (!recorder_.settings.metrics.empty()) {
+      const auto kind = recorder_.distorted.take_record(recorder_.unwrap(from.correlationId));
+      if (kind == DistortedLaunches::Kind::kAnotherReplay) return;
+      kernel.distorted = kind == DistortedLaunches::Kind::kFirstRecord;
+    }
+    fill_work(kernel, from, kernel.distorted);
     kernel.symbol = chunk_.text(text_of(from.name));
     kernel.grid_x = from.gridX;
     kernel.grid_y = from.gridY;
@@ -212,11 +217,11 @@ class Translator {
   }
 
   template <class Activity>
-  void fill_work(GpuWork& work, const Activity& from) {
-    if (from.start && from.end >= from.start) {
+  void fill_work(GpuWork& work, const Activity& from, bool is_distorted = false) {
+    if (!is_distorted && from.start && from.end >= from.start) {
       work.start_ns = Time(from.start);
       work.end_ns = Time(from.end);
-    } else {
+    } else if (!is_distorted) {
       recorder_.health.count(Count::kUntimed);
     }
     work.correlation = recorder_.unwrap(from.correlationId);

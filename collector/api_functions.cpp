@@ -40,6 +40,9 @@ Role role_of(std::string_view name, std::string_view verb) {
   if (name == "cuProfilerStart") return Role::kProfilerStart;
   if (name == "cuProfilerStop") return Role::kProfilerStop;
   if (starts_with_any(verb, {"LaunchKernel", "LaunchCooperativeKernel"})) return Role::kLaunch;
+  if (verb == "GraphLaunch") return Role::kGraphLaunch;
+  if (starts_with(verb, "StreamBeginCapture")) return Role::kBeginCapture;
+  if (verb == "StreamEndCapture") return Role::kEndCapture;
   if (starts_with_any(verb, {"DeviceReset", "CtxDestroy", "DevicePrimaryCtxReset"})) {
     return Role::kTeardown;
   }
@@ -68,6 +71,7 @@ ApiFunction ApiFunction::named(std::string_view cupti_name) {
 
   ApiFunction function;
   function.name = name;
+  function.is_drivers = !starts_with(name, "cuda");
   function.timed_by_default = is_timed_by_default(verb);
   function.per_thread_stream = cupti_name.find("_pt") != cupti_name.npos;
   function.returns_status =

@@ -10,10 +10,21 @@
 
 namespace gputime {
 
-enum class Role : uint8_t { kOther, kLaunch, kWait, kTeardown, kProfilerStart, kProfilerStop };
+enum class Role : uint8_t {
+  kOther,
+  kLaunch,
+  kGraphLaunch,
+  kBeginCapture,
+  kEndCapture,
+  kWait,
+  kTeardown,
+  kProfilerStart,
+  kProfilerStop
+};
 
 struct ApiFunction {
   std::string name;  // as the user wrote it: no _v2 or _ptsz
+  bool is_drivers = false;
   bool timed_by_default = false;
   bool per_thread_stream = false;
   bool returns_status = true;  // a few return text or a struct

@@ -74,11 +74,20 @@ bool CallTracer::start() {
 void CallTracer::set_tracing(bool on) {
   for_each_function([&](CUpti_CallbackDomain domain, CUpti_CallbackId id, const Traced& traced) {
     const Role role = traced.function.role;
-    if (controls_window(role)) return;
+    if (controls_window(role) || (observer_ && role != Role::kOther)) return;  // always on
     if (traced.timed || role == Role::kWait || role == Role::kTeardown) {
       cupti_.enable_callback(on, subscriber_, domain, id);
     }
   });
+}
+
+void CallTracer::attach(CallObserver& observer) {
+  observer_ = &observer;
+  for_each_function([&](CUpti_CallbackDomain domain, CUpti_CallbackId id, const Traced& traced) {
+    if (traced.function.role != Role::kOther) cupti_.enable_callback(1, subscriber_, domain, id);
+  });
+  cupti_.enable_callback(1, subscriber_, CUPTI_CB_DOMAIN_RESOURCE,
+                         CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
 }
 
 void CallTracer::when_driver_is_ready(std::function<void()> action) {
@@ -92,25 +101,36 @@ void CUPTIAPI CallTracer::on_callback(void* user_data, CUpti_CallbackDomain doma
   CallTracer& self = *static_cast<CallTracer*>(user_data);
   const bool is_runtime = domain == CUPTI_CB_DOMAIN_RUNTIME_API;
   if (id >= kCallbackIds || Recorder::existing() != &self.recorder_) return;  // a forked child
-  if (!is_runtime && domain != CUPTI_CB_DOMAIN_DRIVER_API) {
-    if (domain == CUPTI_CB_DOMAIN_RESOURCE && id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED) {
-      if (const auto action = std::exchange(self.on_driver_ready_, nullptr)) guarded(action);
-    }
-    return;
-  }
+  if (domain == CUPTI_CB_DOMAIN_RESOURCE) return self.on_resource(id, data);
+  if (!is_runtime && domain != CUPTI_CB_DOMAIN_DRIVER_API) return;
   const Traced& traced = (is_runtime ? self.runtime_ : self.driver_)[id];
   const auto& call = *static_cast<const CUpti_CallbackData*>(data);
+  if (!self.observer_) return self.on_call(traced, call);
 
+  // Outside the call's own time, as far as that can be.
+  if (CallObserver::is_working()) return;
+  if (call.callbackSite == CUPTI_API_ENTER) self.observer_->observe(traced.function, call);
+  self.on_call(traced, call);
+  if (call.callbackSite == CUPTI_API_EXIT) self.observer_->observe(traced.function, call);
+}
+
+void CallTracer::on_resource(CUpti_CallbackId id, const void* data) {
+  if (id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED) {
+    if (const auto action = std::exchange(on_driver_ready_, nullptr)) guarded(action);
+  } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING && observer_) {
+    observer_->observe_context_end(static_cast<const CUpti_ResourceData*>(data)->context);
+  }
+}
+
+void CallTracer::on_call(const Traced& traced, const CUpti_CallbackData& call) {
   guarded([&] {
-    if (controls_window(traced.function.role)) {
-      return self.on_profiler_call(traced.function.role, call);
-    }
+    if (controls_window(traced.function.role)) return on_profiler_call(traced.function.role, call);
     ThreadState* const thread = Recorder::this_thread();
     if (!thread) return;
     if (call.callbackSite == CUPTI_API_ENTER) {
-      self.on_enter(*thread, traced, call);
+      on_enter(*thread, traced, call);
     } else {
-      self.on_exit(*thread, traced, call);
+      on_exit(*thread, traced, call);
     }
   });
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "api_functions.hpp"
+#include "call_observer.hpp"
 #include "cupti_library.hpp"
 #include "python_stacks.hpp"
 #include "recorder.hpp"
@@ -19,6 +20,7 @@ class CallTracer {
   // buffers. Returns false if another tool came first.
   bool start();
   void set_tracing(bool on);
+  void attach(CallObserver& observer);
   void when_driver_is_ready(std::function<void()> action);
 
  private:
@@ -29,6 +31,8 @@ class CallTracer {
 
   static void CUPTIAPI on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                                    const void* data);
+  void on_resource(CUpti_CallbackId id, const void* data);
+  void on_call(const Traced& traced, const CUpti_CallbackData& call);
   void on_profiler_call(Role role, const CUpti_CallbackData& call);
   void on_enter(ThreadState& thread, const Traced& traced, const CUpti_CallbackData& call);
   void on_exit(ThreadState& thread, const Traced& traced, const CUpti_CallbackData& call);
@@ -42,6 +46,7 @@ class CallTracer {
   Recorder& recorder_;
   CUpti_SubscriberHandle subscriber_ = nullptr;
   std::function<void()> on_driver_ready_;
+  CallObserver* observer_ = nullptr;
   PythonStacks python_;
   std::vector<Traced> driver_, runtime_;  // by callback id
 };

@@ -3,6 +3,8 @@
 
 #include "activity_stream.hpp"
 #include "call_tracer.hpp"
+#include "gpu_sampler.hpp"
+#include "kernel_counters.hpp"
 #include "os.hpp"
 
 namespace gputime {
@@ -43,6 +45,23 @@ void note_caching_allocator(Health& health) {
   }
 }
 
+void attach_counters(CudaTracing& cuda) {
+  const Settings& settings = cuda.recorder.settings;
+  if (settings.metrics.empty() && !settings.sample_gpu) return;
+  // CUPTI opens these by bare name, and could get another release's.
+  const std::string folder = cuda.cupti.path.substr(0, cuda.cupti.path.rfind('/') + 1);
+  std::string ignored;
+  for (const char* name : {"libnvperf_host.so", "libnvperf_target.so"})
+    os::open_library(folder + name, ignored);
+
+  const Api api = Api::open(cuda.cupti.path);
+  if (settings.sample_gpu) {
+    cuda.calls.attach(*new GpuSampler(api, cuda.recorder));
+  } else {
+    cuda.calls.attach(*new KernelCounters(api, cuda.recorder));
+  }
+}
+
 void start_tracing(ThreadState& thread) {
   const uint64_t start_ns = os::now_ns();
   Recorder& recorder = thread.recorder;
@@ -51,6 +70,7 @@ void start_tracing(ThreadState& thread) {
   tracing = cuda;
   if (cuda->cupti.open(recorder.settings.cupti, recorder.health) && cuda->calls.start() &&
       cuda->activities.start()) {
+    attach_counters(*cuda);
     recorder.window.drive([cuda](bool on) {
       cuda->activities.set_tracing(on);
       cuda->calls.set_tracing(on);

@@ -16,6 +16,7 @@ struct CuptiLibrary {
 
   std::string describe(CUptiResult result) const;
 
+  std::string path;
   uint32_t version = 0;
 
   decltype(&cuptiGetVersion) get_version;

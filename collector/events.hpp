@@ -71,6 +71,7 @@ struct Labelled {  // text: the name
 struct ProfilerWorked {  // we held this thread up
   static constexpr uint8_t kType = 9;
   uint64_t start_ns, end_ns;
+  const char* name = "profiler";
 };
 
 struct FrameSeen {  // text: a Python file and then its function, or a native module
@@ -82,6 +83,11 @@ struct FrameSeen {  // text: a Python file and then its function, or a native mo
 struct OpenAccEnded {  // text: the kernel or the variable
   static constexpr uint8_t kType = 11;
   OpenAccEvent record;
+};
+
+struct CounterRead {  // text: its name, a space and its unit
+  static constexpr uint8_t kType = 12;
+  Reading record;
 };
 
 }  // namespace gputime

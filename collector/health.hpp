@@ -20,6 +20,8 @@ enum class Count {
   kInternalErrors,
   kProfilerStarts,
   kRangeMatches,
+  kUnmatchedCounters,
+  kSampleOverflows,
 };
 
 class Health {
@@ -44,8 +46,9 @@ class Health {
 
  private:
   static constexpr std::array kCountNames = {
-      "dropped_by_cupti", "untimed",         "unknown_kind",    "dropped_host_events",
-      "unwritten",        "internal_errors", "profiler_starts", "range_matches"};
+      "dropped_by_cupti",   "untimed",         "unknown_kind",    "dropped_host_events",
+      "unwritten",          "internal_errors", "profiler_starts", "range_matches",
+      "unmatched_counters", "sample_overflows"};
 
   std::array<std::atomic<uint64_t>, kCountNames.size()> counts_{};
   std::mutex mutex_;

@@ -41,6 +41,8 @@ void HostTimeline::take(uint32_t id, const EventHead& head, const char* bytes) {
       return dispatch<FrameSeen>(thread, head, bytes);
     case OpenAccEnded::kType:
       return dispatch<OpenAccEnded>(thread, head, bytes);
+    case CounterRead::kType:
+      return dispatch<CounterRead>(thread, head, bytes);
     case ProfilerWorked::kType:
       return dispatch<ProfilerWorked>(thread, head, bytes);
   }
@@ -125,7 +127,7 @@ void HostTimeline::on(Thread&, const Labelled& event, std::string_view name) {
 
 void HostTimeline::on(Thread& thread, const ProfilerWorked& event, std::string_view) {
   chunk_.add(
-      Overhead{{Time(event.start_ns), Time(event.end_ns), chunk_.text("profiler"), thread.id}});
+      Overhead{{Time(event.start_ns), Time(event.end_ns), chunk_.text(event.name), thread.id}});
 }
 
 void HostTimeline::on(Thread&, const FrameSeen& event, std::string_view text) {
@@ -141,6 +143,14 @@ void HostTimeline::on(Thread& thread, const OpenAccEnded& event, std::string_vie
   OpenAccEvent record = event.record;
   record.thread = thread.id;
   record.subject = chunk_.text(subject);
+  chunk_.add(record);
+}
+
+void HostTimeline::on(Thread&, const CounterRead& event, std::string_view label) {
+  Reading record = event.record;
+  const size_t space = label.find(' ');
+  record.name = chunk_.text(label.substr(0, space));
+  if (label.substr(space + 1) != "-") record.unit = chunk_.text(label.substr(space + 1));
   chunk_.add(record);
 }
 

@@ -32,7 +32,11 @@ struct FolderSize {
 };
 FolderSize measure_folder(const std::string& path);
 
-std::string read_small_file(const std::string& path);  // empty if it cannot be read
+std::string read_file(const std::string& path,
+                      size_t most_bytes = 4096);  // empty if it cannot be read
+
+// Whether an extended regular expression is found in the text, whatever the case.
+bool matches(const std::string& pattern, const std::string& text);
 
 void* open_library(const std::string& path, std::string& error);
 void* find_symbol(void* library, const char* name);             // in any library, if that is null

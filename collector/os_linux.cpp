@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <link.h>
 #include <pthread.h>
+#include <regex.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -66,7 +67,7 @@ uint64_t unix_ns() { return read_clock(CLOCK_REALTIME); }
 
 uint64_t process_start_ns() {
   // The start time is the 20th field after the name, which may itself hold spaces and brackets.
-  const std::string stat = read_small_file("/proc/self/stat");
+  const std::string stat = read_file("/proc/self/stat");
   size_t at = stat.rfind(')');
   for (int field = 0; field < 20 && at != std::string::npos; ++field) at = stat.find(' ', at + 1);
   if (at == std::string::npos) return 0;
@@ -94,7 +95,7 @@ std::string host_name() {
 }
 
 std::vector<std::string> command_line() {
-  const std::string line = read_small_file("/proc/self/cmdline");
+  const std::string line = read_file("/proc/self/cmdline");
   std::vector<std::string> words;
   for (size_t at = 0; at < line.size(); at += words.back().size() + 1) {
     words.emplace_back(line.c_str() + at);
@@ -134,11 +135,20 @@ FolderSize measure_folder(const std::string& path) {
   return size;
 }
 
-std::string read_small_file(const std::string& path) {
+std::string read_file(const std::string& path, size_t most_bytes) {
   const File file(path, O_RDONLY);
-  char bytes[4096];
-  const ssize_t count = file.fd() < 0 ? 0 : read(file.fd(), bytes, sizeof bytes);
-  return std::string(bytes, count > 0 ? count : 0);
+  std::string bytes(most_bytes, '\0');
+  const ssize_t count = file.fd() < 0 ? 0 : read(file.fd(), bytes.data(), bytes.size());
+  bytes.resize(count > 0 ? count : 0);
+  return bytes;
+}
+
+bool matches(const std::string& pattern, const std::string& text) {
+  regex_t compiled;
+  if (regcomp(&compiled, pattern.c_str(), REG_EXTENDED | REG_ICASE | REG_NOSUB)) return false;
+  const bool is_found = regexec(&compiled, text.c_str(), 0, nullptr, 0) == 0;
+  regfree(&compiled);
+  return is_found;
 }
 
 void* open_library(const std::string& path, std::string& error) {

@@ -8,6 +8,7 @@
 #include <mutex>
 #include <vector>
 
+#include "distorted_launches.hpp"
 #include "host_timeline.hpp"
 #include "log_writer.hpp"
 #include "remote_control.hpp"
@@ -71,6 +72,7 @@ class Recorder {
   LogWriter writer{settings, health};
   CorrelationUnwrapper unwrap;
   SeenStacks seen_stacks;
+  DistortedLaunches distorted;
 
  private:
   enum class Stage { kRunning, kGpuEnded, kEnded };

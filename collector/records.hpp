@@ -9,6 +9,7 @@
 namespace gputime {
 
 enum class Time : uint64_t {};  // monotonic nanoseconds; 0 is NULL
+enum class Real : uint64_t {};  // the bits of a double; NaN is NULL
 enum class Text : uint32_t {};  // a place in the chunk's strings; 0 is NULL
 
 // An integer with every bit set is NULL.
@@ -52,7 +53,8 @@ struct LaunchShape {
 struct Kernel : GpuWork, LaunchShape {
   static constexpr const char* kName = "kernels";
   Text symbol{};
-  uint32_t registers = 0, static_shared_bytes = 0, local_bytes = 0, carveout_percent = kNull32;
+  uint32_t registers = 0, static_shared_bytes = 0, local_bytes = 0;
+  uint16_t carveout_percent = 0xffff, distorted = 0;
 
   template <class Field>
   static void describe(Field field) {
@@ -63,6 +65,7 @@ struct Kernel : GpuWork, LaunchShape {
     field("static_shared_bytes", &Kernel::static_shared_bytes);
     field("local_bytes", &Kernel::local_bytes);
     field("carveout_percent", &Kernel::carveout_percent);
+    field("distorted", &Kernel::distorted);
   }
 };
 
@@ -156,6 +159,28 @@ struct MemoryEvent {
     field("device", &MemoryEvent::device);
     field("operation_kind", &MemoryEvent::operation_kind);
     field("memory_kind", &MemoryEvent::memory_kind);
+  }
+};
+
+// A metric of the kernel with this correlation, or of a device over a stretch of time.
+struct Reading {
+  static constexpr const char* kName = "readings";
+  Time start_ns{}, end_ns{};
+  uint64_t correlation = kNull64;
+  Real value{};
+  Text name{}, unit{};
+  uint32_t device = kNull32, position = kNull32;
+
+  template <class Field>
+  static void describe(Field field) {
+    field("start_ns", &Reading::start_ns);
+    field("end_ns", &Reading::end_ns);
+    field("correlation", &Reading::correlation);
+    field("value", &Reading::value);
+    field("name", &Reading::name);
+    field("unit", &Reading::unit);
+    field("device", &Reading::device);
+    field("position", &Reading::position);
   }
 };
 
@@ -368,6 +393,6 @@ struct Counter {
 
 using Records = std::tuple<Kernel, Copy, Memset, Call, StackFrame, FailedLaunch, Range, Overhead,
                            RecordingWindow, Device, Label, Status, Note, Counter, Migration,
-                           PageFault, MemoryEvent, OpenAccEvent>;
+                           PageFault, MemoryEvent, OpenAccEvent, Reading>;
 
 }  // namespace gputime

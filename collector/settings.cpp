@@ -44,6 +44,15 @@ Settings Settings::from_environment() {
   settings.range_skip = environment_number("GPUTIME_RANGE_SKIP");
   settings.range_count = environment_number("GPUTIME_RANGE_COUNT");
   settings.max_bytes = environment_number("GPUTIME_MAX_BYTES");
+
+  settings.metrics = environment_text("GPUTIME_METRICS");
+  settings.sampled = environment_text("GPUTIME_SAMPLED");
+  settings.sample_gpu = environment_number("GPUTIME_SAMPLE_GPU");
+  settings.metrics_kernel = environment_text("GPUTIME_METRICS_KERNEL");
+  settings.metrics_first = environment_number("GPUTIME_METRICS_FIRST");
+  settings.metrics_last = environment_number("GPUTIME_METRICS_LAST");
+  settings.pass_folder = environment_text("GPUTIME_PASS_FOLDER");
+  settings.pass = environment_number("GPUTIME_PASS");
   return settings;
 }
 

@@ -29,6 +29,13 @@ struct Settings {
   int64_t range_count = 0;  // 0: no limit
   int64_t max_bytes = 0;
 
+  std::string metrics, sampled;  // as metrics.hpp describes them
+  bool sample_gpu = false;
+  std::string metrics_kernel;
+  int64_t metrics_first = 0, metrics_last = 0;  // each kernel's launches count from 1; 0: not set
+  std::string pass_folder;                      // set when the program is run once for each pass
+  int64_t pass = 0;
+
   static Settings from_environment();
 };
 

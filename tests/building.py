@@ -56,7 +56,7 @@ def build_double(*flags, folder=BUILD / "double"):
         paths = [DOUBLE / source for source in sources]
         return build(name, paths, *cxx_flags(), *flags, *shared, folder=folder)
 
-    driver = library("libcuda.so.1", "driver.cpp", "cupti.cpp")
+    driver = library("libcuda.so.1", "driver.cpp", "cupti.cpp", "counters.cpp")
     library("libcupti.so.13", "cupti_version.cpp", links=(str(driver),))
     library("libnvidia-ml.so.1", "nvml.cpp")
     return folder

@@ -13,6 +13,14 @@ _SIZE_UNITS = {"": 1, "b": 1} | {
     for power, prefix in enumerate("kmgt", 1)
     for ending, base in (("", 1000), ("b", 1000), ("ib", 1024))
 }
+_PREFIXES = ("", "k", "M", "G", "T", "P")
+_SCALED_UNITS: Mapping[str | None, Sequence[str]] = {
+    "byte": [f"{each}B" for each in _PREFIXES],
+    "byte/second": [f"{each}B/s" for each in _PREFIXES],
+    "flop/second": [f"{each}FLOP/s" for each in _PREFIXES],
+    "nsecond": ("ns", "µs", "ms", "s"),
+}
+_SUFFIXES = {"level": " of 10", "MHz": " MHz", "W": " W", "C": " C"}
 _QUANTITY = re.compile(r"\s*(\d{1,19}(?:\.\d*)?|\.\d+)\s*([^\s\d]*)\s*")
 
 
@@ -28,6 +36,18 @@ def format_share(share: float | None) -> str:
     if share is None:
         return "-"
     return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
+
+
+def format_measure(value: float | None, unit: str | None) -> str:
+    """The value of a counter, in one of CUPTI's units."""
+    if value is None:
+        return "-"
+    if unit in _SCALED_UNITS:
+        return _scaled(value, _SCALED_UNITS[unit])
+    if unit == "percent":
+        return format_share(value / 100)
+    number = f"{value:,.0f}" if abs(value) >= 100 or value == int(value) else f"{value:.3g}"
+    return number + _SUFFIXES.get(unit or "", "")
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:

@@ -41,15 +41,19 @@ const std::vector<std::string>& kRuntimeNames =
                                   "cudaProfilerStart_v4000",
                                   "cudaProfilerStop_v4000",
                                   "cudaGetErrorString_v3020"};
-const std::vector<std::string>& kDriverNames = *new std::vector<std::string>{"",
-                                                                             "cuLaunchKernel",
-                                                                             "cuMemAlloc_v2",
-                                                                             "cuCtxSynchronize",
-                                                                             "cuGetProcAddress_v2",
-                                                                             "cuDeviceGetAttribute",
-                                                                             "cuProfilerStart",
-                                                                             "cuProfilerStop",
-                                                                             "cuModuleLoadData"};
+const std::vector<std::string>& kDriverNames =
+    *new std::vector<std::string>{"",
+                                  "cuLaunchKernel",
+                                  "cuMemAlloc_v2",
+                                  "cuCtxSynchronize",
+                                  "cuGetProcAddress_v2",
+                                  "cuDeviceGetAttribute",
+                                  "cuProfilerStart",
+                                  "cuProfilerStop",
+                                  "cuModuleLoadData",
+                                  "cuGraphLaunch",
+                                  "cuStreamBeginCapture_v2",
+                                  "cuStreamEndCapture"};
 
 struct Unfinished {
   CUpti_Activity* record;
@@ -282,10 +286,6 @@ extern "C" int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_export_tabl
 
 extern "C" CUptiResult cuptiDeviceGetNumEventDomains(CUdevice, uint32_t*) {
   return CUPTI_ERROR_LEGACY_PROFILER_NOT_SUPPORTED;
-}
-
-extern "C" CUptiResult cuptiProfilerInitialize(void*) {
-  return CUPTI_ERROR_INSUFFICIENT_PRIVILEGES;
 }
 
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char** name) {

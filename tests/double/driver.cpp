@@ -71,6 +71,7 @@ void run_kernel(uint32_t correlation, const char* symbol, uint64_t ns, uint32_t 
   kernel.staticSharedMemory = 128;
   kernel.graphNodeId = graph_node;
   kernel.graphId = graph_node ? 2 : 0;
+  if (fake::measure_kernel(symbol, uint64_t{blocks} * threads, ns)) kernel.start = kernel.end = 0;
   if (gpu.kernels_to_lose-- > 0) return;
   if (gpu.kernels_to_leave_untimed-- > 0) kernel.start = kernel.end = 0;
   fake::add_record(&kernel, kernel.end);
@@ -140,11 +141,13 @@ void double_launch_many(const char* symbol, uint64_t ns, uint64_t count) {
 }
 
 void double_launch_graph(uint32_t nodes, uint64_t ns) {
-  fake::api_call("cudaGraphLaunch", nullptr, nullptr, [&](uint32_t correlation) {
-    for (uint32_t node = 1; node <= nodes; ++node) {
-      run_kernel(correlation, "node", ns, kDefaultStream, 1000, 256, node);
-    }
-    return 0;
+  fake::api_call("cudaGraphLaunch", nullptr, nullptr, [&](uint32_t) {
+    return fake::api_call("cuGraphLaunch", nullptr, nullptr, [&](uint32_t correlation) {
+      for (uint32_t node = 1; node <= nodes; ++node) {
+        run_kernel(correlation, "node", ns, kDefaultStream, 1000, 256, node);
+      }
+      return 0;
+    });
   });
 }
 
@@ -281,6 +284,9 @@ void double_misbehave(const char* how, uint64_t amount) {
 // As much of the driver's own API as the doctor's self-test uses.
 CUresult cuInit(unsigned) { return double_init(), CUresult(number_from("DOUBLE_INIT_RESULT", 0)); }
 CUresult cuDevicePrimaryCtxRetain(CUcontext*, CUdevice) { return CUDA_SUCCESS; }
+CUresult cuCtxGetCurrent(CUcontext*) { return CUDA_SUCCESS; }
+CUresult cuCtxGetDevice(CUdevice*) { return CUDA_SUCCESS; }
+CUresult cuDeviceGetPCIBusId(char*, int, CUdevice) { return CUDA_SUCCESS; }
 CUresult cuCtxSetCurrent(CUcontext) { return CUDA_SUCCESS; }
 CUresult cuModuleLoadData(CUmodule*, const void*) { return CUDA_SUCCESS; }
 CUresult cuModuleGetFunction(CUfunction*, CUmodule, const char*) { return CUDA_SUCCESS; }

@@ -7,6 +7,15 @@ extern "C" {
 int nvmlInit_v2() { return 0; }
 int nvmlDeviceGetHandleByIndex_v2(unsigned, void**) { return 0; }
 
+int nvmlDeviceGetHandleByPciBusId_v2(const char* id, const void** handle) {
+  return *handle = id, 0;
+}
+int nvmlDeviceGetClockInfo(void*, int, unsigned* megahertz) { return *megahertz = 1500, 0; }
+int nvmlDeviceGetPowerUsage(void*, unsigned* milliwatts) { return *milliwatts = 250'500, 0; }
+int nvmlDeviceGetCurrentClocksThrottleReasons(void*, unsigned long long* bits) {
+  return *bits = 4, 0;
+}
+
 int nvmlSystemGetDriverVersion(char* text, unsigned size) {
   return std::snprintf(text, size, "580.65.06") < 0;
 }

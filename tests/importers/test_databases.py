@@ -197,3 +197,23 @@ def test_nsys_page_faults_allocations_and_openacc(tmp_path, load):
         ("a.c:21 compute", 80)
     ]
     assert file.problems == {}
+
+
+def test_nvprofs_metrics_are_read_where_their_ids_are_known(tmp_path, load):
+    file = load(
+        database(
+            tmp_path / "metrics.nvvp",
+            StringTable=strings("_id_", "k"),
+            KERNEL=[{"start": 30, "end": 80, "name": 1, "deviceId": 0, "correlationId": 1}],
+            METRIC=[
+                {"id": id, "value": struct.pack("<d", 0.75), "correlationId": 1}
+                for id in (19923062, 7)
+            ],
+        )
+    )
+
+    (kernel,) = file.report["counters"]["kernels"]
+    assert kernel["metrics"] == {
+        "achieved_occupancy": {"unit": None, "mean": 0.75, "min": 0.75, "max": 0.75}
+    }
+    assert "unknown_counters" in file.notes

@@ -44,8 +44,9 @@ def test_the_collector_is_clean(record, sanitizer):
     # Older sanitizer runtimes cannot cope with the address randomisation of newer kernels.
     fixed_addresses = ["setarch", "-R"] if shutil.which("setarch") else []
     program = [*fixed_addresses, "env", *swapped, forking_threads(double, flag, folder=folder)]
-    for options in ([], ["--paused", "--calls", "all", "--stacks", "native", "--max-size", "1GB"]):
-        run = record.run(program, *options, env=OPTIONS)
+    everything = ["--paused", "--calls", "all", "--stacks", "native", "--max-size", "1GB"]
+    for options in ([], everything, ["--metrics", "ipc"], ["--sample-gpu"]):
+        run = record.run(program, *options, env=OPTIONS | {"DOUBLE_COUNTERS": "1"})
 
         assert "Sanitizer" not in run.result.stderr
         assert "runtime error" not in run.result.stderr

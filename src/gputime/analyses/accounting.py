@@ -6,7 +6,7 @@ from functools import cached_property
 
 from gputime.analyses.gaps import GapTotals, LongGap
 from gputime.analyses.intervals import Intervals
-from gputime.analyses.scope import Scope, scope_of
+from gputime.analyses.scope import Scope, overhead_spans, scope_of
 from gputime.analyses.steps import Steps, find_steps
 from gputime.analyses.timeline import NONE, CallKind, Calls, TimeSlice, Work, WorkKind, time_slices
 from gputime.profile.columns import LARGEST
@@ -69,15 +69,6 @@ def account_for(
         for number, process in profile.each_process()
         for each in _account_for_process(number, process, scope_of(process, from_ns, to_ns))
     ]
-
-
-def overhead_spans(process: Profile, *names: str) -> Intervals:
-    if not process.has("overheads"):
-        return Intervals.of([])
-    spans = process.arrays(
-        f"SELECT start_ns, end_ns FROM overheads WHERE name IN {list(names)} AND end_ns NOT NULL"
-    )
-    return Intervals.union_of(spans["start_ns"], spans["end_ns"])
 
 
 def _account_for_process(number: int, process: Profile, scope: Scope) -> list[DeviceTime]:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -67,7 +67,9 @@ def total_launches(profile: Profile) -> LaunchTotals:
             totals.sharing_ids += int((np.diff(launches.correlation) == 0).sum())
             totals.without_work += int((due & ~launches.has_work).sum())
             if process.has("ranges") and launches.has_work.any():
-                totals.gpu_ns_by_range.update(_gpu_time_by_range(process, launches, backward))
+                totals.gpu_ns_by_range.update(
+                    sums_by_range(process, launches.starts, launches.threads, launches.gpu_ns)
+                )
             if functions or process.has("frames"):
                 _add_origins(totals, number, launches, backward, functions)
     return totals
@@ -145,34 +147,32 @@ def _times_when_launches_run_nothing(process: Profile) -> Intervals:
     return Intervals.of(spans)
 
 
-def _gpu_time_by_range(
-    process: Profile, launches: _Launches, backward: list[int]
-) -> dict[int, int]:
-    """A range gets what its own thread launched; a start/end range, what any thread did."""
+def sums_by_range(
+    process: Profile, starts: Numbers, threads: Numbers, values: Numbers
+) -> dict[int, Any]:
+    """Takes launches in order of their start, and sums their values by RANGE_KEY. A range gets what
+    its own thread launched; a start/end range, what any thread did."""
     ranges = process.arrays(
         f"""
         SELECT {RANGE_KEY} AS key, start_ns, coalesce(end_ns, {LARGEST}) AS end_ns,
                CASE WHEN kind = 'start' THEN -2 ELSE coalesce(thread, -1) END AS owner
         FROM ranges
-        WHERE kind NOT IN ('mark', 'python') AND start_ns <= {launches.starts[-1]}
-          AND (end_ns IS NULL OR end_ns > {launches.starts[0]})
+        WHERE kind NOT IN ('mark', 'python') AND start_ns <= {starts[-1]}
+          AND (end_ns IS NULL OR end_ns > {starts[0]})
         """
     )
     (only,) = process.processes.values()
-    from_backward = np.isin(launches.threads, backward)
-    gpu_ns = np.zeros(len(ranges["key"]), np.int64)
+    from_backward = np.isin(threads, backward_threads(process))
+    sums = np.zeros(len(ranges["key"]), values.dtype)
     for owner in np.unique(ranges["owner"]).tolist():
-        owned = (
-            (launches.threads == owner) | (owner == -2) | from_backward & (owner == only.state.pid)
-        )
-        starts = launches.starts[owned]
-        before = np.concatenate(([0], np.cumsum(launches.gpu_ns[owned])))
+        owned = (threads == owner) | (owner == -2) | from_backward & (owner == only.state.pid)
+        own_starts, before = starts[owned], np.concatenate(([0], np.cumsum(values[owned])))
         rows = ranges["owner"] == owner
         first, last = (
-            np.searchsorted(starts, ranges[edge][rows]) for edge in ("start_ns", "end_ns")
+            np.searchsorted(own_starts, ranges[edge][rows]) for edge in ("start_ns", "end_ns")
         )
-        gpu_ns[rows] = before[last] - before[first]
-    return sum_by(ranges["key"], gpu_ns)
+        sums[rows] = before[last] - before[first]
+    return sum_by(ranges["key"], sums)
 
 
 def _add_origins(

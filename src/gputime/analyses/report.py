@@ -8,12 +8,14 @@ from typing import TypeVar
 from gputime.analyses.accounting import Account, account_for
 from gputime.analyses.callers import with_callers
 from gputime.analyses.capture.verdict import Capture, judge_capture
+from gputime.analyses.counters import Counters, counters
 from gputime.analyses.findings.finding import Finding
 from gputime.analyses.findings.ranking import find
 from gputime.analyses.last_seen import LastSeen, last_seen
 from gputime.analyses.launches import total_launches
 from gputime.analyses.memory import MemoryUse, memory_use
 from gputime.analyses.openacc import Region, openacc_regions
+from gputime.analyses.samples import Sampled, sampled
 from gputime.analyses.selection import Selection, select
 from gputime.analyses.source_lines import SourceLine, SourceMap, source_lines
 from gputime.analyses.summaries import (
@@ -48,6 +50,7 @@ class Run:
     wall_ns: int | None
     status: int | None  # the exit status, or minus the signal
     calls_recorded: str
+    metrics: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,8 @@ class Report:
     memory: list[MemoryUse]
     unified_memory: UnifiedMemory | None
     openacc: list[Region]
+    counters: Counters | None
+    samples: list[Sampled]
 
 
 def build_report(whole: Profile, options: ReportOptions) -> Report:
@@ -111,6 +116,8 @@ def build_report(whole: Profile, options: ReportOptions) -> Report:
         memory=memory,
         unified_memory=unified,
         openacc=openacc_regions(unbroken, sources),
+        counters=counters(profile),
+        samples=sampled(unbroken),
     )
 
 
@@ -125,6 +132,7 @@ def _run(profile: Profile) -> Run:
         wall_ns=max(ends) - launches[0].start_ns if has_ended else None,
         status=max(statuses, key=bool, default=None) if has_ended else None,
         calls_recorded=profile.options.calls,
+        metrics=profile.options.metrics,
     )
 
 

@@ -33,11 +33,22 @@ def scope_of(process: Profile, from_ns: int | None, to_ns: int | None) -> Scope:
     )
     for low, high in ((from_ns, to_ns), (process.manifest.from_ns, process.manifest.to_ns)):
         wall = wall.clipped(-LARGEST if low is None else low, LARGEST if high is None else high)
+    if len(distorted := overhead_spans(process, "counters")):
+        wall = wall.without(distorted)
     active = {
         device: wall.clipped(first if has_start_up else -LARGEST, last if has_shutdown else LARGEST)
         for device, first, last in devices
     }
     return Scope(wall, active or {NONE: wall})
+
+
+def overhead_spans(process: Profile, *names: str) -> Intervals:
+    if not process.has("overheads"):
+        return Intervals.of([])
+    spans = process.arrays(
+        f"SELECT start_ns, end_ns FROM overheads WHERE name IN {list(names)} AND end_ns NOT NULL"
+    )
+    return Intervals.union_of(spans["start_ns"], spans["end_ns"])
 
 
 def _life(process: Profile) -> list[int]:

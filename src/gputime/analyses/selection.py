@@ -20,6 +20,7 @@ _TIMED_TABLES = (
     "page_faults",
     "allocations",
     "openacc",
+    "samples",
 )
 
 
@@ -57,7 +58,7 @@ def select(profile: Profile, selection: Selection) -> Profile:
     if selection.device is not None:
         _check_device(profile, selection.device)
         profile = profile.where(f"device = {selection.device}", *_GPU_TABLES).where(
-            f"coalesce(device = {selection.device}, true)", "page_faults", "allocations"
+            f"coalesce(device = {selection.device}, true)", "page_faults", "allocations", "samples"
         )
     if selection.kernel is not None:
         profile = _of_kernel(profile, selection.kernel)

@@ -13,7 +13,18 @@ from gputime import __version__
 from gputime.errors import GputimeError, LaunchError
 from gputime.system.processes import use_one_blas_thread
 
-COMMANDS = ("run", "start", "stop", "report", "query", "diff", "export", "doctor", "demo")
+COMMANDS = (
+    "run",
+    "start",
+    "stop",
+    "report",
+    "query",
+    "diff",
+    "export",
+    "metrics",
+    "doctor",
+    "demo",
+)
 _OWN_OPTIONS = ("--help", "-h", "--version")
 _FAILURE, _RUN_FAILURE, _INTERRUPTED, _PIPE_CLOSED = 2, 125, 130, 141
 

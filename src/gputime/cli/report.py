@@ -26,7 +26,7 @@ _SORT_KEYS = ("total", "calls", "mean", "median", "min", "max", "name")
     "--what-if",
     multiple=True,
     metavar="WHAT=Nx",
-    help="Project the time with faster kernels, copies, launches, kernel:NAME, or more cores.",
+    help="Project the time with faster kernels, copies, launches, kernel:NAME, or more cores, compute or bandwidth.",
 )
 def command(
     paths: tuple[Path, ...],

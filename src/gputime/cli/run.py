@@ -1,5 +1,6 @@
 import difflib
 import os
+import re
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -38,6 +39,33 @@ _NUMBER = click.IntRange(0, 2**62)
 @click.option("--skip", type=_NUMBER, metavar="N", help="With --range: leave out its first N.")
 @click.option("--count", type=_NUMBER, metavar="N", help="With --range: record N of them.")
 @click.option("--max-size", type=SIZE, help="Stop recording when the profile takes this much disk.")
+@click.option(
+    "--metrics",
+    metavar="LIST",
+    multiple=True,
+    help="Hardware counters, by name or as a set: roofline, memory, occupancy, stalls.",
+)
+@click.option(
+    "--metrics-by",
+    type=click.Choice(["kernel", "range"]),
+    help="range adds them up for each NVTX range.",
+)
+@click.option(
+    "--metrics-kernel", metavar="TEXT", help="Measure only kernels whose name contains this."
+)
+@click.option(
+    "--metrics-launches",
+    metavar="N|A-B|all",
+    help="Which launches of each kernel.  [default: all, or 3 of each shape if they need replay]",
+)
+@click.option(
+    "--rerun",
+    is_flag=True,
+    help="Run the program once for each pass, instead of replaying kernels.",
+)
+@click.option(
+    "--sample-gpu", is_flag=True, help="Sample SM, tensor and DRAM use, clocks and power."
+)
 @click.option("--cupti", type=PATH, help="Use this CUPTI instead of the best that is found.")
 @click.argument("program", nargs=-1, required=True, metavar="PROGRAM [ARGS]...")
 def command(
@@ -52,6 +80,12 @@ def command(
     skip: int | None,
     count: int | None,
     max_size: int | None,
+    metrics: tuple[str, ...],
+    metrics_by: str | None,
+    metrics_kernel: str | None,
+    metrics_launches: str | None,
+    rerun: bool,
+    sample_gpu: bool,
     cupti: Path | None,
     program: tuple[str, ...],
 ) -> NoReturn:
@@ -65,6 +99,7 @@ def command(
       gputime -o base.gputime python train.py --epochs 1
       gputime --delay 60s --duration 10s ./server
       gputime --range step --skip 5 --count 3 python train.py
+      gputime --metrics roofline ./app
     """
     if not range_ and (skip is not None or count is not None):
         raise click.UsageError("--skip and --count need --range NAME.")
@@ -72,6 +107,21 @@ def command(
         raise click.UsageError(
             "With a --duration, --count or --max-size of 0, nothing would be recorded."
         )
+    names = tuple(
+        dict.fromkeys(name for each in metrics for name in re.split(r"[,\s]+", each) if name)
+    )
+    names = names or ("memory",) * (metrics_by == "range")
+    if not names and (metrics or metrics_by or metrics_kernel or metrics_launches or rerun):
+        raise click.UsageError("Name the counters to measure with --metrics LIST.")
+    if names and sample_gpu:
+        raise click.UsageError(
+            "--metrics and --sample-gpu need the same hardware. Use one in each run."
+        )
+    if metrics_by == "range" and calls == "none":
+        raise click.UsageError(
+            "Kernels are tied to ranges through their calls, so drop --calls none."
+        )
+    first, last = _launch_numbers(metrics_launches)
     options = RecordingOptions(
         calls=calls,
         stacks=stacks,
@@ -82,8 +132,30 @@ def command(
         range_skip=skip or 0,
         range_count=count or 0,
         max_bytes=max_size or 0,
+        metrics=names,
+        metrics_by=metrics_by or "kernel",
+        metrics_kernel=re.sub(
+            r"[][\\.^$*+?(){}|]",
+            r"\\\g<0>",
+            os.fsencode(metrics_kernel or "").decode(errors="replace"),
+        ),
+        metrics_first=first,
+        metrics_last=last,
+        rerun=rerun,
+        sample_gpu=sample_gpu,
     )
     record_and_report(Request(program, options, output, force, cupti), sys.stderr)
+
+
+def _launch_numbers(text: str | None) -> tuple[int, int]:
+    if text is None:
+        return 0, 0
+    found = re.fullmatch(r"([1-9]\d{0,17})(-([1-9]\d{0,17})?)?", "1-" if text == "all" else text)
+    if not found or int(found[3] or found[1]) < int(found[1]):
+        raise click.UsageError(
+            "--metrics-launches counts from 1, and is written like 5, 5-8, 5- or all."
+        )
+    return int(found[1]), int(found[3] or 0) if found[2] else int(found[1])
 
 
 def record_and_report(request: Request, stream: TextIO) -> NoReturn:

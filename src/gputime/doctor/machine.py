@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from gputime.counters.failures import PERMISSION_FIX, WSL_PERMISSION_FIX
 from gputime.doctor.check import Check
 from gputime.system import conflicts
 from gputime.system.choice import Choice
@@ -131,11 +132,10 @@ def counter_checks(machine: Machine) -> Iterator[Check]:
 
 def counters_forbidden(machine: Machine, found: str) -> Check:
     fix = (
-        "Use sudo; in Docker, add `--cap-add=SYS_ADMIN`; or have an administrator put `options nvidia "
-        "NVreg_RestrictProfilingToAdminUsers=0` in /etc/modprobe.d/nvidia-profiling.conf and reboot."
+        WSL_PERMISSION_FIX
+        if "microsoft" in _text(machine, "proc/version").lower()
+        else PERMISSION_FIX
     )
-    if "microsoft" in _text(machine, "proc/version").lower():
-        fix = "In Windows' NVIDIA Control Panel, allow all users under Developer > Manage GPU Performance Counters."
     message = (
         "Hardware counters are for administrators only (ERR_NVGPUCTRPERM). Tracing is not affected."
     )

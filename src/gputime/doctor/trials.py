@@ -7,10 +7,10 @@ Usage: python -m gputime.doctor.trials TRIAL [CUPTI]
 import ctypes
 import os
 import sys
-from contextlib import suppress
 from ctypes import byref, c_void_p
 from pathlib import Path
 
+from gputime.counters.chip import Cupti
 from gputime.demo.driver import Gpu
 from gputime.recording.environment import native_library
 
@@ -40,11 +40,7 @@ def workload() -> None:
 
 
 def apis(path: str) -> None:
-    # CUPTI opens these by bare name, and could get another release's.
-    for sibling in ("libnvperf_host.so", "libnvperf_target.so"):
-        with suppress(OSError):
-            ctypes.CDLL(str(Path(path).with_name(sibling)))
-    cupti, checks = ctypes.CDLL(path), ctypes.CDLL(str(native_library("api_check")))
+    cupti, checks = Cupti(Path(path)).library, ctypes.CDLL(str(native_library("api_check")))
     handle = c_void_p(cupti._handle)
     gpu = Gpu()
     values = gpu.allocate(BYTES)

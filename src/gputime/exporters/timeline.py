@@ -131,6 +131,10 @@ def points(profile: Profile) -> Iterator[Point]:
                 f"FROM ({USE_OVER_TIME}) ORDER BY time_ns"
             ).rows:
                 yield Point(number, gpu, f"{space} memory (bytes)", time_ns + shift_ns, size)
+        if process.has("samples"):
+            samples = f"""SELECT device, concat(name, ' (' || unit || ')'), start_ns + {shift_ns}, value FROM samples
+                          WHERE value NOT NULL AND start_ns NOT NULL ORDER BY start_ns"""
+            yield from (Point(number, *row) for row in process.stream(samples).rows)
 
 
 def _shift_ns(profile: Profile) -> int:

@@ -9,6 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from gputime.cuda.ids import FAULT_COUNTERS, MIGRATION_COUNTERS, OVERHEAD_NAMES, call_name
+from gputime.cuda.nvprof_metrics import UNITS, VALUE_FORMATS, nvprof_metrics_by_id
 from gputime.importers import cupti_columns as cupti
 from gputime.importers.batches import RecordBatches
 from gputime.importers.context import Import
@@ -49,6 +50,7 @@ def import_nvprof_database(source: SqliteSource, job: Import) -> None:
     database.read_unified_memory()
     database.read_allocations()
     database.read_openacc()
+    database.read_metrics()
     database.read_calls()
     database.read_markers()
     database.read_names_and_devices()
@@ -115,6 +117,24 @@ class _Database:
             for rows in self._batches(table, cupti.OPENACC | {"thread": "cuThreadId"}, "thread"):
                 rows["thread"] = rows["thread"] & 0xFFFF_FFFF
                 self._add("openacc", cupti.openacc_events(rows, texts))
+
+    def read_metrics(self) -> None:
+        known, unknown = nvprof_metrics_by_id(), set()
+        columns = {"id": "id", "value": "value", "correlation": "correlationId"}
+        for row in self._source.records(PREFIX + "METRIC", columns):
+            if not (metric := known.get(row["id"])):
+                unknown.add(row["id"])
+            elif isinstance(row["value"], bytes) and len(row["value"]) == 8:
+                (value,) = struct.unpack(VALUE_FORMATS[metric.kind], row["value"])
+                named = {"name": metric.name, "unit": UNITS.get(metric.kind), "position": metric.id}
+                self.rows.add(
+                    "metrics", named | {"correlation": row["correlation"], "value": value}
+                )
+        if unknown or any(self._source.records(PREFIX + "EVENT", {"id": "id"})):
+            self._job.note(
+                "unknown_counters",
+                "Its events, and any metrics whose ids are unknown, were left out.",
+            )
 
     def read_calls(self) -> None:
         columns = cupti.CALL | {"id": "cbid", "pid": "processId", "thread": "threadId"}

@@ -91,6 +91,12 @@ def column_of(values: Sequence[Any], is_text: bool) -> Column:
     return np.ma.masked_equal(np.array(whole, np.int64), LARGEST, copy=False)
 
 
+def reals_of(values: Sequence[Any]) -> Numbers:
+    return np.ma.masked_invalid(
+        np.array([each if isinstance(each, int | float) else np.nan for each in values], float)
+    )
+
+
 def _whole(value: object) -> int:
     """A file that went through another program may have 7.0 or "7"."""
     if isinstance(value, str) and value.isdecimal() and len(value) < 19:

@@ -49,6 +49,13 @@ class RecordingOptions(Struct, frozen=True):
     range_skip: int = 0
     range_count: int = 0
     max_bytes: int = 0
+    metrics: tuple[str, ...] = ()
+    metrics_by: str = "kernel"
+    metrics_kernel: str = ""  # an extended regular expression
+    metrics_first: Integer = 0  # each kernel's launches count from 1
+    metrics_last: Integer = 0
+    rerun: bool = False
+    sample_gpu: bool = False
 
     @property
     def has_window(self) -> bool:
@@ -66,6 +73,7 @@ class Launch(Struct, frozen=True):
     options: RecordingOptions
     start_ns: Integer
     set_up_problem: Problem | None = None  # why no GPU work could be recorded
+    counters_problem: Problem | None = None
     cupti: str | None = None  # the copy that was chosen
     notes: list[Problem] = []
     program_pid: Integer | None = None

@@ -29,6 +29,7 @@ _GPU_WORK = _SPAN | {
 _SHAPE = {f"{part}_{axis}": _BIG for part in ("grid", "block") for axis in "xyz"} | {
     "dynamic_shared_bytes": _BIG
 }
+_READING = {"value": "DOUBLE", "unit": _TEXT, "position": _INT}
 
 TABLES = {
     "kernels": Table(
@@ -40,6 +41,7 @@ TABLES = {
             "local_bytes": _BIG,
             "carveout_percent": _INT,
             "symbol": _TEXT,
+            "distorted": "BOOLEAN",
         }
     ),
     "copies": Table(
@@ -104,6 +106,8 @@ TABLES = {
             "vector_length": _BIG,
         }
     ),
+    "metrics": Table({"name": _TEXT, "correlation": _BIG} | _READING),
+    "samples": Table(_SPAN | {"device": _INT} | _READING),
     "frames": Table(
         {
             "stack": _BIG,

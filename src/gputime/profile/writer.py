@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from gputime.profile import folder as layout
-from gputime.profile.columns import Columns, column_of, joined, numbers, row_count
+from gputime.profile.columns import Columns, column_of, joined, numbers, reals_of, row_count
 from gputime.profile.database import Connection
 from gputime.profile.metadata import Manifest, ProcessState, write_json
 from gputime.profile.parts import PartIndex, Rows, write_part
@@ -106,9 +106,12 @@ class ProfileWriter:
 
 def columns_from_records(table: str, records: Sequence[Mapping[str, Any]]) -> Columns:
     schema = TABLES[table].columns
+    values = {name: [record.get(name) for record in records] for name in set().union(*records)}
     return {
-        name: column_of([record.get(name) for record in records], schema[name] == "VARCHAR")
-        for name in set().union(*records)
+        name: reals_of(each)
+        if schema[name] == "DOUBLE"
+        else column_of(each, schema[name] == "VARCHAR")
+        for name, each in values.items()
     }
 
 

@@ -93,6 +93,10 @@ def _tables(segment: Segment, is_ours: bool) -> Iterator[Rows]:
                 yield Rows(table, translate(take(latest, _is_open(latest))), unfinished=True)
         stored_in = "copies" if table == "migrations" else table
         yield Rows(stored_in, translate(with_kinds_named(table, records)))
+    if readings := segment.records("readings"):
+        is_sample = np.ma.getmaskarray(numbers(readings, "correlation"))
+        yield Rows("metrics", take(readings, ~is_sample))
+        yield Rows("samples", take(readings, is_sample))
     if frames := segment.records("frames"):
         yield Rows("frames", with_source_lines(frames) if is_ours else frames)
     yield from _labels(segment)

@@ -4,6 +4,7 @@ import os
 import socket
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from gputime.errors import GputimeError, LaunchError
 from gputime.profile import folder as layout
 from gputime.profile.metadata import Launch, nonce, write_json
 from gputime.recording import environment, job, output
+from gputime.recording.counter_plan import earlier_runs, plan_counters
 from gputime.recording.program import Program, find_program
 from gputime.recording.request import Request
 from gputime.system import conflicts
@@ -42,12 +44,12 @@ def record(request: Request) -> Recording:
     variables = {name: value for name, value in variables.items() if name not in left_out}
     use_one_blas_thread()
     choice = choose_cupti(Machine(variables), find_program(command[0]), request.cupti)
+    counters = plan_counters(options, choice.path, variables)
 
     job_id, rank = job.job_id(variables), job.rank_from(variables)
     path = request.output or output.default_path(command, job_id, rank)
     origin_unix_ns = output.claim(path, job_id, request.force).origin_unix_ns or 0
     folder = path.resolve()
-    started_ns = time.monotonic_ns()
     launch = Launch(
         id=nonce(),
         host=socket.gethostname(),
@@ -57,19 +59,32 @@ def record(request: Request) -> Recording:
         options=options,
         start_ns=time.time_ns() - origin_unix_ns,
         set_up_problem=choice.problem,
+        counters_problem=counters.problem,
         cupti=os.fsencode(choice.path).decode(errors="replace") if choice.path else None,
         notes=list(left_out.values()),
     )
     _save(folder, launch, required=True)
 
-    variables |= environment.collector_variables(
-        collector, choice.path, folder, origin_unix_ns, launch
-    )
+    def variables_for(launch: Launch) -> dict[str, str]:
+        ours = environment.collector_variables(
+            collector, choice.path, folder, origin_unix_ns, launch
+        )
+        return variables | ours | counters.variables
+
     try:
-        program = Program(command, variables)
+        with earlier_runs(counters, command, variables_for(launch)) as last_pass:
+            launch = replace(launch, start_ns=time.time_ns() - origin_unix_ns)
+            return _run(path, launch, command, variables_for(launch) | last_pass)
     except LaunchError:
         _withdraw(folder, launch)
         raise
+
+
+def _run(
+    path: Path, launch: Launch, command: Sequence[str], variables: dict[str, str]
+) -> Recording:
+    folder, started_ns = path.resolve(), time.monotonic_ns()
+    program = Program(command, variables)
     launch = replace(launch, program_pid=program.pid)
     _save(folder, launch)
 

@@ -22,7 +22,7 @@ _CHECKED_FROM = 8
 _MAX_PAYLOAD_BYTES = 256 << 20
 _SECTION = struct.Struct("<II")  # kind, bytes
 _HEADER_SECTION, _STRINGS_SECTION = 0, 1
-_FORMATS = {"time": "<i8", "text": "<u4", "u16": "<u2", "u32": "<u4", "u64": "<i8"}
+_FORMATS = {"time": "<i8", "text": "<u4", "u16": "<u2", "u32": "<u4", "u64": "<i8", "f64": "<f8"}
 _NULLS = {"time": 0, "u16": 0xFFFF, "u32": 0xFFFF_FFFF, "u64": -1}
 
 _Size = Annotated[int, Meta(ge=0, le=1 << 16)]
@@ -30,7 +30,7 @@ _Size = Annotated[int, Meta(ge=0, le=1 << 16)]
 
 class Field(Struct, frozen=True):
     name: str
-    type: Literal["time", "text", "u16", "u32", "u64"]
+    type: Literal["time", "text", "u16", "u32", "u64", "f64"]
     offset: _Size
 
 
@@ -119,6 +119,8 @@ class Segment:
     ) -> Column:
         if field.type == "text":
             return _texts(stored, chunks, counts)
+        if field.type == "f64":
+            return np.ma.masked_invalid(stored.astype(float))
         values = stored.astype(np.int64)
         missing = values == _NULLS[field.type]
         if field.type == "time":

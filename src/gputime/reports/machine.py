@@ -21,7 +21,7 @@ _TABLES = ("gpu", "source_lines", "calls", "ranges")
 _CSV_COLUMNS = (
     "section", "name", "calls", "total_ns", "share", "mean_ns", "median_ns", "min_ns", "max_ns",
     "stddev_ns", "kind", "bytes", "pageable_bytes", "bytes_per_s", "errors", "domain", "gpu_ns",
-    "file", "line", "function", "launches",
+    "file", "line", "function", "launches", "metric", "value", "unit",
 )  # fmt: skip
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -44,7 +44,7 @@ def write_report_csv(report: Report, rows: int | None, stream: TextIO) -> None:
         for table in _TABLES
         for row in (getattr(report, table) or [])[: rows or None]
     )
-    every = chain(records, _memory_and_openacc(report))
+    every = chain(records, _memory_and_openacc(report), _counters(report))
     cells = ([record.get(column) for column in _CSV_COLUMNS] for record in every)
     write_result_csv(Result(_CSV_COLUMNS, cells), stream)
 
@@ -74,6 +74,24 @@ def _memory_and_openacc(report: Report) -> Iterator[dict[str, Any]]:
                 "bytes": sum(moved) if moved else None,
             }
         )
+
+
+def _counters(report: Report) -> Iterator[dict[str, Any]]:
+    def row(
+        section: str, name: str | None, metric: str, value: float | None, unit: str | None
+    ) -> dict[str, Any]:
+        return {"section": section, "name": name, "metric": metric, "value": value, "unit": unit}
+
+    for kernel in report.counters.kernels if report.counters else ():
+        for metric, spread in kernel.metrics.items():
+            yield row("counters", kernel.name, metric, spread.mean, spread.unit) | {
+                "launches": kernel.measured
+            }
+    for range_ in (report.counters and report.counters.ranges) or ():
+        for metric, each in range_.metrics.items():
+            yield row("range_counters", range_.name, metric, each.value, each.unit)
+    for sampled in report.samples:
+        yield row("samples", f"GPU {sampled.device}", sampled.name, sampled.mean, sampled.unit)
 
 
 def write_result_csv(result: Result, stream: TextIO) -> None:

@@ -3,6 +3,7 @@
 from gputime.analyses.report import Report
 from gputime.analyses.source_lines import Place, SourceLine
 from gputime.analyses.summaries import START_UP_ROW, CallSummary, GpuSummary, RangeSummary, Summary
+from gputime.reports.counters_text import counter_tables, sample_tables
 from gputime.reports.memory_text import memory_tables, unified_memory_tables
 from gputime.reports.openacc_text import openacc_tables
 from gputime.reports.tables import Row, Table
@@ -13,12 +14,14 @@ _FIGURES = ("Total", "Calls", "Mean", "Median", "Min", "Max")
 _LEAST_NEEDED = ("Min", "Mean", "Max")
 
 
-def summary_tables(report: Report) -> list[Table]:
+def summary_tables(report: Report, brief: bool) -> list[Table]:
     shared = ("Share", *_FIGURES)
     work = [_gpu_row(row) for row in report.gpu if row.kind != "migration"]
     is_unfiltered = report.selection.keeps_all_work
     return [
         Table("GPU work", shared, work, 4, _LEAST_NEEDED, True),
+        *counter_tables(report.counters, report.run.metrics, brief),
+        *sample_tables(report.samples),
         *(openacc_tables(report.openacc) + unified_memory_tables(report.unified_memory))
         * is_unfiltered,
         Table(

@@ -28,6 +28,7 @@ _PLAIN_LETTERS = str.maketrans(
         "░": ".",
         "·": "_",
         "▚": "+",
+        **dict(zip("▁▂▃▄▅▆▇", "_.,-=+*", strict=True)),
     }
 )
 

@@ -39,7 +39,7 @@ def report_lines(report: Report, options: TextOptions) -> list[Text]:
         head += projection_lines(report.what_if, options.width)
     foot = _footer(report, options)
 
-    tables = [table for table in summary_tables(report) if table.rows]
+    tables = [table for table in summary_tables(report, brief) if table.rows]
     if brief:
         room = MAX_LINES - options.lines_used - len(foot)
         head = head if report.what_if else head[:room]

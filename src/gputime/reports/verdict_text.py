@@ -22,6 +22,8 @@ def verdict_lines(report: Report, width: int, brief: bool) -> list[Text]:
     lines = [_title(report, width), _headline(capture)]
     lines += paragraph("  GPU:  ", _device_side(capture), width, "dim", limit=2)
     lines += paragraph("  Host: ", _host_side(report), width, "dim", limit=2)
+    if report.counters:
+        lines += paragraph("  Counters: ", report.counters.plan, width, "dim", limit=3)
     lines += _listing("  ! ", capture.problems, "red", width, _PROBLEMS_SHOWN if brief else None)
     lines += _listing("  - ", capture.notes, "dim", width, _NOTES_SHOWN if brief else None)
     if selection := report.selection.describe():

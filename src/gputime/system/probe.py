@@ -12,7 +12,7 @@ from typing import Generic, TypeVar
 import msgspec
 from msgspec import Struct
 
-_SCRIPT = Path(__file__).with_name("probe_script.py")
+_SCRIPT = ("-I", "-S", str(Path(__file__).with_name("probe_script.py")))
 _TIME_LIMIT_S = 10.0
 
 
@@ -49,12 +49,20 @@ _A = TypeVar("_A", bound=Answer)
 class Probe(Generic[_A]):
     """Starts at once, so that several can run side by side."""
 
-    def __init__(self, kind: type[_A], environment: Mapping[str, str], *question: str) -> None:
+    def __init__(
+        self,
+        kind: type[_A],
+        environment: Mapping[str, str],
+        *question: str,
+        script: tuple[str, ...] = _SCRIPT,
+        limit_s: float | None = None,
+    ) -> None:
         self._kind = kind
-        self._deadline = time.monotonic() + _TIME_LIMIT_S
+        self._limit_s = limit_s or _TIME_LIMIT_S
+        self._deadline = time.monotonic() + self._limit_s
         self._answer: _A | None = None
         self._process = subprocess.Popen(
-            [sys.executable, "-I", "-S", _SCRIPT, *question],
+            [sys.executable, *script, *question],
             env=environment,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
@@ -79,7 +87,7 @@ class Probe(Generic[_A]):
             return msgspec.json.decode(output, type=self._kind)
         except subprocess.TimeoutExpired:
             self.abandon()
-            return self._kind(error=f"it did not answer within {_TIME_LIMIT_S:g} s")
+            return self._kind(error=f"it did not answer within {self._limit_s:g} s")
         except msgspec.MsgspecError:
             status = self._process.returncode
             ending = signal.strsignal(-status) if status < 0 else f"exit status {status}"

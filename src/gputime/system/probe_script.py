@@ -7,6 +7,7 @@ import ctypes
 import json
 import os
 import sys
+from collections.abc import Callable
 from ctypes import byref
 
 _NEEDED = (
@@ -61,11 +62,11 @@ def cupti(path: str) -> dict[str, object]:
     return {"result": result, "api_version": version.value}
 
 
-def main(question: str, *arguments: str) -> None:
+def answer_and_exit(work: Callable[[], object]) -> None:
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # the libraries may print
     try:
-        answer = globals()[question](*arguments)
+        answer = work()
     except (OSError, AttributeError) as error:
         answer = {"error": str(error)}
     answers.write(json.dumps(answer))
@@ -74,4 +75,4 @@ def main(question: str, *arguments: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    answer_and_exit(lambda: globals()[sys.argv[1]](*sys.argv[2:]))

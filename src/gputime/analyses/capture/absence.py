@@ -23,8 +23,10 @@ _OUR_OPTIONS_WITH_VALUE = (
     "--max-size",
     "--skip",
     "--count",
+    "--metrics",
+    "--metrics-by",
 )
-_OUR_SWITCHES = ("--paused",)
+_OUR_SWITCHES = ("--paused", "--sample-gpu")
 
 
 def explain_absence(profile: Profile, still_running: bool) -> Iterator[Problem]:

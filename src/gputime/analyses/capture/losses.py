@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from gputime.analyses.launches import LaunchTotals
+from gputime.counters.failures import explain
 from gputime.profile.metadata import Problem
 from gputime.profile.profile import Profile
 from gputime.units import counted, listed
@@ -54,7 +55,42 @@ def loss_problems(profile: Profile) -> Iterator[Problem]:
     for name, (message, fix) in _LOSSES.items():
         if counters[name]:
             yield Problem(name, message.format(counted(counters[name], "record")), fix)
+    if unmatched := counters["unmatched_counters"]:
+        yield Problem(
+            "unmatched_counters",
+            f"The counters of {counted(unmatched, 'launch', 'launches')} could not be matched to their kernels.",
+            "With --rerun the program must launch the same kernels each time."
+            if profile.options.rerun
+            else "Measure fewer, with --metrics-kernel TEXT.",
+        )
+    if counters["sample_overflows"]:
+        yield Problem(
+            "samples_lost",
+            "Some of the GPU's samples were not read in time.",
+            "Leave the program a free core.",
+        )
     yield from damage_problems(profile)
+
+
+def counter_problems(profile: Profile, still_running: bool) -> Iterator[Problem]:
+    notes = [each.state.notes for each in profile.processes.values()]
+    problems = [each.counters_problem for each in profile.launches if each.counters_problem]
+    problems += [explain(each["counters_error"]) for each in notes if "counters_error" in each]
+    yield from {each.id: each for each in problems}.values()
+    for error in {each["gauges_error"] for each in notes if "gauges_error" in each}:
+        yield Problem(
+            "no_gauges",
+            f"Clocks and power are missing: {error}.",
+            "Check that `nvidia-smi` works here.",
+        )
+    has_none = profile.options.metrics and profile.has("kernels") and not profile.has("metrics")
+    was_tried = any("counter_passes" in each for each in notes)
+    if has_none and not (problems or was_tried or still_running):
+        yield Problem(
+            "nothing_measured",
+            "No launch had its counters measured.",
+            "Check --metrics-kernel and --metrics-launches. Kernels in graphs, and NCCL's, are never measured.",
+        )
 
 
 def damage_problems(profile: Profile) -> Iterator[Problem]:

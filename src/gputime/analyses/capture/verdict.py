@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 from gputime.analyses.capture.absence import explain_absence, misplaced_options
 from gputime.analyses.capture.endings import ending_problems, running_processes
-from gputime.analyses.capture.losses import loss_problems, missing_kernels
+from gputime.analyses.capture.losses import counter_problems, loss_problems, missing_kernels
 from gputime.analyses.capture.remarks import remarks
 from gputime.analyses.launches import LaunchTotals
 from gputime.profile.metadata import Problem
@@ -32,6 +32,7 @@ def judge_capture(profile: Profile, launches: LaunchTotals) -> Capture:
         *ending_problems(profile, running),
         *([] if cannot_tell else missing_kernels(profile, launches)),
         *loss_problems(profile),
+        *counter_problems(profile, still_running=bool(running)),
     ]
     counts = {table: profile.row_count(table) for table in _COUNTED_TABLES}
     is_counted = profile.has("calls") and not profile.manifest.is_excerpt

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from gputime.analyses.accounting import overhead_spans
 from gputime.analyses.findings.finding import Finding, Subject, at
 from gputime.analyses.intervals import Intervals
+from gputime.analyses.scope import overhead_spans
 
 _SMALLEST_SHARE = 0.15  # of the whole wall time, since some loading belongs to every start-up
 _SMALLEST_NS = 100_000_000

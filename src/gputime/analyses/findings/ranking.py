@@ -14,16 +14,15 @@ from gputime.analyses.findings.page_faults import page_faults
 from gputime.analyses.source_lines import SourceMap
 from gputime.profile.profile import Profile
 
-_RULES: tuple[Callable[[Subject], Iterator[Finding]], ...] = (
+_Rule = Callable[[Subject], Iterator[Finding]]
+_ABOUT_IDLENESS: tuple[_Rule, ...] = (
     idle.launch_bound,
     idle.needless_synchronisation,
     idle.allocation_in_loop,
     idle.idle_gaps,
-    copy_findings,
-    kernel_findings,
-    page_faults,
     loading,
 )
+_ABOUT_WORK: tuple[_Rule, ...] = (copy_findings, kernel_findings, page_faults)
 
 
 def find(profile: Profile, times: Sequence[DeviceTime], sources: SourceMap) -> list[Finding]:
@@ -34,7 +33,9 @@ def find(profile: Profile, times: Sequence[DeviceTime], sources: SourceMap) -> l
         subject = Subject(profile.of_processes([account.process]), time, sources)
         if not subject.process.has("gpu_work"):
             continue
-        for finding in (each for rule in _RULES for each in rule(subject)):
+        # Counters make gaps of their own.
+        rules = _ABOUT_WORK if subject.process.has("metrics") else _ABOUT_IDLENESS + _ABOUT_WORK
+        for finding in (each for rule in rules for each in rule(subject)):
             if finding.id not in worst or _stake(finding) > _stake(worst[finding.id]):
                 worst[finding.id] = replace(finding, process=account.process, device=account.device)
     return [*failed_calls(profile, sources), *sorted(worst.values(), key=_stake, reverse=True)]

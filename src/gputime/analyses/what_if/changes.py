@@ -9,19 +9,21 @@ _TARGETS = {
     "launches": "launches",
     "launch": "launches",
     "cores": "cores",
+    "compute": "compute",
+    "bandwidth": "bandwidth",
 }
 _CHANGE = re.compile(r"(.+)=\s*(\d{1,6}(?:\.\d*)?|\.\d+)\s*[x×]?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Change:
-    target: str  # kernels, kernel, copies, launches or cores
+    target: str  # kernels, kernel, copies, launches, cores, compute or bandwidth
     factor: float
     kernel: str | None = None
 
     def __str__(self) -> str:
-        if self.target == "cores":
-            return f"{self.factor:g}× the cores"
+        if self.target in ("cores", "compute", "bandwidth"):
+            return f"{self.factor:g}× the {self.target}"
         return f"{repr(self.kernel) if self.kernel else self.target} {self.factor:g}× as fast"
 
 
@@ -30,7 +32,7 @@ def parse_change(text: str) -> Change:
     if not match or float(match[2]) < 0.001:
         raise GputimeError(
             f"{text!r} is not a change.",
-            "Write it like kernels=6x, copies=2x, launches=2x, cores=6x or kernel:NAME=3x.",
+            "Write it like kernels=6x, copies=2x, launches=2x, cores=6x, compute=6x, bandwidth=2x or kernel:NAME=3x.",
         )
     what, factor = match[1].strip(), float(match[2])
     if what in _TARGETS:

@@ -4,6 +4,7 @@ from math import prod
 
 from gputime.analyses.accounting import Account
 from gputime.analyses.kernel_shapes import BLOCKS_SQL
+from gputime.analyses.roofline import roofline_of
 from gputime.analyses.timeline import CALL_KIND_SQL
 from gputime.analyses.unified_memory import uses_unified_memory
 from gputime.analyses.what_if.changes import Change
@@ -16,10 +17,13 @@ from gputime.symbols.libraries import COMMUNICATION_KERNEL
 MAX_REPLAYED_EVENTS = 4_000_000  # a process; some 30 s and 2 GB
 
 _IS_COMMUNICATION = f"regexp_matches(name, {literal(COMMUNICATION_KERNEL)})"
+_BY_ROOFLINE = ("compute", "bandwidth")
 _ASSUMPTIONS = {
     "always": "The host's own work takes as long as it did, and its threads keep their order.",
     "launches": "Only the launch calls get faster, not the host code between them.",
     "communication": "Communication takes as long as it did.",
+    "roofline": "Each kernel gets faster until another part of the GPU limits it. Those that are "
+    "latency-bound or were not measured stay as they are, and launches that were replayed are left out.",
     "faults": "Kernels wait for managed memory here, and that would not really get faster with them.",
     "cores": "A kernel uses no more multiprocessors than it has blocks. The slow end is for kernels "
     "that memory bandwidth holds back, since that may not grow with the cores.",
@@ -71,6 +75,7 @@ def project(profile: Profile, accounts: Sequence[Account], changes: Sequence[Cha
     reasons |= {"processes"} if len(walls) > 1 else set()
     reasons |= {"communication"} if any(each.parts["communication"] for each in accounts) else set()
     reasons |= {"faults"} if uses_unified_memory(profile) else set()
+    reasons |= {"roofline" for each in changes if each.target in _BY_ROOFLINE}
     low_ns, high_ns = max(lows), max(highs)
     return Projection(
         changes=list(map(str, changes)),
@@ -98,6 +103,11 @@ def _check(profile: Profile, changes: Sequence[Change]) -> None:
             raise GputimeError(
                 "This profile lacks the grids or the GPU's size.", "Use kernels= instead of cores=."
             )
+        if change.target in _BY_ROOFLINE and not roofline_of(profile):
+            raise GputimeError(
+                f"{change.target}= needs to know what limits each kernel.",
+                "Record with `--metrics roofline`.",
+            )
         if change.target == "launches" and not profile.has("calls"):
             raise GputimeError("This profile has no CUDA calls.", "Record without `--calls none`.")
 
@@ -107,7 +117,7 @@ _WITH_DEVICES = "kernels LEFT JOIN (SELECT process, device, multiprocessors FROM
 
 def _savings(process: Profile, changes: Sequence[Change], reasons: set[str]) -> list[float]:
     """One figure, or two bounds."""
-    work = _work_sql(changes)
+    work = _work_sql(process, changes)
     (events,) = process.row("SELECT (SELECT count(*) FROM gpu_work) + (SELECT count(*) FROM calls)")
     if not process.has("calls") or events > MAX_REPLAYED_EVENTS:
         reasons.add("too large" if process.has("calls") else "no calls")
@@ -139,10 +149,17 @@ def _savings(process: Profile, changes: Sequence[Change], reasons: set[str]) -> 
     ]
 
 
-def _work_sql(changes: Sequence[Change]) -> str:
+def _work_sql(process: Profile, changes: Sequence[Change]) -> str:
     by_name = "".join(
         f" * if({_matches(each.kernel)}, {each.factor}, 1)" for each in changes if each.kernel
     )
+    if any(each.target in _BY_ROOFLINE for each in changes):
+        factors = [_factor(changes, target) for target in _BY_ROOFLINE]
+        cases = (
+            f"WHEN {literal(name)} THEN {each.speed_up(*factors)}"
+            for name, each in roofline_of(process).items()
+        )
+        by_name += f" * (CASE name WHEN NULL THEN 1 {' '.join(cases)} ELSE 1 END)::DOUBLE"
     cores = _core_speed_up(_factor(changes, "cores"))
     columns = "start_ns, end_ns, device, stream, correlation"
     return f"""

@@ -1,0 +1,51 @@
+"""What hardware counters cost. Only one process can hold them, so the runs take turns."""
+
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+from benchmarks.tools import GPUTIME, capture_of, compile_cuda, spread
+
+LAUNCHES = 2000
+ONE_PASS = "dram__bytes_read.sum,dram__bytes_write.sum,gpu__time_duration.sum"
+
+
+def one_pass(folder: Path, rounds: int) -> None:
+    tools = {"bare": [], "gputime --metrics": _gputime(folder, "--metrics", ONE_PASS)}
+    if ncu := shutil.which("ncu"):
+        tools["ncu"] = [
+            ncu,
+            "--clock-control",
+            "none",
+            "--cache-control",
+            "none",
+            "--metrics",
+            ONE_PASS,
+        ]
+    _compare(folder, tools, rounds)
+
+
+def sampling(folder: Path, rounds: int) -> None:
+    _compare(folder, {"gputime --sample-gpu": _gputime(folder, "--sample-gpu"), "bare": []}, rounds)
+
+
+def _gputime(folder: Path, *options: str) -> list:
+    return [*GPUTIME, "--force", "-o", folder / "counters.gputime", *options]
+
+
+def _compare(folder: Path, tools: dict[str, list], rounds: int) -> None:
+    program = [compile_cuda("saxpy", folder), str(LAUNCHES)]
+    whole: dict[str, list[float]] = {name: [] for name in tools}
+    each: dict[str, list[float]] = {name: [] for name in tools}
+    for _ in range(rounds):
+        for name, prefix in tools.items():
+            began = time.monotonic()
+            result = subprocess.run([*prefix, *program], capture_output=True, text=True, check=True)
+            whole[name].append(time.monotonic() - began)
+            each[name].append(float(result.stdout.partition("ns a launch:")[2].split()[0]) / 1e3)
+        if not capture_of(folder / "counters.gputime")["complete"]:
+            raise SystemExit("the capture is incomplete")
+    print(f"\n{f'{LAUNCHES:,} launches':<26}{'whole process, s':<26}µs a launch, once set up")
+    for name in tools:
+        print(f"  {name:<24}{spread(whole[name]):<26}{spread(each[name])}", flush=True)

@@ -1,0 +1,34 @@
+"""nvprof's metrics, by name and by the ids in its databases. Each GPU generation has its own ids."""
+
+import json
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+_VOLTA = 304  # in the upper half of an id
+UNITS = {"percent": "percent", "throughput": "byte/second", "level": "level"}
+VALUE_FORMATS = {"real": "<d", "percent": "<d", "count": "<Q", "throughput": "<Q", "level": "<I4x"}
+
+
+class NvprofMetric(NamedTuple):
+    name: str
+    title: str
+    kind: str  # real, count, percent, throughput or level
+    id: int
+
+
+@cache
+def nvprof_metrics_by_id() -> dict[int, NvprofMetric]:
+    rows = json.loads(Path(__file__).with_suffix(".json").read_bytes())
+    return {
+        id: NvprofMetric(name, title, kind, id) for name, title, kind, ids in rows for id in ids
+    }
+
+
+@cache
+def nvprof_metrics() -> dict[str, NvprofMetric]:
+    """As the last generation with nvprof's counters had them, where it did."""
+    ordered = sorted(
+        nvprof_metrics_by_id().values(), key=lambda each: (each.id >> 16 == _VOLTA, each.id)
+    )
+    return {each.name: each for each in ordered}

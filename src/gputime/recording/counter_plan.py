@@ -1,0 +1,75 @@
+"""Settles, before the program starts, how its counters will be measured."""
+
+import signal
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from gputime.errors import LaunchError
+from gputime.profile.metadata import Problem, RecordingOptions
+from gputime.recording.program import Program
+
+
+@dataclass(frozen=True)
+class CounterPlan:
+    variables: dict[str, str] = field(default_factory=dict)
+    runs: int = 1
+    problem: Problem | None = None
+
+
+def plan_counters(
+    options: RecordingOptions, cupti: Path | None, environment: Mapping[str, str]
+) -> CounterPlan:
+    """Raises GputimeError for a name that is wrong. Whatever else fails costs only the counters."""
+    if not (options.metrics or options.sample_gpu):
+        return CounterPlan()
+    from gputime.counters.answers import Plan, ask
+    from gputime.counters.failures import explain
+    from gputime.counters.resolving import check_spelling
+
+    check_spelling(options.metrics)
+    if not cupti:
+        return CounterPlan()
+    plan = ask(Plan, environment, "plan" if options.metrics else "sampling", cupti, options.metrics)
+    problem = explain(plan.error, "WSL_DISTRO_NAME" in environment) if plan.error else None
+    settings = {
+        "METRICS" if options.metrics else "SAMPLED": "\n".join(map(str, plan.metrics)),
+        "SAMPLE_GPU": int(options.sample_gpu),
+        "METRICS_KERNEL": options.metrics_kernel,
+        "METRICS_FIRST": options.metrics_first,
+        "METRICS_LAST": options.metrics_last,
+    }
+    variables = {f"GPUTIME_{name}": str(value) for name, value in settings.items() if value}
+    return CounterPlan(variables, plan.passes if options.rerun else 1, problem)
+
+
+@contextmanager
+def earlier_runs(
+    plan: CounterPlan, command: Sequence[str], variables: Mapping[str, str]
+) -> Iterator[dict[str, str]]:
+    """Runs the program for every pass but the last, and gives the variables for that one."""
+    if plan.runs == 1:
+        yield {}
+        return
+    with tempfile.TemporaryDirectory(prefix="gputime-") as folder:
+
+        def for_pass(number: int) -> dict[str, str]:
+            return {"GPUTIME_PASS_FOLDER": folder, "GPUTIME_PASS": str(number)}
+
+        blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [])
+        for number in range(plan.runs - 1):
+            status = Program(
+                command, {**variables, **for_pass(number), "GPUTIME_PROFILE": folder}
+            ).wait()
+            signal.pthread_sigmask(
+                signal.SIG_SETMASK, blocked
+            )  # or the next run would inherit ours
+            if status < 0:
+                raise LaunchError(
+                    f"Run {number + 1} of {plan.runs} was ended by signal {-status}.",
+                    "Without --rerun, what it measured until then is kept.",
+                    128 - status,
+                )
+        yield for_pass(plan.runs - 1)

@@ -1,0 +1,108 @@
+"""Counters and samples, as tables."""
+
+from collections.abc import Iterator, Sequence
+
+from gputime.analyses.counters import Counters, KernelCounters, RangeCounters
+from gputime.analyses.samples import Sampled
+from gputime.counters.definitions import ROOFLINE
+from gputime.reports.names import short_names
+from gputime.reports.tables import NOT_IN_BRIEF, Row, Table
+from gputime.units import counted, format_measure, format_share
+
+_LIMITS = {"dram": "DRAM", "l2": "L2", "l1": "L1", "fp32": "FP32", "fp64": "FP64"}
+_BARS = "▁▂▃▄▅▆▇█"
+_WEIGHT = 12  # whoever asked for counters wants them before the other tables
+
+
+def counter_tables(counters: Counters | None, asked_for: Sequence[str], brief: bool) -> list[Table]:
+    if not counters:
+        return []
+    rooflines = [
+        Row(
+            [
+                roofline.bound,
+                f"{format_share(roofline.share_of_peak)} {_LIMITS.get(roofline.limit, roofline.limit)}",
+                format_measure(roofline.flops_per_byte, None),
+                format_measure(roofline.flops_per_s, "flop/second"),
+                format_measure(roofline.dram_bytes_per_s, "byte/second"),
+            ],
+            each.name,
+        )
+        for each in counters.kernels
+        if (roofline := each.roofline)
+    ]
+    # The roofline's table says what its own metrics mean.
+    hidden = set(ROOFLINE) - set(asked_for) if brief and rooflines else set()
+    names = short_names([each.name for each in counters.kernels], 40)
+    by_kernel = [
+        row for each in counters.kernels for row in _kernel_rows(each, names[each.name], hidden)
+    ]
+    by_range = [row for each in counters.ranges or () for row in _range_rows(each)]
+    return [
+        Table(
+            "Roofline",
+            ("Bound", "Of peak", "FLOP/B", "Compute", "DRAM"),
+            rooflines,
+            4,
+            ("DRAM",),
+            True,
+        ),
+        Table("Counters by range", ("Value",), by_range, _WEIGHT),
+        Table(
+            "Counters by kernel",
+            ("Mean", "Min", "Max"),
+            by_kernel,
+            NOT_IN_BRIEF if by_range else _WEIGHT,
+        ),
+    ]
+
+
+def _kernel_rows(kernel: KernelCounters, name: str, hidden: set[str]) -> Iterator[Row]:
+    shown = {metric: spread for metric, spread in kernel.metrics.items() if metric not in hidden}
+    if shown:
+        yield Row(
+            ["", "", ""],
+            name,
+            f"{kernel.measured:,} of {counted(kernel.launches, 'launch', 'launches')}",
+        )
+    for metric, each in shown.items():
+        yield Row(
+            [format_measure(value, each.unit) for value in (each.mean, each.min, each.max)],
+            f"  {metric}",
+        )
+
+
+def _range_rows(range_: RangeCounters) -> Iterator[Row]:
+    estimated = f", {range_.estimated:,} estimated" * bool(range_.estimated)
+    yield Row(
+        [""],
+        range_.name,
+        f"{range_.measured:,} of {counted(range_.kernels, 'kernel')} measured{estimated}",
+    )
+    for metric, each in range_.metrics.items():
+        yield Row([format_measure(each.value, each.unit)], f"  {metric}")
+
+
+def sample_tables(samples: Sequence[Sampled]) -> list[Table]:
+    several = len({(each.process, each.device) for each in samples}) > 1
+    rows = [
+        Row(
+            [
+                *(format_measure(value, each.unit) for value in (each.mean, each.min, each.max)),
+                _sparkline(each),
+            ],
+            each.name,
+            f"GPU {each.device} of process {each.process}" * several,
+        )
+        for each in samples
+        if each.max or not each.name.startswith("throttled")
+    ]
+    return [Table("Sampled", ("Mean", "Min", "Max", "Over time"), rows, _WEIGHT)]
+
+
+def _sparkline(sampled: Sampled) -> str:
+    top = 100 if sampled.unit == "percent" else sampled.max or 1
+    return "".join(
+        " " if value is None else _BARS[max(0, min(len(_BARS) - 1, int(len(_BARS) * value / top)))]
+        for value in sampled.over_time
+    )
