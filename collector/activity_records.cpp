@@ -54,6 +54,7 @@ class Translator {
   void add(const CUpti_ActivityKernel9& from) {
     Kernel kernel;
     if (!recorder_.settings.metrics.empty()) {
+      if (text_of(from.name) == "WaitNs") return;  // the range profiler's own, after each kernel
       const auto kind = recorder_.distorted.take_record(recorder_.unwrap(from.correlationId));
       if (kind == DistortedLaunches::Kind::kAnotherReplay) return;
       kernel.distorted = kind == DistortedLaunches::Kind::kFirstRecord;

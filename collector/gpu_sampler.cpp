@@ -13,6 +13,12 @@ constexpr uint32_t kSamplesARead = 512;
 constexpr size_t kHardwareBufferBytes = 64 << 20;
 constexpr std::chrono::milliseconds kReadPeriod{100};
 
+// CUPTI 13.0 gives samples our own clock, but does not promise to.
+int64_t offset_from_first(uint64_t first_end, uint64_t started_ns) {
+  const int64_t offset_ns = started_ns + kIntervalNs - first_end;
+  return std::abs(offset_ns) < 1'000'000'000 ? 0 : offset_ns;
+}
+
 }  // namespace
 
 template <class Body>
@@ -140,15 +146,14 @@ bool GpuSampler::read_counters(ThreadState& thread, Gpu& gpu) {
   for (size_t index = 0; index < info.numCompletedSamples; ++index) {
     sample.sampleIndex = index;
     CALL(cupti_, cuptiPmSamplingCounterDataGetSampleInfo, &sample);
-    if (!gpu.clock_offset_ns) {
-      // Samples have the GPU's clock. The first, which has no true start, ends as sampling begins.
-      gpu.clock_offset_ns = gpu.started_ns - sample.endTimestamp;
-      continue;
-    }
-    if (!Window::is_open(recorder_.window.epoch()) || sample.endTimestamp <= sample.startTimestamp)
-      continue;
-    Reading reading{Time(sample.startTimestamp + gpu.clock_offset_ns),
-                    Time(sample.endTimestamp + gpu.clock_offset_ns)};
+    if (!gpu.clock_offset_ns)
+      gpu.clock_offset_ns = offset_from_first(sample.endTimestamp, gpu.started_ns);
+    // The first sample has no true start.
+    const uint64_t start_ns =
+        std::max(sample.startTimestamp + *gpu.clock_offset_ns, gpu.started_ns);
+    const uint64_t end_ns = sample.endTimestamp + *gpu.clock_offset_ns;
+    if (!Window::is_open(recorder_.window.epoch()) || end_ns <= start_ns) continue;
+    Reading reading{Time(start_ns), Time(end_ns)};
     reading.device = gpu.device;
     metrics_.emit(thread, reading, gpu.schedule->evaluate(gpu.data, index));
   }

@@ -4,6 +4,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 
 #include "call_observer.hpp"
 #include "metrics.hpp"
@@ -22,7 +23,7 @@ class GpuSampler final : public CallObserver {
     CUpti_PmSampling_Object* sampler = nullptr;
     Image data;
     uint64_t started_ns = 0, gauged_ns = 0;
-    int64_t clock_offset_ns = 0;
+    std::optional<int64_t> clock_offset_ns;
     void* nvml_handle = nullptr;
   };
 

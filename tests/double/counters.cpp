@@ -61,10 +61,11 @@ double value_of(const char* counter, const Measured& kernel) {
 
 }  // namespace
 
-bool fake::measure_kernel(const char* symbol, uint64_t threads, uint64_t ns) {
+fake::Measuring fake::measure_kernel(const char* symbol, uint64_t threads, uint64_t ns) {
   const std::lock_guard lock(mutex);
-  if (is_started) waiting.push_back({threads, ns, 0, has(symbol, "stream"), has(symbol, "math")});
-  return is_started && config.replayMode == CUPTI_KernelReplay;
+  if (!is_started) return Measuring::kNot;
+  waiting.push_back({threads, ns, 0, has(symbol, "stream"), has(symbol, "math")});
+  return config.replayMode == CUPTI_KernelReplay ? Measuring::kByReplay : Measuring::kInOnePass;
 }
 
 CUptiResult cuptiProfilerInitialize(CUpti_Profiler_Initialize_Params*) {
@@ -201,7 +202,7 @@ CUptiResult cuptiPmSamplingCounterDataImageInitialize(
 }
 
 CUptiResult cuptiPmSamplingStart(CUpti_PmSampling_Start_Params*) {
-  return sampled_until_ns = fake::now_ns() - kSampleNs, CUPTI_SUCCESS;
+  return sampled_until_ns = fake::now_ns(), CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiPmSamplingDecodeData(CUpti_PmSampling_DecodeData_Params* with) {
@@ -222,6 +223,7 @@ CUptiResult cuptiPmSamplingGetCounterDataInfo(CUpti_PmSampling_GetCounterDataInf
 
 CUptiResult cuptiPmSamplingCounterDataGetSampleInfo(
     CUpti_PmSampling_CounterData_GetSampleInfo_Params* with) {
-  with->startTimestamp = kGpuClockAheadNs + first_sample_ns + with->sampleIndex * kSampleNs;
+  const uint64_t ahead_ns = getenv("DOUBLE_GPU_CLOCK") ? kGpuClockAheadNs : 0;
+  with->startTimestamp = ahead_ns + first_sample_ns + with->sampleIndex * kSampleNs;
   return with->endTimestamp = with->startTimestamp + kSampleNs, CUPTI_SUCCESS;
 }

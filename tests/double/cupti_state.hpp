@@ -25,7 +25,8 @@ void add_record(const void* record, uint64_t end_ns);
 void drop_records(size_t count);
 void force_enable(CUpti_ActivityKind kind);
 
-// Tells the range profiler of a kernel. True if it is replayed.
-bool measure_kernel(const char* symbol, uint64_t threads, uint64_t ns);
+// Tells the range profiler of a kernel.
+enum class Measuring { kNot, kInOnePass, kByReplay };
+Measuring measure_kernel(const char* symbol, uint64_t threads, uint64_t ns);
 
 }  // namespace fake

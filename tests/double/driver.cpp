@@ -71,7 +71,13 @@ void run_kernel(uint32_t correlation, const char* symbol, uint64_t ns, uint32_t 
   kernel.staticSharedMemory = 128;
   kernel.graphNodeId = graph_node;
   kernel.graphId = graph_node ? 2 : 0;
-  if (fake::measure_kernel(symbol, uint64_t{blocks} * threads, ns)) kernel.start = kernel.end = 0;
+  const fake::Measuring measuring = fake::measure_kernel(symbol, uint64_t{blocks} * threads, ns);
+  if (measuring == fake::Measuring::kByReplay) kernel.start = kernel.end = 0;
+  if (measuring == fake::Measuring::kInOnePass) {
+    auto profilers_own = kernel;
+    profilers_own.name = "WaitNs";
+    fake::add_record(&profilers_own, kernel.end);
+  }
   if (gpu.kernels_to_lose-- > 0) return;
   if (gpu.kernels_to_leave_untimed-- > 0) kernel.start = kernel.end = 0;
   fake::add_record(&kernel, kernel.end);

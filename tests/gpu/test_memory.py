@@ -88,4 +88,5 @@ def test_gccs_offloaded_regions_have_their_lines_counts_and_bytes(record, jacobi
         (launches,) = region["launches"]
         assert launches["times"]["count"] == 50
         assert 0 < region["device_ns"] < region["elapsed"]["total_ns"]
+    assert not {"allocation_in_loop", "small_copies"} & run.findings.keys()
     assert run.report["capture"]["complete"]

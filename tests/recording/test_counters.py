@@ -85,6 +85,9 @@ def test_replay_takes_the_first_few_of_each_shape_and_leaves_their_times_out(mea
 
     every = measure(BOUNDS, "--metrics", "roofline", "--metrics-launches", "all")
     assert every.count("kernels WHERE distorted") == 24
+    assert {each["total_ns"] for each in every.report["gpu"] + every.report["source_lines"]} == {
+        None
+    }
 
 
 def test_the_roofline_judges_each_kernel_and_what_if_speeds_up_only_what_it_would(measure):
@@ -266,8 +269,9 @@ def test_a_mistake_is_refused_before_the_program_starts(measure, options, words)
 BUSY = "import double_cuda as cuda\ncuda.launch(ns=400_000_000)\ncuda.synchronize()"
 
 
-def test_samples_lie_beside_the_trace_on_its_clock(measure):
-    run = measure(BUSY, "--sample-gpu")
+@pytest.mark.parametrize("env", [{}, {"DOUBLE_GPU_CLOCK": "1"}])
+def test_samples_lie_beside_the_trace_on_its_clock(measure, env):
+    run = measure(BUSY, "--sample-gpu", env=env)
 
     during = run.count(
         "samples s, kernels k WHERE s.name = 'sm_active' AND s.start_ns BETWEEN k.start_ns AND k.end_ns"
@@ -286,6 +290,7 @@ def test_samples_lie_beside_the_trace_on_its_clock(measure):
         | {"throttled_by_power": 100, "throttled_by_heat": 0}
     )
     assert "20.0% 20.0% 20.0% ▂▂▂" in run.text
+    assert None not in by_name(run.report["samples"])["power"]["over_time"]
     assert "throttled_by_heat" not in run.text
     assert run.report["capture"]["complete"]
 

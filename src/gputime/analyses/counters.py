@@ -125,7 +125,9 @@ def _plan(profile: Profile, passes: int | None) -> str:
     if in_graphs:
         sentences.append("Kernels in graphs cannot be.")
     if distorted:
-        sentences.append("That distorted their times, which are left out.")
+        sentences.append(
+            "Their times are left out; those of calls and ranges include the measuring."
+        )
     elif passes:
         sentences.append("They ran one at a time, which adds idle time.")
     return " ".join(sentences)

@@ -26,15 +26,19 @@ def sampled(profile: Profile) -> list[Sampled]:
         f"""
         WITH known AS (
             SELECT *, greatest(1, end_ns - start_ns) AS ns FROM samples
-            WHERE value NOT NULL AND name NOT NULL AND start_ns NOT NULL
+            WHERE value NOT NULL AND name NOT NULL AND start_ns <= end_ns
+        ), spread AS (
+            SELECT known.*, unnest(generate_series({_stretch("start_ns")}, {_stretch("end_ns")})) AS stretch,
+                   stretch = {_stretch("start_ns")} AS is_first
+            FROM known, (SELECT min(start_ns) AS first_ns, max(end_ns) AS last_ns FROM known)
         ), stretches AS (
-            SELECT name, process, device, any_value(unit) AS unit, min(position) AS position,
-                   ((start_ns - first_ns)::HUGEINT * {STRETCHES} // (last_ns - first_ns + 1))::INTEGER AS stretch,
-                   sum(value * ns) AS total, sum(ns) AS ns, min(value) AS least, max(value) AS most
-            FROM known, (SELECT min(start_ns) AS first_ns, max(start_ns) AS last_ns FROM known) GROUP BY ALL
+            SELECT name, process, device, stretch, any_value(unit) AS unit, min(position) AS position,
+                   sum(value * ns) FILTER (is_first) AS total, sum(ns) FILTER (is_first) AS ns,
+                   avg(value) AS mean, min(value) AS least, max(value) AS most
+            FROM spread GROUP BY ALL
         )
         SELECT name, process, device, any_value(unit), sum(total) / sum(ns), min(least), max(most),
-               list((stretch, total / ns))
+               list((stretch, mean))
         FROM stretches GROUP BY name, process, device ORDER BY process, device, min(position), name
         """
     )
@@ -51,3 +55,7 @@ def sampled(profile: Profile) -> list[Sampled]:
         )
         for name, process, device, unit, mean, least, most, means in rows
     ]
+
+
+def _stretch(time: str) -> str:
+    return f"(({time} - first_ns)::HUGEINT * {STRETCHES} // (last_ns - first_ns + 1))::BIGINT"

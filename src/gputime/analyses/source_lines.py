@@ -34,7 +34,7 @@ class SourceLine:
     function: str | None
     backward: bool  # launched from PyTorch's backward thread
     launches: int
-    total_ns: int
+    total_ns: int | None
     share: float | None = None
 
 
@@ -142,8 +142,8 @@ def source_lines(launches: LaunchTotals, sources: SourceMap) -> list[SourceLine]
             None,
             backward,
             counts[place, backward],
-            ns,
-            ns / total_ns if total_ns else None,
+            ns or None,  # its work has no times
+            ns / total_ns if ns else None,
         )
         lines.append(replace(line, **vars(place)) if place else line)
     return lines

@@ -105,7 +105,7 @@ def summarise_ranges(profile: Profile, gpu_ns: Mapping[int, int]) -> list[RangeS
     summaries = []
     for row in statistics(profile, source, ["key", "name", "domain", "is_mark"], {}):
         launched_ns = gpu_ns.get(row.pop("key"), 0)
-        measured = is_linked and not row["is_mark"]
+        measured = is_linked and not row["is_mark"] and (launched_ns or not profile.has("metrics"))
         summaries.append(RangeSummary(gpu_ns=launched_ns if measured else None, **row))
     return summaries
 

@@ -20,7 +20,7 @@ _PROBLEMS_SHOWN, _NOTES_SHOWN, _LINES_EACH = 3, 2, 4
 def verdict_lines(report: Report, width: int, brief: bool) -> list[Text]:
     capture = report.capture
     lines = [_title(report, width), _headline(capture)]
-    lines += paragraph("  GPU:  ", _device_side(capture), width, "dim", limit=2)
+    lines += paragraph("  GPU:  ", _device_side(report), width, "dim", limit=2)
     lines += paragraph("  Host: ", _host_side(report), width, "dim", limit=2)
     if report.counters:
         lines += paragraph("  Counters: ", report.counters.plan, width, "dim", limit=3)
@@ -60,10 +60,13 @@ def _headline(capture: Capture) -> Text:
     return Text.assemble(("Capture complete.", "bold green"), proof)
 
 
-def _device_side(capture: Capture) -> str:
+def _device_side(report: Report) -> str:
+    capture = report.capture
     counts = capture.counts
+    copies = counts["copies"] - counts["migrations"]
     work = [counted(counts["kernels"], "kernel") if counts["kernels"] else "no kernels"]
-    work += [counted(counts["copies"], "copy", "copies")] if counts["copies"] else []
+    work += [counted(copies, "copy", "copies")] if copies else []
+    work += [counted(counts["migrations"], "migration")] if counts["migrations"] else []
     work += [counted(counts["memsets"], "memset")] if counts["memsets"] else []
     work += [counted(counts["graphs"], "whole graph")] if counts["graphs"] else []
     gpus = [

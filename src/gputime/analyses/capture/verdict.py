@@ -35,6 +35,9 @@ def judge_capture(profile: Profile, launches: LaunchTotals) -> Capture:
         *counter_problems(profile, still_running=bool(running)),
     ]
     counts = {table: profile.row_count(table) for table in _COUNTED_TABLES}
+    (counts["migrations"],) = (
+        profile.row("SELECT count(cause) FROM copies") if counts["copies"] else (0,)
+    )
     is_counted = profile.has("calls") and not profile.manifest.is_excerpt
     return Capture(
         complete=not problems,

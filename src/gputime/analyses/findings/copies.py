@@ -57,7 +57,7 @@ def _small(subject: Subject, count: int, size: int, ns: int) -> Iterator[Finding
     lost_ns = min(ns, subject.time.account.parts["copies"]) + gaps.ns * min(
         count, gaps.count
     ) // max(1, gaps.count)
-    if count >= _MANY_SMALL and subject.matters(lost_ns):
+    if count - subject.runtime_chores() >= _MANY_SMALL and subject.matters(lost_ns):
         place = subject.place_of_work("copies", _SMALL)
         yield Finding(
             "small_copies",

@@ -37,6 +37,15 @@ class Subject:
         device = self.time.account.device
         return "device IS NULL" if device is None else f"device = {device}"
 
+    def runtime_chores(self) -> int:
+        """GCC's OpenACC allocates, uploads and frees the arguments of every launch. No user can stop it."""
+        if not self.process.has("openacc"):
+            return 0
+        uploads = (
+            "FROM openacc WHERE name = 'enqueue_upload' AND stack NOT NULL AND subject IS NULL"
+        )
+        return int(self.process.row(f"SELECT count(*) {uploads}")[0])
+
     def matters(self, ns: float) -> bool:
         return ns >= max(_SMALLEST_NS, _SMALLEST_SHARE * self.time.working_ns)
 

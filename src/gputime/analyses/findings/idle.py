@@ -55,7 +55,7 @@ def allocation_in_loop(subject: Subject) -> Iterator[Finding]:
           AND start_ns BETWEEN (SELECT min(start_ns) FROM gpu_work) AND (SELECT max(start_ns) FROM gpu_work)
         """
     )
-    if frees >= _MANY_FREES:
+    if frees - subject.runtime_chores() >= _MANY_FREES:
         place = subject.place_of(calls.ns_by_stack)
         yield Finding(
             "allocation_in_loop",

@@ -23,6 +23,15 @@ _ABOUT_IDLENESS: tuple[_Rule, ...] = (
     loading,
 )
 _ABOUT_WORK: tuple[_Rule, ...] = (copy_findings, kernel_findings, page_faults)
+_KEEP_ON_DEVICE = "Keep the arrays on the GPU, with a data region around the loop."
+_IN_OPENACC = {
+    "launch_bound": "Add `async` to the regions and wait once, or merge them.",
+    "needless_sync": "Add `async` to the regions and wait once.",
+    "allocation_in_loop": _KEEP_ON_DEVICE,
+    "small_copies": _KEEP_ON_DEVICE,
+    "pageable_copies": "Move less, with a wider data region, or have the compiler pin the memory.",
+    "small_grid": "Give the region more iterations in parallel, for example with `collapse`.",
+}
 
 
 def find(profile: Profile, times: Sequence[DeviceTime], sources: SourceMap) -> list[Finding]:
@@ -36,6 +45,8 @@ def find(profile: Profile, times: Sequence[DeviceTime], sources: SourceMap) -> l
         # Counters make gaps of their own.
         rules = _ABOUT_WORK if subject.process.has("metrics") else _ABOUT_IDLENESS + _ABOUT_WORK
         for finding in (each for rule in rules for each in rule(subject)):
+            if subject.process.has("openacc"):
+                finding = replace(finding, fix=_IN_OPENACC.get(finding.id, finding.fix))
             if finding.id not in worst or _stake(finding) > _stake(worst[finding.id]):
                 worst[finding.id] = replace(finding, process=account.process, device=account.device)
     return [*failed_calls(profile, sources), *sorted(worst.values(), key=_stake, reverse=True)]
