@@ -155,7 +155,7 @@ bool GpuSampler::read_counters(ThreadState& thread, Gpu& gpu) {
     if (!Window::is_open(recorder_.window.epoch()) || end_ns <= start_ns) continue;
     Reading reading{Time(start_ns), Time(end_ns)};
     reading.device = gpu.device;
-    metrics_.emit(thread, reading, gpu.schedule->evaluate(gpu.data, index));
+    metrics_.emit(thread, reading, gpu.schedule->evaluate(gpu.data, index).data());
   }
   clear(gpu);
   return decode.decodeStopReason == CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL;

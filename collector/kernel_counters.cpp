@@ -1,6 +1,7 @@
 #include "kernel_counters.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "os.hpp"
 #include "stack_nodes.hpp"
@@ -16,6 +17,15 @@ bool any_patches_code(const std::vector<std::string>& counters) {
                      [](const std::string& name) { return name.find("_sass_") != name.npos; });
 }
 
+std::vector<std::string> of_this_run(const std::vector<std::string>& counters,
+                                     const Settings& settings) {
+  std::vector<std::string> chosen;
+  std::copy_if(counters.begin(), counters.end(), std::back_inserter(chosen), [&](const auto& name) {
+    return settings.runs == 1 || settings.rerun_counters.find(' ' + name + ' ') != name.npos;
+  });
+  return chosen;
+}
+
 bool succeeded(const CUpti_CallbackData& call) {
   return *static_cast<const int*>(call.functionReturnValue) == 0;
 }
@@ -26,7 +36,9 @@ KernelCounters::KernelCounters(const Api& cupti, Recorder& recorder)
     : CallObserver(recorder),
       cupti_(cupti),
       metrics_(recorder.settings.metrics),
-      patches_code_(any_patches_code(metrics_.counters)),
+      counters_(of_this_run(metrics_.counters, recorder.settings)),
+      patches_code_(any_patches_code(counters_)),
+      is_rerun_(recorder.settings.runs > 1),
       filter_(recorder.settings) {}
 
 // After a failure this context is only traced.
@@ -67,9 +79,7 @@ void KernelCounters::on_call(ThreadState& thread, const ApiFunction& function,
       if (enters) finish_batches(thread, call.context);
       return;
     case Role::kWait:  // a rerun must cut its batches at the same places
-      if (!enters)
-        finish_batches(thread, call.context,
-                       recorder_.settings.pass_folder.empty() ? kBatchAgeNs : 0);
+      if (!enters) finish_batches(thread, call.context, is_rerun_ ? 0 : kBatchAgeNs);
       return;
     default:
       return;
@@ -110,10 +120,10 @@ bool KernelCounters::is_measured(ThreadState& thread, Context& context, const ch
   if (const std::lock_guard lock(mutex_); !filter_.wants(symbol)) return false;
   if (!context.session) {
     const uint64_t start_ns = os::now_ns();
-    context.session =
-        std::make_unique<RangeSession>(cupti_, context.handle, current_device(), metrics_.counters,
-                                       !recorder_.settings.pass_folder.empty());
-    recorder_.health.note("counter_passes", std::to_string(context.session->passes()));
+    context.session = std::make_unique<RangeSession>(cupti_, context.handle, current_device(),
+                                                     counters_, is_rerun_);
+    recorder_.health.note("counter_passes", std::to_string(is_rerun_ ? recorder_.settings.runs
+                                                                     : context.session->passes()));
     end_at_exit();
     thread.emit(ProfilerWorked{start_ns, os::now_ns(), "counters"});
   }
@@ -125,49 +135,63 @@ bool KernelCounters::distorts(const Context& context) const {
   return patches_code_ || context.session->replays();
 }
 
-// Where a batch waits for the next run: a hash of its launches, a newline, and its data.
-std::string KernelCounters::batch_file(const Context& context) const {
+std::string KernelCounters::batch_file(const Context& context, int64_t run) const {
   std::string command;
   for (const std::string& word : os::command_line()) command += word + ' ';
   const size_t process = std::hash<std::string>()(command + environment_text("RANK"));
-  return recorder_.settings.pass_folder + '/' + std::to_string(process) + '-' +
-         std::to_string(context.number) + '-' + std::to_string(context.batches) + '-';
+  return recorder_.settings.rerun_folder + '/' + std::to_string(process) + '-' +
+         std::to_string(context.number) + '-' + std::to_string(context.batches) + '-' +
+         std::to_string(run);
 }
 
 void KernelCounters::start_batch(Context& context) {
-  const size_t pass = recorder_.settings.pass;
+  const Settings& settings = recorder_.settings;
+  RangeSession& session = *context.session;
   context.batch_start_ns = os::now_ns();
   context.batch_hash = 0;
   ++context.batches;
-  const std::string saved = pass ? os::read_file(batch_file(context) + std::to_string(pass - 1),
-                                                 context.session->data().size() + 64)
-                                 : "";
-  const size_t newline = saved.find('\n');
-  context.earlier_hash = saved.substr(0, newline);
-  context.session->start(pass, std::string_view(saved).substr(newline + 1));
+  const size_t most_bytes =
+      session.capacity() * metrics_.counters.size() * sizeof(double) + session.data().size();
+  context.earlier = settings.run
+                        ? RerunBatch::load(batch_file(context, settings.run - 1), most_bytes)
+                        : RerunBatch{};
+  session.start(settings.pass, context.earlier.data);
+}
+
+void KernelCounters::keep_values(ThreadState& thread, Context& context) {
+  const Settings& settings = recorder_.settings;
+  RangeSession& session = *context.session;
+  const std::vector<std::string>& all = metrics_.counters;
+  RerunBatch batch{context.batch_hash, std::move(context.earlier.values), ""};
+  batch.values.resize(context.correlations.size() * all.size(), NAN);
+  const bool has_all_passes = !is_rerun_ || size_t(settings.pass) + 1 >= session.passes();
+  const bool is_last_run = settings.run + 1 == settings.runs;
+
+  for (size_t kernel = 0; has_all_passes && kernel < context.correlations.size(); ++kernel) {
+    double* const values = &batch.values[kernel * all.size()];
+    const std::vector<double> measured = session.values(kernel);
+    for (size_t place = 0, next = 0; place < all.size() && next < counters_.size(); ++place) {
+      if (all[place] == counters_[next]) values[place] = measured[next++];
+    }
+    Reading reading;
+    reading.correlation = context.correlations[kernel];
+    if (is_last_run) metrics_.emit(thread, reading, values);
+  }
+  if (is_last_run) return;
+  if (!has_all_passes) batch.data.assign(session.data().begin(), session.data().end());
+  batch.save(batch_file(context, settings.run));
 }
 
 void KernelCounters::finish_batch(ThreadState& thread, Context& context) {
   if (!context.batch_start_ns) return;
-  RangeSession& session = *context.session;
-  const Settings& settings = recorder_.settings;
-  const std::string hash = std::to_string(context.batch_hash);
-  const size_t kernels = session.stop();
+  const bool is_as_before =
+      !recorder_.settings.run || context.batch_hash == context.earlier.launches_hash;
+  const size_t kernels = context.session->stop();
   const uint64_t stopped_ns = os::now_ns();
-
-  if (kernels != context.correlations.size() || (settings.pass && hash != context.earlier_hash)) {
-    recorder_.health.count(Count::kUnmatchedCounters, context.correlations.size());
-  } else if (!settings.pass_folder.empty() && size_t(settings.pass) + 1 < session.passes()) {
-    const std::string path = batch_file(context) + std::to_string(settings.pass);
-    os::create_file(path);
-    os::append_to_file(path,
-                       hash + '\n' + std::string(session.data().begin(), session.data().end()));
+  if (kernels == context.correlations.size() && is_as_before) {
+    keep_values(thread, context);
   } else {
-    for (size_t kernel = 0; kernel < kernels; ++kernel) {
-      Reading reading;
-      reading.correlation = context.correlations[kernel];
-      metrics_.emit(thread, reading, session.values(kernel));
-    }
+    recorder_.health.count(Count::kUnmatchedCounters, context.correlations.size());
   }
   thread.emit(distorts(context) ? ProfilerWorked{context.batch_start_ns, os::now_ns(), "counters"}
                                 : ProfilerWorked{stopped_ns, os::now_ns()});

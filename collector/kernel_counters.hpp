@@ -10,6 +10,7 @@
 #include "launch_filter.hpp"
 #include "metrics.hpp"
 #include "range_session.hpp"
+#include "rerun_batch.hpp"
 
 namespace gputime {
 
@@ -27,7 +28,7 @@ class KernelCounters final : public CallObserver {
 
     uint64_t batch_start_ns = 0;  // 0 between batches
     uint64_t batches = 0, batch_hash = 0;
-    std::string earlier_hash;
+    RerunBatch earlier;
     std::vector<uint64_t> correlations;
   };
 
@@ -45,7 +46,8 @@ class KernelCounters final : public CallObserver {
   void finish_batch(ThreadState& thread, Context& context);
   void finish_batches(ThreadState& thread, CUcontext only = nullptr, uint64_t older_than_ns = 0);
   bool distorts(const Context& context) const;
-  std::string batch_file(const Context& context) const;
+  std::string batch_file(const Context& context, int64_t run) const;
+  void keep_values(ThreadState& thread, Context& context);
   Context& context_of(CUcontext handle);
 
   template <class Body>
@@ -53,7 +55,8 @@ class KernelCounters final : public CallObserver {
 
   const Api cupti_;
   const Metrics metrics_;
-  const bool patches_code_;
+  const std::vector<std::string> counters_;  // of this run
+  const bool patches_code_, is_rerun_;
   std::atomic<int> open_captures_{0};
   std::atomic<bool> has_ended_{false};
 

@@ -41,7 +41,7 @@ Metrics::Term Metrics::parse_term(std::string_view word) {
   return {double(weight), int(place)};
 }
 
-void Metrics::emit(ThreadState& thread, Reading reading, const std::vector<double>& values) const {
+void Metrics::emit(ThreadState& thread, Reading reading, const double* values) const {
   const auto sum = [&](const std::vector<Term>& terms) {
     double total = 0;
     for (const Term& term : terms)

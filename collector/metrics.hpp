@@ -14,7 +14,7 @@ class Metrics {
   explicit Metrics(std::string_view lines);
 
   // Takes a value for each of `counters`.
-  void emit(ThreadState& thread, Reading reading, const std::vector<double>& values) const;
+  void emit(ThreadState& thread, Reading reading, const double* values) const;
 
   std::vector<std::string> counters;
 

@@ -33,8 +33,10 @@ struct Settings {
   bool sample_gpu = false;
   std::string metrics_kernel;
   int64_t metrics_first = 0, metrics_last = 0;  // each kernel's launches count from 1; 0: not set
-  std::string pass_folder;                      // set when the program is run once for each pass
-  int64_t pass = 0;
+
+  // Set when the program is run once for each pass.
+  std::string rerun_folder, rerun_counters;  // those of this run, each between spaces
+  int64_t run = 0, runs = 1, pass = 0;
 
   static Settings from_environment();
 };

@@ -124,7 +124,9 @@ CUptiResult cuptiProfilerHostEvaluateToGpuValues(
   const Measured& kernel = data.entries[with->rangeIndex];
   for (size_t place = 0; place < with->numMetrics; ++place) {
     const bool is_whole = kernel.passes_done == data.passes;
-    with->pMetricValues[place] = is_whole ? value_of(with->ppMetricNames[place], kernel) : NAN;
+    const char* counter = with->ppMetricNames[place];
+    const bool is_forgotten = has(counter, "_sass_") && config.passIndex > 0;
+    with->pMetricValues[place] = is_whole ? value_of(counter, kernel) * !is_forgotten : NAN;
   }
   return CUPTI_SUCCESS;
 }

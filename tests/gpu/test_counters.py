@@ -39,6 +39,11 @@ def test_saxpy_has_its_known_counts_and_replay_leaves_its_result_alone(record, n
         "memory",
         "compute",
     )
+    assert (
+        saxpy["roofline"]["peak_flops_per_s"]
+        > kernels["polynomial"]["roofline"]["flops_per_s"]
+        > 1e12
+    )
     assert run.result.stdout == "10\n"
     assert run.count("copies") == run.count("memsets") == 1
 
@@ -108,13 +113,20 @@ def test_ranges_get_their_own_bytes_in_one_pass_over_many_batches(record, nvcc):
 
 
 def test_a_rerun_gives_what_replay_gives(record, nvcc):
-    options = ("--metrics", "flop_count_sp,dram_read_bytes", "--metrics-kernel", "saxpy", "--rerun")
+    options = (
+        "--metrics",
+        "flop_count_sp,dram_read_bytes,gld_transactions_per_request",
+        "--metrics-kernel",
+        "saxpy",
+        "--rerun",
+    )
     run = record.run([nvcc("counters.cu"), "5"], *options)
 
     (saxpy,) = kernels_of(run).values()
-    assert run.result.stdout == "10\n" * 2
+    assert run.result.stdout == "10\n" * 3
     assert (saxpy["measured"], saxpy["metrics"]["flop_count_sp"]["min"]) == (5, 2**27)
     assert saxpy["metrics"]["dram_read_bytes"]["mean"] == pytest.approx(2**29, rel=0.02)
+    assert saxpy["metrics"]["gld_transactions_per_request"]["mean"] == 4  # of two passes
 
 
 def test_samples_see_the_traffic_while_the_kernels_run(record, nvcc):

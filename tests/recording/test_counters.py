@@ -177,11 +177,12 @@ def test_a_window_limits_what_is_measured(measure):
 
 
 def test_a_rerun_measures_every_launch_without_replay(measure):
-    run = measure(LOOP + "    print('ran')", "--metrics", "stalls", "--rerun")
+    run = measure(LOOP + "    print('ran')", "--metrics", "stalls,flop_count_sp", "--rerun")
 
-    assert run.result.stdout == "ran\n" * 3
+    assert run.result.stdout == "ran\n" * 4
+    assert values(run, "flop_count_sp", "shift") == [40] * 300
     assert values(run, "stall_sync", "shift") == [40] * 300
-    assert "600 of 600 kernels measured, over 3 runs of the program." in run.text
+    assert "600 of 600 kernels measured, over 4 runs of the program." in run.text
     assert (run.count("processes"), run.count("kernels WHERE end_ns NOT NULL")) == (1, 600)
 
 

@@ -77,6 +77,7 @@ def _judge(total: Mapping[str, float], mean: Mapping[str, float]) -> Roofline:
         flops_per_byte=flops / size if counts and size else None,
         flops_per_s=flops / seconds if counts else None,
         dram_bytes_per_s=None if size is None else size / seconds,
-        peak_flops_per_s=mean.get("peak_flops_sp"),
+        peak_flops_per_s=mean.get("peak_flops_per_cycle", 0) * mean.get("cycles_per_second", 0)
+        or None,
         peak_bytes_per_s=mean.get("peak_dram_throughput"),
     )

@@ -19,7 +19,7 @@ class CounterAnswer(Answer, frozen=True):
 
 class Plan(CounterAnswer, frozen=True):
     metrics: tuple[Metric, ...] = ()
-    passes: int = 1
+    runs: tuple[tuple[list[str], int], ...] = ()  # each one's counters, and which of their passes
 
 
 class Entry(Struct, frozen=True):

@@ -56,10 +56,11 @@ OURS: Mapping[str, tuple[str, tuple[str, ...]]] = {
     "special_busy": ("percent", ("sm__inst_executed_pipe_xu" + _OF_PEAK,)),
     "tensor_busy": ("percent", ("sm__pipe_tensor_cycles_active" + _OF_PEAK,)),
     "peak_dram_throughput": ("byte/second", ("dram__bytes" + _AT_PEAK,)),
-    "peak_flops_sp": (
-        "flop/second",
-        ("2*sm__sass_thread_inst_executed_op_ffma_pred_on" + _AT_PEAK,),
+    "peak_flops_per_cycle": (
+        NO_UNIT,
+        ("2*sm__sass_thread_inst_executed_op_ffma_pred_on.sum.peak_sustained",),
     ),
+    "cycles_per_second": (NO_UNIT, ("sm__cycles_elapsed.avg.per_second",)),
 }
 SAMPLED: Mapping[str, tuple[str, tuple[str, ...]]] = {
     "sm_active": ("percent", ("sm__cycles_active" + _OF_PEAK,)),
@@ -82,7 +83,7 @@ COMPUTE_SHARES = (
 FLOP_COUNTS = ("flop_count_sp", "flop_count_dp", "flop_count_hp", "flop_count_tensor")
 ROOFLINE = (
     DURATION, "dram_bytes", *FLOP_COUNTS, *MEMORY_SHARES, *COMPUTE_SHARES, "peak_dram_throughput",
-    "peak_flops_sp",
+    "peak_flops_per_cycle", "cycles_per_second",
 )  # fmt: skip
 # Newer chips spell some counters differently.
 RESPELLINGS = (

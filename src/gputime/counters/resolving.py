@@ -61,8 +61,32 @@ def sampled_metrics(chip: Chip) -> list[Metric]:
     return metrics
 
 
+def runs_for(chip: Chip, metrics: Sequence[Metric]) -> list[tuple[list[str], int]]:
+    """CUPTI forgets between runs what patched code counted, and gives 0. So those counters get runs
+    of their own, in groups of one pass. They go first, which leaves the last run's times true."""
+    groups: list[list[str]] = []
+    counters = _counters(metrics)
+    for counter in (each for each in counters if "_sass_" in each):
+        if chip.passes([counter]) > 1:
+            name = next(each.name for each in metrics if counter in each.counters)
+            raise GputimeError(
+                f"{name} cannot be measured over several runs.", "Drop it, or drop --rerun."
+            )
+        if group := next((each for each in groups if chip.passes([*each, counter]) == 1), None):
+            group.append(counter)
+        else:
+            groups.append([counter])
+    plain = [each for each in counters if "_sass_" not in each]
+    passes = chip.passes(plain) if plain else 0
+    return [*((group, 0) for group in groups), *((plain, number) for number in range(passes))]
+
+
 def passes_for(chip: Chip, metrics: Iterable[Metric]) -> int:
-    return chip.passes(list(dict.fromkeys(each for metric in metrics for each in metric.counters)))
+    return chip.passes(_counters(metrics))
+
+
+def _counters(metrics: Iterable[Metric]) -> list[str]:
+    return list(dict.fromkeys(each for metric in metrics for each in metric.counters))
 
 
 def on_chip(chip: Chip, forms: Iterable[Metric]) -> Metric | None:

@@ -22,8 +22,15 @@ def plan(cupti: Cupti, *names: str) -> Plan:
     metrics = resolving.resolve(chip, names)
     if not metrics:
         raise CuptiFailure(f"{chip.name} has none of these counters")
-    metrics = resolving.with_duration(chip, metrics)
-    return Plan(metrics=tuple(metrics), passes=resolving.passes_for(chip, metrics))
+    return Plan(metrics=tuple(resolving.with_duration(chip, metrics)))
+
+
+def reruns(cupti: Cupti, *names: str) -> Plan:
+    metrics = plan(cupti, *names).metrics
+    return Plan(
+        metrics=metrics,
+        runs=tuple(resolving.runs_for(Chip(cupti, cupti.first_gpus_chip()), metrics)),
+    )
 
 
 def sampling(cupti: Cupti) -> Plan:
@@ -42,6 +49,7 @@ def catalogue(cupti: Cupti, name: str = "") -> Catalogue:
 
 _QUESTIONS: dict[str, Callable[..., CounterAnswer]] = {
     "plan": plan,
+    "reruns": reruns,
     "sampling": sampling,
     "catalogue": catalogue,
 }

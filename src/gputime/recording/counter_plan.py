@@ -15,7 +15,7 @@ from gputime.recording.program import Program
 @dataclass(frozen=True)
 class CounterPlan:
     variables: dict[str, str] = field(default_factory=dict)
-    runs: int = 1
+    runs: Sequence[tuple[list[str], int]] = ()
     problem: Problem | None = None
 
 
@@ -32,7 +32,8 @@ def plan_counters(
     check_spelling(options.metrics)
     if not cupti:
         return CounterPlan()
-    plan = ask(Plan, environment, "plan" if options.metrics else "sampling", cupti, options.metrics)
+    question = "sampling" if options.sample_gpu else "reruns" if options.rerun else "plan"
+    plan = ask(Plan, environment, question, cupti, options.metrics)
     problem = explain(plan.error, "WSL_DISTRO_NAME" in environment) if plan.error else None
     settings = {
         "METRICS" if options.metrics else "SAMPLED": "\n".join(map(str, plan.metrics)),
@@ -42,7 +43,7 @@ def plan_counters(
         "METRICS_LAST": options.metrics_last,
     }
     variables = {f"GPUTIME_{name}": str(value) for name, value in settings.items() if value}
-    return CounterPlan(variables, plan.passes if options.rerun else 1, problem)
+    return CounterPlan(variables, plan.runs, problem)
 
 
 @contextmanager
@@ -50,26 +51,35 @@ def earlier_runs(
     plan: CounterPlan, command: Sequence[str], variables: Mapping[str, str]
 ) -> Iterator[dict[str, str]]:
     """Runs the program for every pass but the last, and gives the variables for that one."""
-    if plan.runs == 1:
+    runs = len(plan.runs)
+    if runs <= 1:
         yield {}
         return
     with tempfile.TemporaryDirectory(prefix="gputime-") as folder:
 
-        def for_pass(number: int) -> dict[str, str]:
-            return {"GPUTIME_PASS_FOLDER": folder, "GPUTIME_PASS": str(number)}
+        def for_run(number: int) -> dict[str, str]:
+            counters, pass_ = plan.runs[number]
+            settings = {
+                "RERUN_FOLDER": folder,
+                "RERUN_COUNTERS": f" {' '.join(counters)} ",
+                "RUN": number,
+                "RUNS": runs,
+                "PASS": pass_,
+            }
+            return {f"GPUTIME_{name}": str(value) for name, value in settings.items()}
 
         blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [])
-        for number in range(plan.runs - 1):
+        for number in range(runs - 1):
             status = Program(
-                command, {**variables, **for_pass(number), "GPUTIME_PROFILE": folder}
+                command, {**variables, **for_run(number), "GPUTIME_PROFILE": folder}
             ).wait()
             signal.pthread_sigmask(
                 signal.SIG_SETMASK, blocked
             )  # or the next run would inherit ours
             if status < 0:
                 raise LaunchError(
-                    f"Run {number + 1} of {plan.runs} was ended by signal {-status}.",
+                    f"Run {number + 1} of {runs} was ended by signal {-status}.",
                     "Without --rerun, what it measured until then is kept.",
                     128 - status,
                 )
-        yield for_pass(plan.runs - 1)
+        yield for_run(runs - 1)
