@@ -191,15 +191,24 @@ class Translator {
   void add_page_fault(const CUpti_ActivityUnifiedMemoryCounter2& from) {
     PageFault fault{Time(from.start), Time(lasts(from) ? from.end : from.start), from.address};
     fault.counter_kind = from.counterKind;
-    if (from.counterKind == CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT) {
-      fault.faults = from.value;
-      fault.device = from.srcId;
-      fault.access_kind = from.flags;
-    } else if (from.counterKind ==
-               CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_CPU_PAGE_FAULT_COUNT) {
-      fault.faults = 1;  // its value is the address of an instruction
-    } else if (!lasts(from)) {
-      fault.bytes = from.value;
+    switch (from.counterKind) {
+      case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT:
+        fault.faults = from.value;
+        fault.device = from.srcId;
+        fault.access_kind = from.flags;
+        break;
+      case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_CPU_PAGE_FAULT_COUNT:
+        fault.faults = fault.on_cpu = 1;
+        fault.instruction = from.value;
+        break;
+      case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_THRASHING:
+        fault.bytes = from.value;
+        fault.on_cpu = (from.flags & CUPTI_ACTIVITY_FLAG_THRASHING_IN_CPU) != 0;
+        if (from.srcId) fault.device = __builtin_ctz(from.srcId);  // the first of those that fought
+        break;
+      default:
+        fault.on_cpu = (from.flags & CUPTI_ACTIVITY_FLAG_THROTTLING_IN_CPU) != 0;
+        if (!fault.on_cpu) fault.device = from.srcId;
     }
     chunk_.add(fault);
   }

@@ -44,6 +44,10 @@ bool ActivityStream::start() {
     // With buffers for each thread, one unfinished kernel keeps all later records from being
     // filled.
     cupti_.set_attribute(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER, &bytes, &no);
+    if (size_t wanted = recorder_.settings.device_buffer_bytes) {
+      bytes = sizeof wanted;
+      cupti_.set_attribute(CUPTI_ACTIVITY_ATTR_DEVICE_BUFFER_SIZE, &bytes, &wanted);
+    }
   }
   return succeeded(cupti_.register_clock(os::now_ns), "setting the clock") &&
          succeeded(cupti_.register_buffer_callbacks(lend_buffer, take_buffer), "lending buffers") &&
@@ -53,7 +57,9 @@ bool ActivityStream::start() {
 void ActivityStream::set_tracing(bool on) {
   const std::lock_guard lock(kinds_mutex_);
   is_tracing_ = on;
-  for (const CUpti_ActivityKind kind : kEssentialKinds) {
+  for (CUpti_ActivityKind kind : kEssentialKinds) {
+    const bool is_kernel = kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
+    if (is_kernel && recorder_.settings.serial_kernels) kind = CUPTI_ACTIVITY_KIND_KERNEL;
     if (on) {
       succeeded(cupti_.enable(kind), "enabling tracing");
     } else {

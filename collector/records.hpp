@@ -125,9 +125,8 @@ struct Migration {
 struct PageFault {
   static constexpr const char* kName = "page_faults";
   Time start_ns{}, end_ns{};
-  uint64_t address = 0, faults = kNull64, bytes = kNull64;
-  uint32_t device = kNull32;
-  uint16_t counter_kind = 0, access_kind = 0;
+  uint64_t address = 0, faults = kNull64, bytes = kNull64, instruction = kNull64;
+  uint32_t device = kNull32, on_cpu = 0, counter_kind = 0, access_kind = 0;
 
   template <class Field>
   static void describe(Field field) {
@@ -136,7 +135,9 @@ struct PageFault {
     field("address", &PageFault::address);
     field("faults", &PageFault::faults);
     field("bytes", &PageFault::bytes);
+    field("instruction", &PageFault::instruction);
     field("device", &PageFault::device);
+    field("on_cpu", &PageFault::on_cpu);
     field("counter_kind", &PageFault::counter_kind);
     field("access_kind", &PageFault::access_kind);
   }

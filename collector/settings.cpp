@@ -45,6 +45,8 @@ Settings Settings::from_environment() {
   settings.range_skip = environment_number("GPUTIME_RANGE_SKIP");
   settings.range_count = environment_number("GPUTIME_RANGE_COUNT");
   settings.max_bytes = environment_number("GPUTIME_MAX_BYTES");
+  settings.serial_kernels = environment_number("GPUTIME_SERIAL_KERNELS");
+  settings.device_buffer_bytes = environment_number("GPUTIME_DEVICE_BUFFER_BYTES");
 
   settings.metrics = environment_text("GPUTIME_METRICS");
   settings.sampled = environment_text("GPUTIME_SAMPLED");

@@ -28,6 +28,8 @@ struct Settings {
   int64_t range_skip = 0;
   int64_t range_count = 0;  // 0: no limit
   int64_t max_bytes = 0;
+  bool serial_kernels = false;
+  size_t device_buffer_bytes = 0;
 
   std::string metrics, sampled;  // as metrics.hpp describes them
   bool sample_gpu = false;

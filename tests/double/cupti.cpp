@@ -315,6 +315,7 @@ CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc c
 }
 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
+  if (kind == CUPTI_ACTIVITY_KIND_KERNEL) kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
   state.kind_on[kind] = true;
   return CUPTI_SUCCESS;
 }

@@ -19,6 +19,7 @@ class CounterAnswer(Answer, frozen=True):
 
 class Plan(CounterAnswer, frozen=True):
     metrics: tuple[Metric, ...] = ()
+    dropped: tuple[str, ...] = ()
     runs: tuple[tuple[list[str], int], ...] = ()  # each one's counters, and which of their passes
 
 

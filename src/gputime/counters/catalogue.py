@@ -19,7 +19,9 @@ from gputime.units import listed
 def entries(chip: Chip | None) -> Iterator[Entry]:
     """With no chip, only those that we define."""
     for name, members in metric_sets().items():
-        yield Entry(name, "set", None, "All of nvprof's" if name == "all" else ", ".join(members))
+        yield Entry(
+            name, "set", None, "All of nvprof's" if name.endswith("all") else ", ".join(members)
+        )
     for name in (*OURS, *sorted(legacy_metrics().keys() | nvprof_metrics().keys())):
         forms = forms_of(name)
         metric = on_chip(chip, forms) if chip else next(iter(forms), None)
@@ -30,7 +32,8 @@ def entries(chip: Chip | None) -> Iterator[Entry]:
             if chip and forms
             else "no equivalent"
         )
-        title = f"{nvprof_metrics()[name].title}: " if name in nvprof_metrics() else ""
+        known = nvprof_metrics().get(name)
+        title = f"{known.title}: " if known and known.title else ""
         unit = metric.unit if metric and metric.unit != NO_UNIT else None
         yield Entry(name, "gputime" if name in OURS else "nvprof", unit, title + meaning)
     for base, ending in sorted(chip.usual_endings.items()) if chip else ():

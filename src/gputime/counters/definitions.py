@@ -7,6 +7,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from gputime.cuda.nvprof_metrics import EVENT
+
 NO_UNIT = "-"
 DURATION = "duration"
 _COUNTER = re.compile(r"[A-Za-z][\w.]*__[\w.]+")
@@ -107,7 +109,8 @@ def metric_sets() -> dict[str, tuple[str, ...]]:
         "memory": ("dram_read_bytes", "dram_write_bytes", "dram_busy", "l2_bytes"),
         "occupancy": ("achieved_occupancy", "sm_efficiency", "eligible_warps_per_cycle", "ipc"),
         "stalls": tuple(name for name in legacy if name.startswith("stall_")),
-        "all": tuple(name for name in legacy if not name.startswith(("nvlink", "pcie"))),
+        "all": tuple(name for name in legacy if not name.startswith(("nvlink", "pcie", EVENT))),
+        EVENT + "all": tuple(name for name in legacy if name.startswith(EVENT)),
     }
 
 

@@ -52,13 +52,17 @@ def with_duration(chip: Chip, metrics: list[Metric]) -> list[Metric]:
 
 
 def sampled_metrics(chip: Chip) -> list[Metric]:
-    """As many as fit the one pass that sampling has."""
-    metrics: list[Metric] = []
-    for name in definitions.SAMPLED:
-        metric = on_chip(chip, forms_of(name, definitions.SAMPLED))
-        if metric and passes_for(chip, [*metrics, metric]) == 1:
-            metrics.append(metric)
-    return metrics
+    found = (on_chip(chip, forms_of(name, definitions.SAMPLED)) for name in definitions.SAMPLED)
+    return in_one_pass(chip, filter(None, found))
+
+
+def in_one_pass(chip: Chip, metrics: Iterable[Metric]) -> list[Metric]:
+    """As many as fit, the earlier first."""
+    fitting: list[Metric] = []
+    for metric in metrics:
+        if passes_for(chip, [*fitting, metric]) == 1:
+            fitting.append(metric)
+    return fitting
 
 
 def runs_for(chip: Chip, metrics: Sequence[Metric]) -> list[tuple[list[str], int]]:

@@ -33,6 +33,14 @@ def reruns(cupti: Cupti, *names: str) -> Plan:
     )
 
 
+def one_pass(cupti: Cupti, *names: str) -> Plan:
+    metrics = plan(cupti, *names).metrics
+    fitting = resolving.in_one_pass(Chip(cupti, cupti.first_gpus_chip()), metrics)
+    return Plan(
+        metrics=tuple(fitting), dropped=tuple(each.name for each in metrics if each not in fitting)
+    )
+
+
 def sampling(cupti: Cupti) -> Plan:
     chip = Chip(cupti, cupti.first_gpus_chip(), sampling=True)
     return Plan(metrics=tuple(resolving.sampled_metrics(chip)))
@@ -49,6 +57,7 @@ def catalogue(cupti: Cupti, name: str = "") -> Catalogue:
 
 _QUESTIONS: dict[str, Callable[..., CounterAnswer]] = {
     "plan": plan,
+    "one_pass": one_pass,
     "reruns": reruns,
     "sampling": sampling,
     "catalogue": catalogue,

@@ -10,9 +10,17 @@ from gputime.cuda.calls import is_driver_call, plain_name
 COPY_DIRECTIONS = (
     None, "HtoD", "DtoH", "HtoA", "AtoH", "AtoA", "AtoD", "DtoA", "DtoD", "HtoH", "PtoP",
 )  # fmt: skip
-MEMORY_KINDS = (None, "pageable", "pinned", "device", "array", "managed", "device", "managed")
+MEMORY_KINDS = (
+    None,
+    "pageable",
+    "pinned",
+    "device",
+    "array",
+    "managed",
+    "static",
+    "static managed",
+)
 MIGRATION_CAUSES = ("unknown", "user", "page fault", "prefetch", "eviction", "access counters")
-ALLOCATED_KINDS = (*MEMORY_KINDS[:6], "static", "static managed")
 MEMORY_OPERATIONS = (None, "allocate", "free")
 MIGRATION_COUNTERS = {1: "HtoD", 2: "DtoH", 8: "DtoD"}
 FAULT_COUNTERS = {
@@ -28,6 +36,14 @@ OPENACC_CONSTRUCTS = (
     None, "parallel", "kernels", "loop", "data", "enter_data", "exit_data", "host_data", "atomic",
     "declare", "init", "shutdown", "set", "update", "routine", "wait", "runtime_api", "serial",
 )  # fmt: skip
+# For each kind of record: its fields' names and units here, and CUPTI's units in one of ours.
+ENVIRONMENT_GAUGES = {
+    1: (("sm_clock", "MHz", 1), ("memory_clock", "MHz", 1)),
+    2: (("temperature", "C", 1),),
+    3: (("power", "W", 1000), ("power_limit", "W", 1000)),
+    4: (("fan", "percent", 1),),
+}
+_FIRST_AFTER_NVPROF = {"runtime_calls": 487, "driver_calls": 784}
 OVERHEAD_NAMES = {
     1: "JIT compilation",
     2 << 16: "profiler",
@@ -52,3 +68,11 @@ def error_name(call: str, result: int) -> str:
 def call_name(is_runtime: bool, callback_id: int) -> str:
     api = "runtime" if is_runtime else "driver"
     return plain_name(_ids()[f"{api}_calls"].get(str(callback_id), f"{api} call {callback_id}"))
+
+
+@cache
+def nvprof_call_id(name: str) -> int | None:
+    """None for a function that came after the last nvprof."""
+    group = "driver_calls" if is_driver_call(name) else "runtime_calls"
+    known = (int(id) for id, traced in _ids()[group].items() if plain_name(traced) == name)
+    return min((id for id in known if id < _FIRST_AFTER_NVPROF[group]), default=None)

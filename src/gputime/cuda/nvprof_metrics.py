@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 _VOLTA = 304  # in the upper half of an id
+EVENT = "event:"  # before the name of an event, since some metrics have the same names
 UNITS = {"percent": "percent", "throughput": "byte/second", "level": "level"}
 VALUE_FORMATS = {"real": "<d", "percent": "<d", "count": "<Q", "throughput": "<Q", "level": "<I4x"}
 

@@ -18,6 +18,7 @@ from gputime.analyses.launches import total_launches
 from gputime.analyses.selection import Selection, select
 from gputime.errors import GputimeError
 from gputime.exporters.chrome import write_chrome
+from gputime.exporters.nvprof import write_nvprof
 from gputime.exporters.own_format import write_profile, write_zip
 from gputime.exporters.perfetto import write_perfetto
 from gputime.profile import folder as layout
@@ -32,9 +33,10 @@ _WRITERS: dict[str, Callable[[Profile, BinaryIO], None]] = {
 
 def check_output(path: Path, to: str, inputs: tuple[Path, ...], force: bool) -> None:
     right, wrong = (".zip", ".gz") if to == "gputime" else (".gz", ".zip")
-    if path.suffix == wrong:
+    if path.suffix == wrong or (to == "nvprof" and path.suffix == right):
         raise GputimeError(
-            f"The {to} format cannot be a {wrong} file.", f"End the name in {right}."
+            f"The {to} format cannot be a {path.suffix} file.",
+            f"End the name in {'.nvvp' if to == 'nvprof' else right}.",
         )
     target = path.resolve()
     for each in inputs:
@@ -61,28 +63,46 @@ def check_output(path: Path, to: str, inputs: tuple[Path, ...], force: bool) -> 
         )
 
 
-def export(
-    whole: Profile, to: str, path: Path, from_ns: int | None, to_ns: int | None
-) -> list[Problem]:
+def export(whole: Profile, to: str, path: Path, selection: Selection) -> list[Problem]:
     """Returns what is missing from the source, where the format has no place to show it."""
-    problems = []
-    profile = select(whole, Selection(from_ns=from_ns, to_ns=to_ns))
-    with tempfile.TemporaryDirectory(prefix=".gputime-", dir=path.absolute().parent) as name:
-        draft = Path(name).resolve() / "draft"
-        if to != "gputime":
-            problems = judge_capture(whole, total_launches(whole)).problems
-            profile = dataclasses.replace(
+    profile = select(whole, selection)
+    problems = [] if to == "gputime" else judge_capture(whole, total_launches(whole)).problems
+
+    def write(draft: Path) -> None:
+        if to == "nvprof":
+            write_nvprof(_only_process(profile), draft)
+        elif to != "gputime":
+            with_verdict = dataclasses.replace(
                 profile, manifest=replace(profile.manifest, problems=problems)
             )
             with gzip.open(draft, "wb", 6) if path.suffix == ".gz" else draft.open("wb") as file:
-                _WRITERS[to](profile, cast(BinaryIO, file))
-        elif path.suffix == ".zip":
-            write_profile(profile, _manifest(whole, from_ns, to_ns), draft.with_name("folder"))
-            write_zip(draft.with_name("folder"), draft)
+                _WRITERS[to](with_verdict, cast(BinaryIO, file))
         else:
-            write_profile(profile, _manifest(whole, from_ns, to_ns), draft)
-        _replace(path, draft)
+            folder = draft.with_name("folder") if path.suffix == ".zip" else draft
+            write_profile(profile, _manifest(whole, selection.from_ns, selection.to_ns), folder)
+            if folder != draft:
+                write_zip(folder, draft)
+
+    write_whole(path, write)
     return problems
+
+
+def write_whole(path: Path, write: Callable[[Path], None]) -> None:
+    with tempfile.TemporaryDirectory(prefix=".gputime-", dir=path.absolute().parent) as name:
+        draft = Path(name).resolve() / "draft"
+        write(draft)
+        _replace(path, draft)
+
+
+def _only_process(profile: Profile) -> Profile:
+    every = [process for _, process in profile.each_process()]
+    chosen = [each for each in every if each.has("gpu_work")] or every
+    if len(chosen) != 1:
+        raise GputimeError(
+            f"An nvprof database holds one process, and this profile has {len(chosen)}.",
+            "Choose one with --process N.",
+        )
+    return chosen[0]
 
 
 def _manifest(whole: Profile, from_ns: int | None, to_ns: int | None) -> Manifest:

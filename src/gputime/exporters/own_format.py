@@ -36,7 +36,10 @@ def write_profile(profile: Profile, manifest: Manifest, folder: Path) -> None:
             # A new job id, so that no launcher takes this copy for its own job's folder.
             writer.finish(replace(manifest, created_by=f"gputime {__version__}", job=nonce()))
     for launch in profile.launches:
-        write_json(layout.launch_file(folder, nonce()), launch)
+        write_json(
+            layout.launch_file(folder, nonce()),
+            replace(launch, processes=min(launch.processes, len(profile.processes))),
+        )
 
 
 def write_zip(folder: Path, path: Path) -> None:

@@ -112,7 +112,10 @@ def _read_memory(source: SqliteSource, session: Session) -> None:
             name = Texts(ones - 1, [f"{side} page fault"])
             session.add(
                 "page_faults",
-                with_kinds_named("page_faults", {"faults": ones, **rows, "name": name}),
+                with_kinds_named(
+                    "page_faults",
+                    {"faults": ones, "on_cpu": ones * (side == "CPU"), **rows, "name": name},
+                ),
             )
 
 

@@ -8,7 +8,13 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from gputime.cuda.ids import FAULT_COUNTERS, MIGRATION_COUNTERS, OVERHEAD_NAMES, call_name
+from gputime.cuda.ids import (
+    ENVIRONMENT_GAUGES,
+    FAULT_COUNTERS,
+    MIGRATION_COUNTERS,
+    OVERHEAD_NAMES,
+    call_name,
+)
 from gputime.cuda.nvprof_metrics import UNITS, VALUE_FORMATS, nvprof_metrics_by_id
 from gputime.importers import cupti_columns as cupti
 from gputime.importers.batches import RecordBatches
@@ -18,11 +24,12 @@ from gputime.importers.sqlite_source import SqliteSource
 from gputime.profile.columns import Columns, Numbers, Texts, take
 from gputime.profile.cupti_enums import with_kinds_named
 from gputime.symbols.demangle import demangle
+from gputime.units import counted
 
 _INSTANT, _START, _END = 1, 2, 4
 _OBJECT_THREAD, _OBJECT_DEVICE, _OBJECT_STREAM = 2, 3, 5
-_FROM_HOST, _TO_HOST, _CPU_FAULT, _GPU_FAULT, _THROTTLING = 1, 2, 3, 4, 6
-_DEVICE = {
+_FROM_HOST, _TO_HOST, _CPU_FAULT, _GPU_FAULT, _THRASHING, _THROTTLING = range(1, 7)
+DEVICE_COLUMNS = {
     "device": "id",
     "name": "name",
     "uuid": "uuid",
@@ -51,6 +58,7 @@ def import_nvprof_database(source: SqliteSource, job: Import) -> None:
     database.read_allocations()
     database.read_openacc()
     database.read_metrics()
+    database.read_gauges()
     database.read_calls()
     database.read_markers()
     database.read_names_and_devices()
@@ -130,11 +138,32 @@ class _Database:
                 self.rows.add(
                     "metrics", named | {"correlation": row["correlation"], "value": value}
                 )
-        if unknown or any(self._source.records(PREFIX + "EVENT", {"id": "id"})):
+        for row in self._source.records(PREFIX + "EVENT", columns):
+            if event := known.get(row["id"]):
+                self.rows.add("metrics", {"name": event.name, "position": row.pop("id"), **row})
+            else:
+                unknown.add(row["id"])
+        if unknown:
             self._job.note(
                 "unknown_counters",
-                "Its events, and any metrics whose ids are unknown, were left out.",
+                f"{counted(len(unknown), 'counter')} with an unknown id left out.",
             )
+
+    def read_gauges(self) -> None:
+        columns = {
+            "start_ns": "timestamp",
+            "device": "deviceId",
+            "kind": "environmentKind",
+            "data": "data",
+        }
+        for row in self._source.records(PREFIX + "ENVIRONMENT", columns):
+            fields = ENVIRONMENT_GAUGES.get(row.pop("kind"), ())
+            for (name, unit, factor), value in zip(
+                fields, _object_ids(row.pop("data")), strict=False
+            ):
+                self.rows.add(
+                    "samples", row | {"name": name, "unit": unit, "value": value / factor}
+                )
 
     def read_calls(self) -> None:
         columns = cupti.CALL | {"id": "cbid", "pid": "processId", "thread": "threadId"}
@@ -185,7 +214,7 @@ class _Database:
                 self.rows.add("devices", {"device": first, "label": name})
             elif named["objectKind"] == _OBJECT_STREAM:
                 self.rows.add("streams", {"stream": third, "name": name})
-        for device in self._source.records(PREFIX + "DEVICE", _DEVICE):
+        for device in self._source.records(PREFIX + "DEVICE", DEVICE_COLUMNS):
             device["name"] = self._strings.get(device["name"])
             device["uuid"] = cupti.gpu_uuid(device["uuid"])
             if isinstance(device["bandwidth_bytes_per_s"], int):
@@ -230,9 +259,17 @@ def _page_faults(rows: dict[str, Numbers]) -> Columns:
         kinds == _CPU_FAULT,
         np.isin(kinds, (_GPU_FAULT, _THROTTLING)),
     )
+    flagged = np.isin(kinds, (_THRASHING, _THROTTLING)) & (
+        rows["flags"] & 1 == 1
+    )  # the CPU took part
+    sources = np.ma.filled(rows["source"], 0)
+    first_of_mask = np.frexp(sources & -sources)[1] - 1
+    devices = np.where(kinds == _THRASHING, first_of_mask, np.where(on_cpu | flagged, -1, sources))
     ours = {
         "end_ns": np.ma.where(lasts, rows["end_ns"], rows["start_ns"]),
-        "device": np.ma.masked_where(~on_gpu, rows["source"]),
+        "device": np.ma.masked_less(devices, 0),
+        "on_cpu": on_cpu | flagged,
+        "instruction": np.ma.masked_where(~on_cpu, rows["value"]),
         "faults": np.ma.masked_where(~on_gpu & ~on_cpu, np.ma.where(on_cpu, 1, rows["value"])),
         "bytes": np.ma.masked_where(lasts | on_cpu, rows["value"]),
         "access_kind": rows["flags"] * on_gpu,

@@ -21,7 +21,7 @@ _ENUMS: dict[str, dict[str, tuple[str, Sequence[str | None] | Mapping[int, str]]
     },
     "memory_events": {
         "name": ("operation_kind", ids.MEMORY_OPERATIONS),
-        "memory": ("memory_kind", ids.ALLOCATED_KINDS),
+        "memory": ("memory_kind", ids.MEMORY_KINDS),
     },
     "openacc": {
         "name": ("event_kind", ids.OPENACC_EVENTS),

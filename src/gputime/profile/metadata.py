@@ -56,6 +56,11 @@ class RecordingOptions(Struct, frozen=True):
     metrics_last: Integer = 0
     rerun: bool = False
     sample_gpu: bool = False
+    # Only nvprof's flags ask for these.
+    one_pass: bool = False
+    sample_gauges: bool = False
+    serial_kernels: bool = False
+    device_buffer_bytes: int = 0
 
     @property
     def has_window(self) -> bool:

@@ -76,7 +76,16 @@ TABLES = {
     ),
     "ranges": Table(_SPAN | {"thread": _BIG, "kind": _TEXT, "domain": _TEXT, "depth": _INT}),
     "page_faults": Table(
-        _SPAN | {"device": _INT, "address": _BIG, "faults": _BIG, "access": _TEXT, "bytes": _BIG}
+        _SPAN
+        | {
+            "device": _INT,
+            "address": _BIG,
+            "faults": _BIG,
+            "access": _TEXT,
+            "bytes": _BIG,
+            "on_cpu": "BOOLEAN",
+            "instruction": _BIG,
+        }
     ),
     "memory_events": Table(
         _SPAN
@@ -104,6 +113,9 @@ TABLES = {
             "gangs": _BIG,
             "workers": _BIG,
             "vector_length": _BIG,
+            "device": _INT,
+            "context": _BIG,
+            "stream": _BIG,
         }
     ),
     "metrics": Table({"name": _TEXT, "correlation": _BIG} | _READING),

@@ -17,6 +17,7 @@ class CounterPlan:
     variables: dict[str, str] = field(default_factory=dict)
     runs: Sequence[tuple[list[str], int]] = ()
     problem: Problem | None = None
+    notes: Sequence[Problem] = ()
 
 
 def plan_counters(
@@ -32,18 +33,27 @@ def plan_counters(
     check_spelling(options.metrics)
     if not cupti:
         return CounterPlan()
-    question = "sampling" if options.sample_gpu else "reruns" if options.rerun else "plan"
+    question = (
+        "sampling"
+        if options.sample_gpu
+        else "reruns"
+        if options.rerun
+        else "one_pass"
+        if options.one_pass
+        else "plan"
+    )
     plan = ask(Plan, environment, question, cupti, options.metrics)
     problem = explain(plan.error, "WSL_DISTRO_NAME" in environment) if plan.error else None
     settings = {
         "METRICS" if options.metrics else "SAMPLED": "\n".join(map(str, plan.metrics)),
-        "SAMPLE_GPU": int(options.sample_gpu),
         "METRICS_KERNEL": options.metrics_kernel,
         "METRICS_FIRST": options.metrics_first,
         "METRICS_LAST": options.metrics_last,
     }
     variables = {f"GPUTIME_{name}": str(value) for name, value in settings.items() if value}
-    return CounterPlan(variables, plan.runs, problem)
+    dropped = f"Without replay, these do not fit and were left out: {', '.join(plan.dropped)}."
+    notes = [Problem("metrics_dropped", dropped, "")] if plan.dropped else []
+    return CounterPlan(variables, plan.runs, problem, notes)
 
 
 @contextmanager

@@ -60,6 +60,9 @@ def collector_variables(
         "RANGE_SKIP": options.range_skip,
         "RANGE_COUNT": options.range_count,
         "MAX_BYTES": options.max_bytes,
+        "SAMPLE_GPU": int(options.sample_gpu or options.sample_gauges),
+        "SERIAL_KERNELS": int(options.serial_kernels),
+        "DEVICE_BUFFER_BYTES": options.device_buffer_bytes,
     }
     ours = {f"GPUTIME_{name}": str(value) for name, value in settings.items() if value}
     openacc_tools = filter(None, (os.environ.get("ACC_PROFLIB"), str(collector)))

@@ -61,7 +61,7 @@ def record(request: Request) -> Recording:
         set_up_problem=choice.problem,
         counters_problem=counters.problem,
         cupti=os.fsencode(choice.path).decode(errors="replace") if choice.path else None,
-        notes=list(left_out.values()),
+        notes=[*left_out.values(), *counters.notes],
     )
     _save(folder, launch, required=True)
 

@@ -46,8 +46,9 @@ class Choice:
 def choose_cupti(
     machine: Machine, program: Path | None, named: Path | None, *, judge_all: bool = False
 ) -> Choice:
-    only = [named_candidate(named)] if named else None
     variables = machine.environment
+    override = named or variables.get("GPUTIME_CUPTI")
+    only = [named_candidate(Path(override))] if override else None
     driver_probe, gpus_probe = (
         Probe(DriverAnswer, variables, "driver"),
         Probe(GpusAnswer, variables, "gpus"),

@@ -1,0 +1,191 @@
+"""One nvprof command, from its flags to its exit status."""
+
+import os
+import signal
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from gputime.analyses.capture.verdict import judge_capture
+from gputime.analyses.findings.failures import failed_calls
+from gputime.analyses.launches import total_launches
+from gputime.analyses.source_lines import SourceMap
+from gputime.errors import LaunchError
+from gputime.exporters.export import write_whole
+from gputime.exporters.nvprof import write_nvprof
+from gputime.nvprof import meaning
+from gputime.nvprof.flags import Flags, NvprofError, expand, is_per_process
+from gputime.nvprof.output import PREFIX, Output
+from gputime.nvprof.result import result_lines
+from gputime.profile import folder as layout
+from gputime.profile.profile import Profile
+from gputime.recording.request import Request
+from gputime.reports.terminal import printable
+from gputime.sources.opening import open_profile
+
+_NO_APPLICATION, _NONZERO_STATUS, _NOT_FOUND, _SIGNALLED = 3, 9, 13, 15
+
+
+def import_and_print(flags: Flags, output: Output) -> None:
+    if flags.command:
+        raise NvprofError("Cannot run an application and import a profile at the same time.")
+    if "export-profile" in flags:
+        raise NvprofError(
+            "Can't export profile while importing a profile. Use `gputime export --to nvprof`."
+        )
+    view = meaning.view_of(flags)
+    with open_profile(Path(flags.get("import-profile"))) as profile:
+        # nvprof has its own words for what is wrong with one of its databases.
+        is_its_own = profile.manifest.source.startswith("nvprof database")
+        problems = judge_capture(profile, total_launches(profile)).problems
+        output.write(
+            f"{PREFIX}Warning: {printable(each.message)}"
+            for each in problems
+            if not is_its_own or each.id == "cut_off"
+        )
+        processes = list(profile.each_process())
+        for number, process in processes:
+            prefix = (
+                f"=={profile.processes[number].state.pid or number}== "
+                if len(processes) > 1
+                else PREFIX
+            )
+            output.write(result_lines(process, meaning.style_of(flags, prefix), view))
+
+
+def run_and_print(flags: Flags, output: Output) -> None:
+    from gputime.recording.environment import find_collector
+
+    if not flags.command:
+        raise NvprofError("no application specified.", _NO_APPLICATION)
+    meaning.view_of(flags)
+    _check_export(flags)
+    find_collector()
+    from gputime.recording.launcher import record
+
+    with tempfile.TemporaryDirectory(prefix="gputime-") as scratch:
+        path = Path(scratch, "run.gputime")
+        try:
+            with _time_limit(path, int(flags.get("timeout", "0"))) as timed_out:
+                status = record(
+                    Request(flags.command, meaning.recording_options(flags), path)
+                ).status
+        except LaunchError as error:
+            raise NvprofError(f"application not found. {error}", _NOT_FOUND) from None
+        with open_profile(path) as profile:
+            _print_recording(profile, flags, output, timed_out.is_set())
+    if status < 0 and not timed_out.is_set():
+        raise NvprofError(f"Application received signal {-status}", _SIGNALLED)
+    if status > 0:
+        raise NvprofError(f"Application returned non-zero code {status}", _NONZERO_STATUS)
+
+
+def _check_export(flags: Flags) -> None:
+    name = flags.get("export-profile")
+    if "analysis-metrics" in flags and not name:
+        raise NvprofError('--analysis-metrics needs an export file; name one with "-o".')
+    if not name:
+        return
+    path = Path(expand(name, None))
+    if "profile-child-processes" in flags and not is_per_process(name):
+        raise NvprofError('With --profile-child-processes, the export file needs "%p" in its name.')
+    if (
+        not is_per_process(name)
+        and os.path.lexists(path)
+        and ("force-overwrite" not in flags or path.is_dir())
+    ):
+        raise NvprofError(f'Failed to create {path}: it exists. Use "-f" to overwrite a file.')
+    if not is_per_process(str(Path(name).parent)) and not os.access(
+        path.absolute().parent, os.W_OK
+    ):
+        raise NvprofError(f"Cannot write into the folder of {path}.")
+
+
+def _print_recording(profile: Profile, flags: Flags, output: Output, timed_out: bool) -> None:
+    program_pid = profile.launches[0].program_pid
+    using_cuda = {
+        number: each.state
+        for number, each in profile.processes.items()
+        if "cuda" in each.state.notes
+    }
+    chosen = {
+        number: state
+        for number, state in using_cuda.items()
+        if "profile-child-processes" in flags or state.pid == program_pid
+    }
+    if not chosen:
+        problems = [
+            each.message for each in judge_capture(profile, total_launches(profile)).problems
+        ]
+        hint = ["Only child processes used CUDA. Add --profile-child-processes."] * bool(using_cuda)
+        output.write(
+            (
+                f"{PREFIX}Warning: {printable(each)}"
+                for each in (*problems, *hint, "No profile data collected.")
+            ),
+            program_pid,
+        )
+    for number, state in chosen.items():
+        process, prefix, command = (
+            profile.of_processes([number]),
+            f"=={state.pid}== ",
+            printable(" ".join(state.command)),
+        )
+        lines = [f"NVPROF is profiling process {state.pid}, command: {command}"]
+        lines += ["Execution timeout, stopping the application..."] * timed_out
+        lines += (f"Warning: {printable(each)}" for each in _shortcomings(process, timed_out))
+        process = meaning.as_nvprof_records(process, flags)
+        if meaning.prints_a_result(flags):
+            lines.append(f"Profiling application: {command}")
+        output.write((prefix + line for line in lines), state.pid)
+        if meaning.prints_a_result(flags):
+            output.write(
+                result_lines(process, meaning.style_of(flags, prefix), meaning.view_of(flags)),
+                state.pid,
+            )
+        if name := flags.get("export-profile"):
+            path = Path(expand(name, state.pid)).absolute()
+            if os.path.lexists(path) and "force-overwrite" not in flags:
+                raise NvprofError(f'Failed to create {path}: it exists. Use "-f" to overwrite it.')
+            write_whole(path, lambda draft: write_nvprof(process, draft))  # noqa: B023
+            output.write([f"{prefix}Generated result file: {path}"], state.pid)
+
+
+def _shortcomings(process: Profile, timed_out: bool) -> Iterator[str]:
+    capture = judge_capture(process, total_launches(process))
+    for problem in capture.problems if not timed_out else ():
+        yield f"{problem.message} {problem.fix}"
+    for note in capture.notes:
+        if note.id == "metrics_dropped":
+            yield note.message
+    for failure in failed_calls(process, SourceMap(process)):
+        yield f"{failure.message} {failure.fix}"
+
+
+@contextmanager
+def _time_limit(profile: Path, seconds: int) -> Iterator[threading.Event]:
+    """Counts from when the first process records something, and then ends the program."""
+    ended, timed_out = threading.Event(), threading.Event()
+
+    def watch() -> None:
+        while not (profile.is_dir() and layout.process_folders(profile)):
+            if ended.wait(0.02):
+                return
+        if not ended.wait(seconds):
+            timed_out.set()
+            for launch in layout.read_launches(profile):
+                with suppress(OSError):
+                    if launch.program_pid and launch.end_ns is None:
+                        os.kill(launch.program_pid, signal.SIGTERM)
+
+    if seconds:
+        # The launcher waits for signals, and this thread must not take them.
+        blocked = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+        threading.Thread(target=watch, daemon=True).start()
+        signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+    try:
+        yield timed_out
+    finally:
+        ended.set()
