@@ -14,17 +14,25 @@ test: .venv/installed-dev
 	$(BIN)/pytest tests/gpu
 	$(BIN)/pytest -n auto --ignore tests/gpu
 
-lint: .venv/installed-dev
+# Linting takes Node too.
+lint: .venv/installed-dev node_modules/installed
+	npx tsc
+	npx biome ci
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/clang-format --dry-run --Werror $(CXX_SOURCES)
 
-format: .venv/installed-dev
+format: .venv/installed-dev node_modules/installed
+	npx biome check --write
 	$(BIN)/ruff format
 	$(BIN)/ruff check --fix
 	$(BIN)/clang-format -i $(CXX_SOURCES)
+
+node_modules/installed: package.json
+	npm install --silent --no-package-lock --no-audit --no-fund
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 import gputime
-from benchmarks import counters, latency, overhead, reading
+from benchmarks import counters, latency, overhead, reading, viewer
 
 BY_DEFAULT = (*overhead.UNITS, "latency", "one-pass", "sampling")
 OTHERS = {
@@ -15,6 +15,7 @@ OTHERS = {
     "sampling": counters.sampling,
     "huge-trace": reading.huge_trace,
     "scale": reading.scale,
+    "viewer": viewer.measure,
 }
 WITH_A_FILE = {"nsys-export": reading.nsys_export, "torch-trace": reading.torch_trace}
 

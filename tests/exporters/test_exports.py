@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gputime.analyses.selection import Selection
 from gputime.exporters.export import export
 from gputime.sources.opening import open_profile
 from tests.profiles import SHARED, call, copy, kernel, needs_shared, span, totals, write_profile
@@ -77,7 +78,7 @@ def test_perfetto_loads_overlaps_and_flows_without_errors(make, tmp_path, to):
     rows = [row for row in AWKWARD if row[1].get("name") != 'long "one"'] + [
         kernel(30, 45, correlation=1)
     ]
-    export(make(rows, rows).profile, to, tmp_path / "out", None, None)
+    export(make(rows, rows).profile, to, tmp_path / "out", Selection())
 
     assert in_perfetto(tmp_path / "out") == {
         "errors": [],
@@ -92,7 +93,7 @@ def test_perfetto_loads_overlaps_and_flows_without_errors(make, tmp_path, to):
 @pytest.mark.parametrize("name", ["nsys-sqlite/2026.2-2gpu-nccl-nvtx.sqlite", "kineto/multirank"])
 def test_perfetto_gives_our_totals_for_real_files(load, tmp_path, name, to):
     profile = load(SHARED / name).profile
-    export(profile, to, tmp_path / "out", None, None)
+    export(profile, to, tmp_path / "out", Selection())
 
     loaded = in_perfetto(tmp_path / "out")
     assert (loaded["errors"], loaded["kernels"]) == ([], list(totals(profile)[:2]))
@@ -107,7 +108,7 @@ def test_perfetto_gives_our_totals_for_real_files(load, tmp_path, name, to):
 def test_an_export_reads_back_the_same(to, name, processes):
     with tempfile.TemporaryDirectory() as folder:
         with open_profile(write_profile(Path(folder, "in"), *processes)) as original:
-            export(original, to, Path(folder, name), None, None)
+            export(original, to, Path(folder, name), Selection())
             wanted = events(original)
         with open_profile(Path(folder, name)) as copied:
             assert events(copied) == wanted
@@ -121,7 +122,7 @@ def test_a_copy_of_a_recording_has_the_same_report(record, load, tmp_path):
             cuda.launch_many(5)
         cuda.launch(threads=2000)
     """)
-    export(run.profile, "gputime", tmp_path / "copy.zip", None, None)
+    export(run.profile, "gputime", tmp_path / "copy.zip", Selection())
 
     assert load(tmp_path / "copy.zip").report | {"profile": ""} == run.report | {"profile": ""}
 
@@ -169,7 +170,7 @@ def test_an_incomplete_capture_stays_incomplete_in_chrome_json(record, load, tmp
     run = record.python(
         "import os, double_cuda as cuda; cuda.launch(); cuda.synchronize(); os._exit(0)"
     )
-    export(run.profile, "chrome", tmp_path / "out.json", None, None)
+    export(run.profile, "chrome", tmp_path / "out.json", Selection())
 
     assert "ended early" in load(tmp_path / "out.json").problems["source_incomplete"]["message"]
 

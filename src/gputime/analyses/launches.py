@@ -41,7 +41,7 @@ class LaunchTotals:
 
 
 @dataclass(frozen=True)
-class _Launches:
+class Launches:
     """Sorted by start."""
 
     starts: Numbers
@@ -61,7 +61,7 @@ def total_launches(profile: Profile) -> LaunchTotals:
             continue
         excused = _times_when_launches_run_nothing(process)
         backward, functions = backward_threads(process), user_functions(process)
-        for launches in _launch_slices(process):
+        for launches in launch_slices(process):
             due = launches.must_have_work & (launches.has_work | ~excused.contains(launches.ends))
             totals.launches += int(due.sum())
             totals.sharing_ids += int((np.diff(launches.correlation) == 0).sum())
@@ -94,7 +94,7 @@ def owns_launch(process: Profile, range_: str, thread: str) -> str:
            AND {thread} IN ({literals(backward_threads(process) or [None])}))"""
 
 
-def _launch_slices(process: Profile) -> Iterator[_Launches]:
+def launch_slices(process: Profile) -> Iterator[Launches]:
     for low, high in slices(process, ["calls", "kernels"], "correlation", _CORRELATION_GRAIN):
         in_slice = f"correlation >= {low} AND correlation < {high}"
         calls = process.arrays(
@@ -118,7 +118,7 @@ def _launch_slices(process: Profile) -> Iterator[_Launches]:
         kept = np.flatnonzero(columns["has_work"] | columns["must_have_work"])
         if not is_sorted(starts := columns["starts"][kept]):
             kept = kept[np.argsort(starts, kind="stable")]
-        yield _Launches(**{name: column[kept] for name, column in columns.items()})
+        yield Launches(**{name: column[kept] for name, column in columns.items()})
 
 
 def _times_when_launches_run_nothing(process: Profile) -> Intervals:
@@ -178,7 +178,7 @@ def sums_by_range(
 def _add_origins(
     totals: LaunchTotals,
     process: int,
-    launches: _Launches,
+    launches: Launches,
     backward: list[int],
     functions: UserFunctions | None,
 ) -> None:

@@ -59,6 +59,19 @@ class SourceMap:
             self._places[process, stack] = self._find_place(process, stack)
         return self._places[process, stack]
 
+    def path(self, process: int, stack: int) -> list[Place]:
+        """The user's lines, from the outermost down to the stack's place."""
+        innermost = self.place(process, stack)
+        frames = self._outwards(process, stack)
+        places = [Place(each.file, each.line, each.function) for each in frames if each.file]
+        if not innermost:
+            return []
+        outer = places[places.index(innermost) + 1 :]
+        return [
+            *(each for each in reversed(outer) if not libraries.is_library_file(each.file)),
+            innermost,
+        ]
+
     def call_site(self, process: int, stack: int) -> Place | None:
         """Where a native stack left the user's code: a line, or an address if there are no lines."""
         for frame in self._outwards(process, stack):

@@ -18,6 +18,7 @@ COMMANDS = (
     "start",
     "stop",
     "report",
+    "view",
     "query",
     "diff",
     "export",

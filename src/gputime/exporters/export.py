@@ -32,11 +32,10 @@ _WRITERS: dict[str, Callable[[Profile, BinaryIO], None]] = {
 
 
 def check_output(path: Path, to: str, inputs: tuple[Path, ...], force: bool) -> None:
-    right, wrong = (".zip", ".gz") if to == "gputime" else (".gz", ".zip")
-    if path.suffix == wrong or (to == "nvprof" and path.suffix == right):
+    right = {"gputime": ".zip", "nvprof": ".nvvp", "html": ".html"}.get(to, ".gz")
+    if path.suffix in {".gz", ".zip"} - {right}:
         raise GputimeError(
-            f"The {to} format cannot be a {path.suffix} file.",
-            f"End the name in {'.nvvp' if to == 'nvprof' else right}.",
+            f"The {to} format cannot be a {path.suffix} file.", f"End the name in {right}."
         )
     target = path.resolve()
     for each in inputs:

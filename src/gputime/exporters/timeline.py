@@ -93,7 +93,7 @@ def slices(profile: Profile) -> Iterator[Slice]:
     shift_ns = _shift_ns(profile)
     sources = SourceMap(profile)
     for number, process in profile.each_process():
-        names = _track_names(process)
+        names = {key[1:]: name for key, name in track_names(process).items()}
         last_ns = process.processes[number].state.end_ns or 0
         first_flow = (number + 1) << _FLOW_BITS
         result = process.stream(_EVENTS)
@@ -189,11 +189,11 @@ class _Lanes:
         return lanes[-1]
 
 
-def _track_names(process: Profile) -> dict[tuple[str, int], str]:
-    rows = process.rows(
+def track_names(profile: Profile) -> dict[tuple[int, str, int], str]:
+    rows = profile.rows(
         """
-        SELECT 'thread', thread, coalesce(name, system_name) FROM threads
-        UNION ALL SELECT 'stream', stream, name FROM streams
+        SELECT process, 'thread', thread, coalesce(name, system_name) FROM threads
+        UNION ALL SELECT process, 'stream', stream, name FROM streams
         """
     )
-    return {(kind, id): name for kind, id, name in rows if name}
+    return {(process, kind, id): name for process, kind, id, name in rows if name}

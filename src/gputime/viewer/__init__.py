@@ -1,0 +1,1 @@
+"""The page that `gputime view` writes or serves."""

@@ -1,0 +1,39 @@
+"""All of the page but the timeline: the JSON report, and what the page adds to it."""
+
+from typing import Any
+
+from gputime.analyses.report import ReportOptions, build_report
+from gputime.profile.profile import Profile
+from gputime.reports.names import short_names
+from gputime.reports.verdict_text import verdict_lines
+from gputime.viewer.places import longest_of_each, place_of
+
+_STEPS_PER_DOUBLING = 64
+
+
+def content(profile: Profile) -> dict[str, Any]:
+    report = build_report(profile, ReportOptions())
+    title, *verdict = (str(line).strip() for line in verdict_lines(report, 10_000, brief=False))
+    return {
+        "report": report,
+        "title": title.removeprefix("gputime: "),
+        "verdict": verdict,
+        "short_names": list(short_names([each.name for each in report.gpu], 90).items()),
+        "longest": {
+            table: list(places.items()) for table, places in longest_of_each(profile).items()
+        },
+        "finding_places": [place_of(each, profile) for each in report.findings],
+        "histograms": _histograms(profile),
+    }
+
+
+def _histograms(profile: Profile) -> list[tuple[Any, ...]]:
+    """For each name, counts of durations that agree to about 1%."""
+    return profile.rows(
+        f"""
+        SELECT name, list((ns, count) ORDER BY ns) FROM (
+            SELECT name, min(end_ns - start_ns) AS ns, count(*) AS count FROM gpu_work WHERE end_ns >= start_ns
+            GROUP BY name, floor({_STEPS_PER_DOUBLING} * log2(1 + end_ns - start_ns)))
+        GROUP BY name
+        """
+    )

@@ -1,0 +1,61 @@
+"""Memory in use and sampled counters: values that hold until the next."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gputime.analyses.memory import USE_OVER_TIME
+from gputime.profile.columns import Numbers
+from gputime.profile.profile import Profile
+
+_MEMORY = f"""SELECT upper(space[1]) || space[2:] || ' memory' AS title, gpu AS device, 'byte' AS unit, time_ns,
+                     bytes::DOUBLE AS value FROM ({USE_OVER_TIME})"""
+_SAMPLES = """SELECT name AS title, device, unit, start_ns AS time_ns, value FROM samples
+              WHERE isfinite(value) AND start_ns NOT NULL"""
+
+
+@dataclass(frozen=True)
+class Curve:
+    process: int
+    title: str
+    device: int | None
+    unit: str | None
+    times: Numbers
+    values: Numbers
+
+    @property
+    def lane(self) -> str:
+        return f"{self.process}/curve/{self.device}/{self.title}"
+
+
+class Curves:
+    def __init__(self, profile: Profile) -> None:
+        self.all = [
+            Curve(number, title, device, unit, np.array(times), np.array(values))
+            for number, process in profile.each_process()
+            for table, points in (("allocations", _MEMORY), ("samples", _SAMPLES))
+            if process.has(table)
+            for title, device, unit, times, values in process.rows(
+                f"""SELECT title, device, any_value(unit), list(time_ns ORDER BY time_ns), list(value ORDER BY time_ns)
+                    FROM ({points}) GROUP BY title, device ORDER BY title, device"""
+            )
+        ]
+
+    def between(self, from_ns: int, to_ns: int, shift: int) -> list[dict[str, Any]]:
+        """For each bin, its peak and the value that it ends with."""
+        found = []
+        for curve in self.all:
+            first, last = np.searchsorted(curve.times, [from_ns, to_ns], "right")
+            inside = slice(max(0, first - 1), last + 1)
+            times, values = curve.times[inside], curve.values[inside]
+            firsts = np.flatnonzero(np.diff(times >> shift, prepend=(times[0] >> shift) - 1))
+            found.append(
+                {
+                    "lane": curve.lane,
+                    "times": times[firsts].tolist(),
+                    "peaks": np.maximum.reduceat(values, firsts).tolist(),
+                    "lasts": values[np.append(firsts[1:], len(values)) - 1].tolist(),
+                }
+            )
+        return found

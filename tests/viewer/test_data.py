@@ -1,0 +1,97 @@
+import json
+import random
+from http.client import HTTPConnection
+from itertools import accumulate
+from urllib.parse import urlsplit
+
+import pytest
+
+from gputime.viewer.flames import flames
+from gputime.viewer.timeline import Timeline
+from tests.browser import served
+from tests.profiles import call, kernel, span
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_every_zoom_keeps_the_count_the_busy_time_and_the_longest(make, seed):
+    chance = random.Random(seed)
+    edges = list(accumulate(int(10 ** chance.uniform(0, 7)) for _ in range(4000)))
+    spans = list(zip(edges[::2], edges[1::2], strict=True))
+    timeline = Timeline(make([kernel(*each) for each in spans]).profile)
+
+    for width in (2000, 300, 20, 1):
+        first = chance.randint(0, len(spans) - width)
+        inside = spans[first : first + width]
+        frame = timeline.frame(inside[0][0], inside[-1][1], chance.choice([50, 1500]))
+        (track,) = frame["tracks"]
+        begins = next(iter(track["start"]))
+        ends = max(map(sum, zip(accumulate(track["start"]), track["duration"], strict=True)))
+        covered = [end - start for start, end in spans if begins <= start and end <= ends]
+        assert begins <= inside[0][0] and ends >= inside[-1][1]
+        assert (sum(track["count"]), sum(track["busy"])) == (len(covered), sum(covered))
+        long = [ns for ns in covered if ns >= frame["resolution"]]
+        assert [ns for ns in track["longest"] if ns >= frame["resolution"]] == long
+
+
+def test_ranges_nest_and_what_never_ended_is_there(make):
+    rows = [
+        span(0, 100, "a"),
+        span(0, 50, "b"),
+        span(50, 90, "c"),
+        span(60, 60, "d"),
+        span(100, None, "e"),
+    ]
+    frame = Timeline(make(rows).profile).whole()
+
+    names = {
+        each["row"]: [frame["labels"][n]["name"] for n in each["label"]] for each in frame["tracks"]
+    }
+    assert names == {0: ["a", "e"], 1: ["b", "c"], 2: ["d"]}
+
+
+def test_flames_add_up_by_range_and_by_line(make):
+    frames = [
+        {"stack": 1, "file": "/app/a.py", "line": 1},
+        {"stack": 2, "parent": 1, "file": "/x/site-packages/torch/m.py", "line": 2},
+        {"stack": 3, "parent": 2, "file": "/app/b.py", "line": 3},
+    ]
+    rows = [span(0, 100, "step"), span(5, 20, "inner"), *(("frames", each) for each in frames)]
+    for id, (at, stack, ns) in enumerate([(10, 3, 7), (30, 1, 20), (200, 3, 100)], 1):
+        rows += [
+            call(at, at + 1, correlation=id, stack=stack),
+            kernel(500 * id, 500 * id + ns, "k", id),
+        ]
+
+    def flattened(node):
+        return [
+            (node["name"], node["ns"]),
+            *(pair for each in node["children"] for pair in flattened(each)),
+        ]
+
+    trees = flames(make(rows).profile)
+    assert flattened(trees["ranges"]) == [("All launched work", 127), ("step", 27), ("inner", 7)]
+    assert flattened(trees["lines"])[1:] == [("a.py:1", 127), ("b.py:3", 107)]
+
+
+def test_the_server_answers_only_its_own_page(make):
+    with served(make([kernel(1, 5)]).path) as url:
+        address = urlsplit(url)
+
+        def get(path, **headers):
+            connection = HTTPConnection(address.hostname, address.port)
+            connection.request("GET", path, headers=headers)
+            with connection.getresponse() as answer:
+                return answer.status, answer.read()
+
+        token = address.query
+        assert address.hostname == "127.0.0.1"
+        assert json.loads(get(f"/summary?from=0&to=3&{token}")[1]) == [["kernel", "k", 1, 2]]
+        assert get(f"/?{token}", Host="localhost:9000")[0] == 200
+        assert {
+            get(path)[0] for path in ("/", "/content", "/content?token=%C3%A9", "/?token=")
+        } == {403}
+        assert {get(f"/?{token}", Host=host)[0] for host in ("a.example", "localhost.example")} == {
+            403
+        }
+        assert get(f"/../manifest.json?{token}")[0] == 404
+        assert get(f"/summary?from=0&to=1+OR+true&{token}")[0] == 400
