@@ -15,6 +15,7 @@ OTHERS = {
     "sampling": counters.sampling,
     "huge-trace": reading.huge_trace,
     "scale": reading.scale,
+    "ranks": reading.ranks,
     "viewer": viewer.measure,
 }
 WITH_A_FILE = {"nsys-export": reading.nsys_export, "torch-trace": reading.torch_trace}

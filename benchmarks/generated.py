@@ -117,3 +117,33 @@ def write_torch_trace(path: Path, size: int) -> None:
                 + template.format(id=number, tens=tens, name=KERNELS[number % 200])
             )
         file.write("\n]}\n")
+
+
+def write_job(
+    folder: Path, ranks: int, steps: int, slow_rank: int | None = None, slow_part: str | None = None
+) -> None:
+    """Each step loads, runs two kernels, and waits for all ranks in a third. Every host's clock is its own."""
+    chance = np.random.default_rng(0)
+    names = ["load", "forward", "backward", "ncclDevKernel_AllReduce"]
+    lengths = chance.normal([1e6, 2e6, 4e6, 0], [2e4, 4e4, 8e4, 0], (ranks, steps, 4)).astype(
+        np.int64
+    )
+    if slow_part:
+        lengths[slow_rank, :, names.index(slow_part)] += 1_000_000
+    own = lengths.sum(axis=2)
+    lengths[:, :, 3] = own.max(axis=0) - own + 500_000
+    which, ones = np.tile(np.arange(4), steps), np.ones(4 * steps, np.int64)
+    with connect(folder.parent, folders=[folder]) as connection:
+        writer = ProfileWriter(folder, connection, origin_ns=0)
+        for rank in range(ranks):
+            process = writer.add_process(ProcessState(f"node{rank // 8}", 1, rank=rank, ended=True))
+            ends = np.cumsum(lengths[rank].ravel()) + (rank // 8 * 7919 % 100) * 10**9
+            spans = {"start_ns": ends - lengths[rank].ravel(), "end_ns": ends}
+            for table, rows, place in (
+                ("ranges", which == 0, "thread"),
+                ("kernels", which > 0, "stream"),
+            ):
+                columns = {name: column[rows] for name, column in (spans | {place: ones}).items()}
+                kind = {"kind": Texts(0 * which[rows], ["push"])} if table == "ranges" else {}
+                writer.add(process, table, columns | kind | {"name": Texts(which[rows], names)})
+        writer.finish(Manifest(FORMAT_VERSION, "benchmarks", "generated", None, source="generated"))

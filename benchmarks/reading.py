@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -60,6 +61,16 @@ def scale(folder: Path, rounds: int) -> None:
         _generate(write_training_profile, folder / f"{launches}.gputime", launches)
         commands[f"{launches:,} launches"] = _report(folder / f"{launches}.gputime")
     _compare("full report", commands, rounds)
+
+
+def ranks(folder: Path, rounds: int) -> None:
+    from benchmarks.generated import write_job
+
+    commands = {}
+    for count in (320, 32):
+        _generate(partial(write_job, steps=10_000), folder / f"{count}.gputime", count)
+        commands[f"{count} ranks"] = [*_report(folder / f"{count}.gputime"), "--ranks"]
+    _compare("30,000 kernels a rank", commands, rounds)
 
 
 def _generate(write: Callable[[Path, int], None], path: Path, size: int) -> None:

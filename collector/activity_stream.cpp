@@ -54,6 +54,16 @@ bool ActivityStream::start() {
          succeeded(cupti_.enable(CUPTI_ACTIVITY_KIND_DEVICE), "listing devices");
 }
 
+void ActivityStream::stop() {
+  cupti_.disable(CUPTI_ACTIVITY_KIND_DEVICE);
+  uint8_t no = 0;  // the next tool's buffers may not be zeroed
+  size_t bytes = sizeof no;
+  if (cupti_.set_attribute)
+    cupti_.set_attribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &bytes, &no);
+  const std::lock_guard lock(kinds_mutex_);
+  extra_kinds_.resize(1);  // the others need a set-up that does not outlive CUPTI's
+}
+
 void ActivityStream::set_tracing(bool on) {
   const std::lock_guard lock(kinds_mutex_);
   is_tracing_ = on;

@@ -16,6 +16,7 @@ class ActivityStream final : public GpuSource {
       : cupti_(cupti), recorder_(recorder) {}
 
   bool start();
+  void stop();
   void set_tracing(bool on);
   void add_unified_memory();  // once the driver has started, and before any context
   void add_openacc(void* register_callback, void* unregister_callback, void* look_up);

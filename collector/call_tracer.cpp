@@ -51,6 +51,7 @@ bool CallTracer::start() {
                                  ? cupti_.subscribe_by_name(&subscriber_, on_callback, this, &names)
                                  : cupti_.subscribe(&subscriber_, on_callback, this);
   if (result != CUPTI_SUCCESS) {
+    subscriber_ = nullptr;
     if (const std::string tool = name_holder(holder); !tool.empty())
       recorder_.health.note("cupti_holder", tool);
     recorder_.health.note("cupti_error", "subscribing gave " + cupti_.describe(result));
@@ -69,6 +70,11 @@ bool CallTracer::start() {
     if (controls_window(traced.function.role)) cupti_.enable_callback(1, subscriber_, domain, id);
   });
   return true;
+}
+
+bool CallTracer::stop() {
+  if (subscriber_ && cupti_.unsubscribe) cupti_.unsubscribe(subscriber_);
+  return std::exchange(subscriber_, nullptr);
 }
 
 void CallTracer::set_tracing(bool on) {

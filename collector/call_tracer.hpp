@@ -19,6 +19,7 @@ class CallTracer {
   // Subscribes even when no call is to be timed: that is what keeps a later tool from taking our
   // buffers. Returns false if another tool came first.
   bool start();
+  bool stop();  // false if it had not started
   void set_tracing(bool on);
   void attach(CallObserver& observer);
   void when_driver_is_ready(std::function<void()> action);

@@ -10,6 +10,9 @@
 namespace gputime {
 namespace {
 
+// Before 12.6, attaching again after cuptiFinalize crashes programs that use graphs.
+constexpr uint32_t kFinalizesSafely = 24;
+
 struct CudaTracing {
   explicit CudaTracing(Recorder& recorder)
       : recorder(recorder), activities(cupti, recorder), calls(cupti, recorder) {}
@@ -18,7 +21,7 @@ struct CudaTracing {
   CuptiLibrary cupti{};
   ActivityStream activities;
   CallTracer calls;
-  bool works = false;
+  std::atomic<bool> works{false};
 };
 
 std::atomic<CudaTracing*> tracing{nullptr};
@@ -62,12 +65,14 @@ void attach_counters(CudaTracing& cuda) {
   }
 }
 
+}  // namespace
+
 void start_tracing(ThreadState& thread) {
   const uint64_t start_ns = os::now_ns();
   Recorder& recorder = thread.recorder;
   recorder.health.note("cuda", "used");
-  auto* const cuda = new CudaTracing(recorder);  // CUPTI holds on to it for good
-  tracing = cuda;
+  if (!tracing || &tracing.load()->recorder != &recorder) tracing = new CudaTracing(recorder);
+  CudaTracing* const cuda = tracing;  // CUPTI holds on to it for good
   if (cuda->cupti.open(recorder.settings.cupti, recorder.health) && cuda->calls.start() &&
       cuda->activities.start()) {
     attach_counters(*cuda);
@@ -79,12 +84,18 @@ void start_tracing(ThreadState& thread) {
     cuda->works = true;
     recorder.attach(cuda->activities);
     note_caching_allocator(recorder.health);
-    flush_when_python_ends();
+    if (!recorder.settings.in_process) flush_when_python_ends();
   }
   thread.emit(ProfilerWorked{start_ns, os::now_ns()});
 }
 
-}  // namespace
+void stop_tracing() {
+  CudaTracing* const cuda = tracing;
+  if (!cuda) return;
+  if (cuda->works.exchange(false)) cuda->activities.stop();
+  const CuptiLibrary& cupti = cuda->cupti;
+  if (cuda->calls.stop() && cupti.finalize && cupti.version >= kFinalizesSafely) cupti.finalize();
+}
 
 void trace_openacc_through_cupti(void* register_callback, void* unregister_callback,
                                  void* look_up) {
@@ -98,7 +109,8 @@ void trace_openacc_through_cupti(void* register_callback, void* unregister_callb
 
 uint32_t traced_stream_id(void* stream) {
   const CudaTracing* const cuda = tracing;
-  if (!cuda || &cuda->recorder != Recorder::existing() || !cuda->cupti.get_stream_id)
+  if (!cuda || &cuda->recorder != Recorder::existing() || !cuda->works ||
+      !cuda->cupti.get_stream_id)
     return kNull32;
   uint32_t id;
   const CUptiResult result = cuda->cupti.get_stream_id(nullptr, CUstream(stream), 0, &id);
@@ -110,6 +122,7 @@ uint32_t traced_stream_id(void* stream) {
 extern "C" __attribute__((visibility("default"))) int InitializeInjection() {
   using namespace gputime;
   ThreadState* const thread = Recorder::this_thread();
-  if (thread && !tracing) guarded([&] { start_tracing(*thread); });
+  if (thread && !tracing && !thread->recorder.settings.in_process)
+    guarded([&] { start_tracing(*thread); });
   return 1;  // failing here would fail the program's cuInit
 }

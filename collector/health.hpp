@@ -35,6 +35,18 @@ class Health {
     notes_[name] = value;
   }
 
+  std::string noted(const std::string& name) {
+    const std::lock_guard lock(mutex_);
+    const auto found = notes_.find(name);
+    return found == notes_.end() ? "" : found->second;
+  }
+
+  void clear() {
+    for (auto& count : counts_) count = 0;
+    const std::lock_guard lock(mutex_);
+    notes_.clear();
+  }
+
   void write(Chunk& chunk) {
     for (size_t index = 0; index < counts_.size(); ++index) {
       const uint64_t value = counts_[index].load(std::memory_order_relaxed);

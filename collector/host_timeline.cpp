@@ -123,6 +123,12 @@ void HostTimeline::on(Thread& thread, const Marked& event, std::string_view name
 
 void HostTimeline::on(Thread&, const Labelled& event, std::string_view name) {
   chunk_.add(Label{Time(event.time_ns), event.id, chunk_.text(event.kind), chunk_.text(name)});
+  labels_[{event.id, event.kind}] = {Time(event.time_ns), std::string(name)};
+}
+
+void HostTimeline::write_labels() {
+  for (const auto& [key, label] : labels_)
+    chunk_.add(Label{label.first, key.first, chunk_.text(key.second), chunk_.text(label.second)});
 }
 
 void HostTimeline::on(Thread& thread, const ProfilerWorked& event, std::string_view) {
@@ -188,6 +194,7 @@ void HostTimeline::write_open_ranges(const Thread& thread, Time end_ns, uint32_t
 }
 
 void HostTimeline::end_thread(uint32_t id, uint32_t window) {
+  labels_.erase({id, "os_thread"});
   latest_ = nullptr;
   if (const auto thread = threads_.extract(id)) {
     write_open_ranges(thread.mapped(), Time(os::now_ns()), window);

@@ -26,6 +26,9 @@ class HostTimeline {
   // Adds what has begun and not ended, with no end time.
   void write_open(uint32_t window);
 
+  // Adds the names of threads, streams and devices again, for a log that began after them.
+  void write_labels();
+
  private:
   struct OpenRange {
     RangeEdge start;
@@ -71,6 +74,8 @@ class HostTimeline {
   CorrelationUnwrapper& unwrap_;
   std::map<uint32_t, Thread> threads_;
   Thread* latest_ = nullptr;
+  std::map<std::pair<uint64_t, std::string>, std::pair<Time, std::string>>
+      labels_;  // by id and kind
   std::unordered_map<uint64_t, OpenRange> started_;
   std::map<uint64_t, RangeEdge> ended_first_;  // on a thread that was drained before the starter
 };

@@ -12,9 +12,16 @@ namespace {
 constexpr int kLogVersion = 1;
 
 // The only variables that a profile stores.
-constexpr const char* kKeptVariables[] = {
-    "RANK",       "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",     "SLURM_PROCID",
-    "WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE",  "SLURM_NTASKS", "CUDA_VISIBLE_DEVICES"};
+constexpr const char* kKeptVariables[] = {"RANK",
+                                          "OMPI_COMM_WORLD_RANK",
+                                          "PMIX_RANK",
+                                          "PMI_RANK",
+                                          "SLURM_PROCID",
+                                          "WORLD_SIZE",
+                                          "OMPI_COMM_WORLD_SIZE",
+                                          "PMI_SIZE",
+                                          "SLURM_STEP_NUM_TASKS",
+                                          "CUDA_VISIBLE_DEVICES"};
 
 std::string quoted(std::string_view text) {
   std::string json = "\"";

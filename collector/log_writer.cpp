@@ -28,15 +28,25 @@ std::string process_folder_name() {
 }  // namespace
 
 LogWriter::LogWriter(const Settings& settings, Health& health)
-    : health_(health),
-      folder_(settings.profile + '/' + process_folder_name()),
-      header_(SealedChunk::header(log_header(settings))),
-      size_limit_(settings) {
+    : health_(health), size_limit_(settings) {
+  redirect(settings);
+  os::start_thread("gputime-writer", [this] { run(); });
+}
+
+void LogWriter::redirect(const Settings& target) {
+  const std::lock_guard lock(file_mutex_);
+  folder_.clear();
+  if (target.profile.empty()) return;
+  folder_ = target.profile + '/' + process_folder_name();
+  origin_ns_ = target.origin_ns;
+  header_ = SealedChunk::header(log_header(target));
   header_.frame(kNull32);
+  next_segment_ = next_sequence_ = 0;
+  write_failed_ = false;
+  segment_.clear();
   // Done now, so that a process which dies at once is still known to have existed.
   os::make_folder(folder_);
   if (const int error = start_segment()) leave_error_marker(error);
-  os::start_thread("gputime-writer", [this] { run(); });
 }
 
 void LogWriter::submit(SealedChunk chunk) {
@@ -69,7 +79,8 @@ void LogWriter::run() {
     queue_.pop_front();
     lock.unlock();
     try {
-      if (const int error = write(chunk)) {
+      const std::lock_guard file_lock(file_mutex_);
+      if (const int error = folder_.empty() ? 0 : write(chunk)) {
         health_.count(Count::kUnwritten, chunk.records);
         leave_error_marker(error);
       }

@@ -21,6 +21,9 @@ class LogWriter {
  public:
   LogWriter(const Settings& settings, Health& health);
 
+  // Starts a new log. With no profile, chunks go nowhere.
+  void redirect(const Settings& target);
+
   // Discards the chunk, and counts its records, when too much is already waiting.
   void submit(SealedChunk chunk);
 
@@ -28,6 +31,7 @@ class LogWriter {
   void wait_until_written(Deadline deadline);
 
   bool profile_is_full() const { return size_limit_.reached(); }
+  int64_t origin_ns() const { return origin_ns_; }
   const std::string& folder() const { return folder_; }
 
  private:
@@ -37,8 +41,7 @@ class LogWriter {
   void leave_error_marker(int error);
 
   Health& health_;
-  const std::string folder_;
-  SealedChunk header_;
+
   SizeLimit size_limit_;
 
   std::mutex mutex_;
@@ -47,6 +50,10 @@ class LogWriter {
   size_t queued_bytes_ = 0;
   uint64_t submitted_count_ = 0, written_count_ = 0;
 
+  std::mutex file_mutex_;
+  std::string folder_;
+  int64_t origin_ns_ = 0;
+  SealedChunk header_;
   std::string segment_;  // empty when the next chunk needs a new one
   size_t segment_bytes_ = 0;
   uint32_t next_segment_ = 0, next_sequence_ = 0;

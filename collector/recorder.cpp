@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 #include "os.hpp"
 
@@ -41,9 +42,11 @@ Recorder::Recorder(Settings from) : settings(std::move(from)), pid_(os::process_
   os::start_thread("gputime-flush", [this] { run(); });
 }
 
-ThreadState* Recorder::add_this_thread() noexcept {
-  guarded([] {
-    if (launcher_settings().profile.empty()) return;
+ThreadState* Recorder::add_this_thread(const Settings* fallback) noexcept {
+  guarded([&] {
+    const Settings* const settings =
+        launcher_settings().profile.empty() ? fallback : &launcher_settings();
+    if (!settings && !instance_) return;
     static const os::ThreadExitHook exit_hook(end_this_thread);
     static std::once_flag hooks;
     std::call_once(hooks, [] {
@@ -61,7 +64,7 @@ ThreadState* Recorder::add_this_thread() noexcept {
 
     {
       const std::lock_guard lock(creation_mutex);
-      if (!instance_) instance_ = new Recorder(launcher_settings());
+      if (!instance_) instance_ = new Recorder(*settings);
     }
     Recorder& recorder = *instance_;
     auto state = std::make_unique<ThreadState>(recorder, recorder.pool_);
@@ -81,7 +84,22 @@ void Recorder::end_this_thread(void* state) {
 void Recorder::attach(GpuSource& gpu) {
   gpu_ = &gpu;
   // Handlers run last first, so this one runs while CUPTI and the driver are still alive.
-  std::atexit([] { reach_at_exit(Stage::kGpuEnded); });
+  if (!std::exchange(watches_exit_, true)) std::atexit([] { reach_at_exit(Stage::kGpuEnded); });
+}
+
+void Recorder::begin_log(const Settings& target) {
+  flush(kExitPatience);  // what came between two recordings belongs to neither
+  health.clear();
+  seen_stacks.clear();
+  writer.redirect(target);
+}
+
+void Recorder::end_log() {
+  {
+    const std::lock_guard lock(mutex_);
+    log_ends_ = true;
+  }
+  flush(std::chrono::hours(1));  // CUPTI is detached next, so the last flush must be over
 }
 
 void Recorder::reach_at_exit(Stage stage) {
@@ -110,7 +128,7 @@ void Recorder::flush(std::chrono::nanoseconds patience) {
 void Recorder::flush_within_budget(ThreadState& thread) {
   const int64_t start_ns = os::now_ns();
   const int64_t due_ns = next_budgeted_flush_ns_.load(std::memory_order_relaxed);
-  if (start_ns < due_ns) return;
+  if (start_ns < due_ns || settings.in_process) return;
   flush(kSynchronisationPatience);
   const int64_t end_ns = os::now_ns();
   thread.emit(ProfilerWorked{uint64_t(start_ns), uint64_t(end_ns)});
@@ -133,11 +151,12 @@ void Recorder::run() {
         requested_.wait_for(lock, kDrainPeriod, [&] { return requests_ > flushes_; });
     const uint64_t request = requests_;
     stage = stage_;
+    const bool log_ends = std::exchange(log_ends_, false);
     lock.unlock();
 
     const bool flush = asked || stage != Stage::kRunning || Clock::now() >= next_flush;
     if (flush) next_flush = Clock::now() + kFlushPeriod;
-    guarded([&] { step(flush, stage); });
+    guarded([&] { log_ends ? close_log() : step(flush, stage); });
 
     lock.lock();
     flushes_ = stage == Stage::kEnded ? kNull64 : request;
@@ -167,6 +186,13 @@ void Recorder::step(bool flush, Stage stage) {
     writer.wait_until_written(Clock::now() + kSynchronisationPatience);
     remote_.acknowledge(writer.folder());
   }
+}
+
+void Recorder::close_log() {
+  timeline_.write_labels();
+  step(true, Stage::kEnded);
+  writer.wait_until_written(Clock::now() + kExitPatience);
+  writer.redirect(settings);
 }
 
 void Recorder::drain_threads() {

@@ -55,10 +55,19 @@ class Recorder {
   // Null where nothing can be recorded.
   static ThreadState* this_thread() noexcept { return thread_ ? thread_ : add_this_thread(); }
 
+  // Makes a recorder with these settings, unless there is one or a launcher has given its own.
+  static ThreadState* this_thread_with(const Settings& fallback) noexcept {
+    return thread_ ? thread_ : add_this_thread(&fallback);
+  }
+
   // Null until something was recorded in this process. A forked child starts again from null.
   static Recorder* existing() noexcept { return instance_.load(std::memory_order_acquire); }
 
   void attach(GpuSource& gpu);
+
+  // These bracket each recording that has no launcher.
+  void begin_log(const Settings& target);
+  void end_log();
 
   // Returns when all finished work is in the log, or after `patience`.
   void flush(std::chrono::nanoseconds patience);
@@ -78,12 +87,13 @@ class Recorder {
   enum class Stage { kRunning, kGpuEnded, kEnded };
 
   explicit Recorder(Settings from);
-  static ThreadState* add_this_thread() noexcept;
+  static ThreadState* add_this_thread(const Settings* fallback = nullptr) noexcept;
   static void end_this_thread(void* state);
   static void reach_at_exit(Stage stage);
 
   void run();
   void step(bool flush, Stage stage);
+  void close_log();
   void drain_threads();
   void commit(bool ended);
 
@@ -93,11 +103,13 @@ class Recorder {
   const uint32_t pid_;
   BlockPool pool_;
   std::atomic<GpuSource*> gpu_{nullptr};
+  bool watches_exit_ = false;
 
   std::mutex mutex_;
   std::condition_variable requested_, flushed_;
   uint64_t requests_ = 0, flushes_ = 0;
   Stage stage_ = Stage::kRunning;
+  bool log_ends_ = false;
   std::vector<std::unique_ptr<ThreadState>> new_threads_;
 
   std::atomic<int64_t> next_budgeted_flush_ns_{0}, flushed_for_ns_{0};

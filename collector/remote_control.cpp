@@ -5,6 +5,7 @@
 namespace gputime {
 
 bool RemoteControl::obey() {
+  if (path_.empty()) return false;
   const std::string command = os::read_file(path_);
   const bool starts = command.rfind("start-", 0) == 0, stops = command.rfind("stop-", 0) == 0;
   if (command == command_ || !(starts || stops) || command.find('/') != command.npos) return false;

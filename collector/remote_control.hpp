@@ -12,7 +12,7 @@ namespace gputime {
 class RemoteControl {
  public:
   RemoteControl(const Settings& settings, Window& window)
-      : path_(settings.profile + "/control"), window_(window) {}
+      : path_(settings.in_process ? "" : settings.profile + "/control"), window_(window) {}
 
   // True if there was a new command.
   bool obey();

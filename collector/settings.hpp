@@ -28,6 +28,7 @@ struct Settings {
   int64_t range_skip = 0;
   int64_t range_count = 0;  // 0: no limit
   int64_t max_bytes = 0;
+  bool in_process = false;  // there is no launcher, and each recording has a log of its own
   bool serial_kernels = false;
   size_t device_buffer_bytes = 0;
 

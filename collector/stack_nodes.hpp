@@ -27,6 +27,10 @@ class SeenStacks {
   }
   void add(uint64_t id) { slots_[place(id)].store(id, std::memory_order_relaxed); }
 
+  void clear() {
+    for (auto& slot : slots_) slot.store(0, std::memory_order_relaxed);
+  }
+
  private:
   static constexpr size_t kSlots = 1 << 16;
   static size_t place(uint64_t id) { return (id >> 1) % kSlots; }

@@ -5,7 +5,7 @@
 namespace gputime {
 
 Window::Window(const Settings& settings, Health& health)
-    : settings_(settings), health_(health), paused_(settings.paused) {
+    : settings_(settings), health_(health), paused_(settings.paused || settings.in_process) {
   update();
   opened_ns_ = settings.delay_ns ? Time(settings.launched_ns + settings.delay_ns) : Time{};
 }
@@ -19,6 +19,12 @@ void Window::drive(std::function<void(bool)> set_tracing) {
 void Window::set_paused(bool paused) {
   const std::lock_guard lock(mutex_);
   paused_ = paused;
+  update();
+}
+
+void Window::hold(bool open) {
+  const std::lock_guard lock(mutex_);
+  held_ = open;
   update();
 }
 
@@ -55,8 +61,8 @@ void Window::update() {
   const int64_t elapsed = os::now_ns() - settings_.launched_ns - settings_.delay_ns;
   const bool in_time = (!settings_.delay_ns || elapsed >= 0) &&
                        (!settings_.duration_ns || elapsed < settings_.duration_ns);
-  const bool open =
-      in_time && !paused_ && !closed_for_good_ && (settings_.range.empty() || open_ranges_ > 0);
+  const bool wanted = in_time && !paused_ && (settings_.range.empty() || open_ranges_ > 0);
+  const bool open = (wanted || held_) && !closed_for_good_;
   if (open == is_open(epoch())) return;
 
   // Tracing brackets the window, so that every launch inside it has its kernel.

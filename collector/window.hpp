@@ -25,6 +25,7 @@ class Window {
   void drive(std::function<void(bool)> set_tracing);
 
   void set_paused(bool paused);
+  void hold(bool open);  // whatever the options say
   void follow_clock();
   void close_for_good();
 
@@ -47,7 +48,7 @@ class Window {
 
   std::mutex mutex_;
   std::function<void(bool)> set_tracing_;
-  bool paused_, closed_for_good_ = false;
+  bool paused_, held_ = false, closed_for_good_ = false;
   int64_t matching_ranges_ = 0, open_ranges_ = 0;
   Time opened_ns_{};  // NULL for a window that was open from the start
   std::vector<RecordingWindow> closed_;

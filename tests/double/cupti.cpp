@@ -269,6 +269,18 @@ CUptiResult cuptiSubscribe_v2(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc
   return cuptiSubscribe(handle, callback, data);
 }
 
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) {
+  for (auto& domain : state.callback_on) std::fill(std::begin(domain), std::end(domain), false);
+  state.callback = nullptr;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiFinalize() {
+  std::fill(std::begin(state.kind_on), std::end(state.kind_on), false);
+  state.correlation = 0;
+  return CUPTI_SUCCESS;
+}
+
 CUptiResult cuptiEnableDomain(uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain) {
   return CUPTI_SUCCESS;
 }

@@ -290,7 +290,21 @@ void double_misbehave(const char* how, uint64_t amount) {
 // As much of the driver's own API as the doctor's self-test uses.
 CUresult cuInit(unsigned) { return double_init(), CUresult(number_from("DOUBLE_INIT_RESULT", 0)); }
 CUresult cuDevicePrimaryCtxRetain(CUcontext*, CUdevice) { return CUDA_SUCCESS; }
-CUresult cuCtxGetCurrent(CUcontext*) { return CUDA_SUCCESS; }
+CUresult cuCtxGetCurrent(CUcontext* context) { return *context = CUcontext(&gpu), CUDA_SUCCESS; }
+CUresult cuCtxPushCurrent(CUcontext) { return CUDA_SUCCESS; }
+CUresult cuCtxPopCurrent(CUcontext*) { return CUDA_SUCCESS; }
+CUresult cuDeviceGetCount(int* count) { return *count = 1, CUDA_SUCCESS; }
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute, CUdevice) {
+  return *value = 1 << 20, CUDA_SUCCESS;
+}
+CUresult cuDevicePrimaryCtxGetState(CUdevice, unsigned*, int* active) {
+  return *active = 1, CUDA_SUCCESS;
+}
+CUresult cuDevicePrimaryCtxRelease(CUdevice) { return CUDA_SUCCESS; }
+CUresult cuMemFree(CUdeviceptr) { return CUDA_SUCCESS; }
+CUresult cuMemsetD8(CUdeviceptr, unsigned char value, size_t bytes) {
+  return double_memset(bytes, value, 50'000), CUDA_SUCCESS;
+}
 CUresult cuCtxGetDevice(CUdevice*) { return CUDA_SUCCESS; }
 CUresult cuDeviceGetPCIBusId(char*, int, CUdevice) { return CUDA_SUCCESS; }
 CUresult cuCtxSetCurrent(CUcontext) { return CUDA_SUCCESS; }

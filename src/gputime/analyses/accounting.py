@@ -49,6 +49,7 @@ class DeviceTime:
     active_ns: int
     steady_start_ns: int | None
     compute_beside_copies_ns: int
+    hidden_communication_ns: int
     gaps: GapTotals
 
     def is_warm(self, gap: LongGap) -> bool:
@@ -113,7 +114,7 @@ class _Ledger:
         self._gaps = gaps
         self._parts: Counter[str] = Counter()
         self._steady_parts: Counter[str] = Counter()
-        self._waiting_ns = self._beside_copies_ns = 0
+        self._waiting_ns = self._beside_copies_ns = self._hidden_ns = 0
 
     def add(self, time_slice: TimeSlice, work: Work) -> None:
         calls = time_slice.calls
@@ -123,6 +124,8 @@ class _Ledger:
         idle = active.without(work.union)
         parts = self._split(active, idle, layers, calls)
         self._parts.update(parts)
+        communication = work[work.kinds == WorkKind.COMMUNICATION].union
+        self._hidden_ns += communication.time_in(active) - parts["communication"]
         if self._steady is not None:
             steady = self._steady.clipped(time_slice.start_ns, time_slice.end_ns)
             if steady.total != active.total:
@@ -165,7 +168,12 @@ class _Ledger:
         )
         steady_start_ns = steps.steady_start_ns if steps else None
         time = DeviceTime(
-            account, self._active.total, steady_start_ns, self._beside_copies_ns, self._gaps
+            account,
+            self._active.total,
+            steady_start_ns,
+            self._beside_copies_ns,
+            self._hidden_ns,
+            self._gaps,
         )
         warm_up_idle_ns = time.active_ns - time.working_ns
         return replace(time, account=replace(account, warm_up_idle_ns=warm_up_idle_ns))

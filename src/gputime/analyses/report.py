@@ -15,6 +15,8 @@ from gputime.analyses.last_seen import LastSeen, last_seen
 from gputime.analyses.launches import total_launches
 from gputime.analyses.memory import MemoryUse, memory_use
 from gputime.analyses.openacc import Region, openacc_regions
+from gputime.analyses.ranks.comparison import Ranks, compare_ranks
+from gputime.analyses.ranks.totals import total_ranks
 from gputime.analyses.samples import Sampled, sampled
 from gputime.analyses.selection import Selection, select
 from gputime.analyses.source_lines import SourceLine, SourceMap, source_lines
@@ -41,6 +43,7 @@ class ReportOptions:
     sort: str = "total"
     unfold: bool = False
     what_if: Sequence[Change] = ()
+    compares_ranks: bool = True
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,7 @@ class Report:
     last_seen: list[LastSeen]
     accounting: list[Account]
     findings: list[Finding]
+    ranks: Ranks | None
     what_if: Projection | None
     gpu: list[GpuSummary]
     source_lines: list[SourceLine] | None  # None where no launch has a line
@@ -82,13 +86,15 @@ def build_report(whole: Profile, options: ReportOptions) -> Report:
     unbroken = select(whole, replace(selection, kernel=None, range=None))
     sources = SourceMap(whole)
 
-    def explain() -> tuple[list[Account], list[Finding]]:
+    def explain() -> tuple[list[Account], list[Finding], Ranks | None]:
         times = account_for(
             select(whole, Selection(device=selection.device, process=selection.process)),
             selection.from_ns,
             selection.to_ns,
         )
-        return [time.account for time in times], find(unbroken, times, sources)
+        is_job = options.compares_ranks and len(whole.processes) > 1 and selection == Selection()
+        ranks = compare_ranks(total_ranks(whole, times)) if is_job else None
+        return [time.account for time in times], find(unbroken, times, sources), ranks
 
     # The sweep is mostly NumPy on one core, and the rest mostly DuckDB, so they run side by side.
     with ThreadPoolExecutor(1) as pool:
@@ -99,7 +105,7 @@ def build_report(whole: Profile, options: ReportOptions) -> Report:
         ranges = summarise_ranges(profile, launches.gpu_ns_by_range)
         capture = judge_capture(whole, all_launches)
         memory, unified = memory_use(unbroken, sources), unified_memory(unbroken, sources)
-        accounts, findings = explanation.result()
+        accounts, findings, ranks = explanation.result()
     return Report(
         profile=whole.name,
         run=_run(whole),
@@ -108,6 +114,7 @@ def build_report(whole: Profile, options: ReportOptions) -> Report:
         last_seen=last_seen(whole, sources),
         accounting=accounts,
         findings=findings,
+        ranks=ranks,
         what_if=project(unbroken, accounts, options.what_if) if options.what_if else None,
         gpu=_sorted(gpu, options.sort),
         source_lines=_sorted_lines(source_lines(launches, sources), options.sort) or None,

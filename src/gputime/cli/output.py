@@ -2,12 +2,14 @@
 
 import sys
 
+from gputime.analyses.ranks.comparison import Ranks
 from gputime.analyses.report import Report
+from gputime.errors import GputimeError
 from gputime.profile.profile import Result
 from gputime.reports import machine
 from gputime.reports.rows_text import result_lines
 from gputime.reports.terminal import printable, width_of, write_lines
-from gputime.reports.text import TextOptions, report_lines
+from gputime.reports.text import TextOptions, rank_report_lines, report_lines
 
 
 def print_report(report: Report, format_: str, rows: int | None, full_names: bool) -> None:
@@ -20,6 +22,18 @@ def print_report(report: Report, format_: str, rows: int | None, full_names: boo
     else:
         options = TextOptions(width_of(sys.stdout), rows, full_names)
         write_lines(report_lines(report, options), sys.stdout)
+
+
+def print_ranks(ranks: Ranks | None, format_: str, rows: int | None, full_names: bool) -> None:
+    if not ranks:
+        raise GputimeError(
+            "This profile has fewer than two ranks.", "Drop --ranks, or name each rank's file."
+        )
+    if format_ == "json":
+        machine.write_json({"ranks": ranks}, sys.stdout)
+    else:
+        options = TextOptions(width_of(sys.stdout), rows, full_names)
+        write_lines(rank_report_lines(ranks, options), sys.stdout)
 
 
 def print_result(result: Result, format_: str) -> None:

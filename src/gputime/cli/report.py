@@ -1,4 +1,5 @@
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -16,6 +17,12 @@ _SORT_KEYS = ("total", "calls", "mean", "median", "min", "max", "name")
 @click.option("--full-names", is_flag=True, help="Do not shorten names.")
 @click.option("--unfold", is_flag=True, help="List the runtime's start-up queries one by one.")
 @click.option("--trace", is_flag=True, help="A row for each event, in time order.")
+@click.option(
+    "--ranks", "only_ranks", is_flag=True, help="Only compare the ranks, each read by itself."
+)
+@click.option(
+    "--cluster", metavar="ADDRESS", help="Compare the ranks on this Dask scheduler's workers."
+)
 @click.option("--kernel", metavar="TEXT", help="Only kernels whose name contains this.")
 @click.option("--range", "range_", metavar="NAME", help="Only what this range launched.")
 @click.option("--device", type=int, metavar="N", help="Only the work on this GPU.")
@@ -36,6 +43,8 @@ def command(
     full_names: bool,
     unfold: bool,
     trace: bool,
+    only_ranks: bool,
+    cluster: str | None,
     kernel: str | None,
     range_: str | None,
     device: int | None,
@@ -55,15 +64,18 @@ def command(
       gputime report --range step --kernel gemm --format json
       gputime report --what-if kernels=6x --what-if copies=2x
       gputime report --trace --from 2s --until 2.1s
+      gputime report job.gputime --ranks --cluster tcp://head:8786
     """
     from gputime.analyses import trace as tracing
     from gputime.analyses.report import ReportOptions, build_report
     from gputime.analyses.selection import Selection, select
     from gputime.analyses.what_if.changes import parse_change
     from gputime.cli.inputs import opened
-    from gputime.cli.output import print_report, print_result
+    from gputime.cli.output import print_ranks, print_report, print_result
+    from gputime.cluster.running import rank_report
     from gputime.reports.rows_text import trace_lines
     from gputime.reports.terminal import width_of, write_lines
+    from gputime.sources.opening import newest_profile
 
     if trace and (sort != "total" or what_if):
         raise click.UsageError("--trace is in time order, and has no --sort or --what-if.")
@@ -71,10 +83,22 @@ def command(
         raise click.UsageError("--what-if needs the text or the JSON format.")
     selection = Selection(kernel, range_, device, process, from_ns, to_ns)
     changes = list(map(parse_change, what_if))
+    if (only_ranks or cluster) and (trace or format_ == "csv" or selection != Selection()):
+        raise click.UsageError(
+            "Ranks are compared whole, as text or JSON: with no filter and no --trace."
+        )
+    ranks = (
+        rank_report(paths or [newest_profile(Path())], cluster) if only_ranks or cluster else None
+    )
+    if only_ranks:
+        print_ranks(ranks, format_, rows, full_names)
+        return
     with opened(*paths) as profile:
         if not trace:
-            report = build_report(profile, ReportOptions(selection, sort, unfold, changes))
-            print_report(report, format_, rows, full_names)
+            report = build_report(
+                profile, ReportOptions(selection, sort, unfold, changes, not cluster)
+            )
+            print_report(replace(report, ranks=ranks or report.ranks), format_, rows, full_names)
             return
         events = tracing.trace(select(profile, selection), rows)
         if format_ == "text":

@@ -18,7 +18,12 @@ _NUMBER = click.IntRange(0, 2**62)
 
 
 @click.command("run", context_settings={"allow_interspersed_args": False})
-@click.option("-o", "--output", type=PATH, help="Where to save.  [default: PROGRAM-JOB.gputime]")
+@click.option(
+    "-o",
+    "--output",
+    type=PATH,
+    help="Where to save; takes %p, %h, %r and %q{VAR}.  [default: PROGRAM-JOB.gputime]",
+)
 @click.option("--force", is_flag=True, help="Replace another job's profile at that path.")
 @click.option(
     "--calls",
@@ -162,6 +167,7 @@ def record_and_report(request: Request, stream: TextIO) -> NoReturn:
     from gputime.recording.environment import find_collector
 
     find_collector()  # before the imports below, which need a POSIX system
+    from gputime.recording.gathering import wait_for_turn_to_report
     from gputime.recording.launcher import record
     from gputime.recording.program import end_as
 
@@ -178,7 +184,8 @@ def record_and_report(request: Request, stream: TextIO) -> NoReturn:
                     "and all data from then on is missing.",
                     "The program was not affected. Record to a place that stays, with -o PATH.",
                 )
-            _print_report(recording.path, stream)
+            if wait_for_turn_to_report(recording.path, recording.launch):
+                _print_report(recording.path, stream)
         except Exception as error:
             cause = error if isinstance(error, GputimeError) else f"{error!r}."
             print(f"gputime: Cannot report on {recording.path}: {cause}", file=sys.stderr)

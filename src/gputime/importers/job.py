@@ -1,7 +1,7 @@
 """Imports one or more files, as the ranks of one job, into a profile folder."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -28,7 +28,7 @@ def import_job(paths: Sequence[Path], scratch: Path, progress: Progress) -> Path
     folder = scratch / "imported"
     with connect(scratch, folders=[scratch]) as connection:
         job = Import(ProfileWriter(folder, connection), scratch, progress)
-        files = [file for path in paths for file in _files_in(path, job)]
+        files = [file for path in paths for file in _files_in(path, job.note)]
         by_file = []
         for path, format in files:
             known = len(job.writer.processes)
@@ -40,7 +40,16 @@ def import_job(paths: Sequence[Path], scratch: Path, progress: Progress) -> Path
     return folder
 
 
-def _files_in(path: Path, job: Import) -> Iterator[tuple[Path, Format]]:
+def job_files(paths: Sequence[Path]) -> list[Path]:
+    return [file for path in dict.fromkeys(paths) for file, _ in _files_in(path, lambda *_: None)]
+
+
+def rank_of_file(path: Path, place: int) -> int:
+    named = re.search(r"rank[-_. ]?(\d{1,9})", path.name, re.IGNORECASE)
+    return int(named[1]) if named else place
+
+
+def _files_in(path: Path, note: Callable[[str, str, str], None]) -> Iterator[tuple[Path, Format]]:
     if not path.is_dir():
         yield path, detect(path)
         return
@@ -65,7 +74,7 @@ def _files_in(path: Path, job: Import) -> Iterator[tuple[Path, Format]]:
             str(next(iter(refused.values()))) if len(refused) == 1 and not ours else fix,
         )
     if refused:
-        job.note(
+        note(
             "files_passed_over",
             f"Not profiles, and passed over: {listed(list(refused))}.",
             "Open one alone to see why.",
@@ -89,10 +98,9 @@ def _natural_order(path: Path) -> list[tuple[int, str]]:
 def _assign_ranks(by_file: Sequence[tuple[Path, list[NewProcess]]]) -> None:
     """The rank that a file states; else the one in its name; else its place in the order."""
     for place, (path, processes) in enumerate(by_file):
-        named = re.search(r"rank[-_. ]?(\d{1,9})", path.name, re.IGNORECASE)
         for process in processes:
             if process.state.rank is None:
-                process.state = replace(process.state, rank=int(named[1]) if named else place)
+                process.state = replace(process.state, rank=rank_of_file(path, place))
 
 
 def _manifest(job: Import, formats: list[Format]) -> Manifest:

@@ -2,9 +2,11 @@
 
 import os
 import re
-import socket
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+
+from gputime.errors import GputimeError
+from gputime.recording.names import expand_name
 
 _ON_OFF = ("on", "off")
 _ANY: tuple[str, ...] = ()
@@ -137,18 +139,10 @@ def _set(flags: Flags, name: str, value: str) -> None:
 
 
 def expand(name: str, pid: int | None) -> str:
-    """The substitutions of a file name."""
-
-    def replacement(found: re.Match[str]) -> str:
-        if found[2] is not None:
-            if found[2] not in os.environ:
-                raise NvprofError(f"{name} uses the variable {found[2]}, which is not set.")
-            return os.environ[found[2]]
-        if found[1] not in ("p", "h", "%"):
-            raise NvprofError(f"Encountered invalid option : {name}")
-        return {"p": str(pid or os.getpid()), "h": socket.gethostname(), "%": "%"}[found[1]]
-
-    return re.sub(r"%(q\{(.*?)\}|.?)", replacement, name)
+    try:
+        return expand_name(name, pid or os.getpid())
+    except GputimeError as error:
+        raise NvprofError(str(error)) from None
 
 
 def is_per_process(name: str) -> bool:

@@ -70,7 +70,7 @@ def run_and_print(flags: Flags, output: Output) -> None:
         try:
             with _time_limit(path, int(flags.get("timeout", "0"))) as timed_out:
                 status = record(
-                    Request(flags.command, meaning.recording_options(flags), path)
+                    Request(flags.command, meaning.recording_options(flags), path, is_private=True)
                 ).status
         except LaunchError as error:
             raise NvprofError(f"application not found. {error}", _NOT_FOUND) from None

@@ -29,7 +29,7 @@ def connect(
             "python_enable_replacements": False,
             "enable_external_file_cache": False,
             "memory_limit": _MEMORY_LIMIT,
-            "threads": min(threads, _usable_cores()),
+            "threads": min(threads, usable_cores()),
             "temp_directory": str(scratch / "spill"),
         }
     )
@@ -41,11 +41,18 @@ def connect(
         SET allowed_directories = [{literals(f"{path}{os.sep}" for path in folders)}];
         SET GLOBAL parquet_metadata_cache = true;
         SET enable_external_access = false;
-        SET enable_progress_bar = false;
+        {"SET enable_progress_bar = false;" * _shows_progress(connection)}
         SET lock_configuration = true;
         """
     )
     return connection
+
+
+def _shows_progress(connection: Connection) -> bool:
+    """In a notebook without ipywidgets the bar is off, and even turning it off fails."""
+    return connection.execute("SELECT current_setting('enable_progress_bar')").fetchall() == [
+        (True,)
+    ]
 
 
 def literal(value: str | int | None) -> str:
@@ -68,5 +75,5 @@ def _as_pattern(path: Path) -> str:
     return re.sub(r"[*?\[]", r"[\g<0>]", str(path))
 
 
-def _usable_cores() -> int:
+def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

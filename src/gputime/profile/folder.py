@@ -1,6 +1,7 @@
 """Where things lie in a profile's folder."""
 
 import re
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from gputime.errors import GputimeError
@@ -54,11 +55,14 @@ def read_launches(folder: Path) -> list[Launch]:
     return sorted(launches, key=lambda launch: launch.start_ns)
 
 
-def process_folders(folder: Path) -> list[Path]:
+def process_folders(folder: Path, pattern: str = "*") -> list[Path]:
     return sorted(
         path
         for path in folder.iterdir()
-        if _PROCESS_FOLDER.fullmatch(path.name) and path.is_dir() and not path.is_symlink()
+        if fnmatchcase(path.name, pattern)
+        and _PROCESS_FOLDER.fullmatch(path.name)
+        and path.is_dir()
+        and not path.is_symlink()
     )
 
 

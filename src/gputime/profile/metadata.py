@@ -84,6 +84,7 @@ class Launch(Struct, frozen=True):
     program_pid: Integer | None = None
     end_ns: Integer | None = None
     status: int | None = None  # the exit status, or minus the signal
+    ranks: Integer | None = None  # how many launchers were to share this profile
     processes: int = 0  # in the whole profile, when it ended
 
 

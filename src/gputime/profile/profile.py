@@ -78,6 +78,10 @@ class Profile:
         with self._blaming_the_files():
             return dict(self._execute(sql).fetchnumpy())
 
+    def relation(self, sql: str) -> duckdb.DuckDBPyRelation:
+        self._create_views_for(sql)
+        return self._session[0].sql(sql)
+
     def stream(self, sql: str) -> Result:
         """Rows as they come, on a cursor of their own so that other queries can run meanwhile."""
         cursor = replace(self)._execute(sql)

@@ -7,7 +7,13 @@ from pathlib import PurePath
 from gputime.profile.metadata import nonce
 
 # Innermost launcher first: torchrun and mpirun both run inside Slurm jobs.
-_RANK_VARIABLES = ("RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID")
+_RANKS_AND_COUNTS = {
+    "RANK": "WORLD_SIZE",
+    "OMPI_COMM_WORLD_RANK": "OMPI_COMM_WORLD_SIZE",
+    "PMIX_RANK": "SLURM_STEP_NUM_TASKS",
+    "PMI_RANK": "PMI_SIZE",
+    "SLURM_PROCID": "SLURM_STEP_NUM_TASKS",  # a batch script has SLURM_NTASKS too, and is one process
+}
 
 
 def job_id(environment: Mapping[str, str]) -> str:
@@ -15,8 +21,24 @@ def job_id(environment: Mapping[str, str]) -> str:
 
 
 def rank_from(environment: Mapping[str, str]) -> int | None:
-    values = (environment.get(name, "") for name in _RANK_VARIABLES)
-    return next((int(value) for value in values if re.fullmatch(r"[0-9]{1,9}", value)), None)
+    return _number(environment, _rank_variable(environment))
+
+
+def rank_count(environment: Mapping[str, str]) -> int | None:
+    return _number(environment, _RANKS_AND_COUNTS.get(_rank_variable(environment), ""))
+
+
+def is_shared(environment: Mapping[str, str]) -> bool:
+    """Whether the other ranks can tell that they belong to the same job."""
+    return bool(_shared_id(environment))
+
+
+def _rank_variable(environment: Mapping[str, str]) -> str:
+    return next((name for name in _RANKS_AND_COUNTS if _number(environment, name) is not None), "")
+
+
+def _number(environment: Mapping[str, str], name: str) -> int | None:
+    return int(text) if re.fullmatch(r"[0-9]{1,9}", text := environment.get(name, "")) else None
 
 
 def _shared_id(environment: Mapping[str, str]) -> str | None:

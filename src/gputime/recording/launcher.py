@@ -16,6 +16,7 @@ from gputime.profile import folder as layout
 from gputime.profile.metadata import Launch, nonce, write_json
 from gputime.recording import environment, job, output
 from gputime.recording.counter_plan import earlier_runs, plan_counters
+from gputime.recording.names import expand_name, may_differ_by_rank
 from gputime.recording.program import Program, find_program
 from gputime.recording.request import Request
 from gputime.system import conflicts
@@ -30,6 +31,7 @@ _BACKGROUND_NICENESS = 10
 @dataclass(frozen=True)
 class Recording:
     path: Path
+    launch: Launch
     status: int  # the program's exit status, or minus its signal
     vanished_ns: int | None  # how long into the run the folder was last seen, if it is gone
 
@@ -47,7 +49,15 @@ def record(request: Request) -> Recording:
     counters = plan_counters(options, choice.path, variables)
 
     job_id, rank = job.job_id(variables), job.rank_from(variables)
-    path = request.output or output.default_path(command, job_id, rank)
+    name = str(request.output or "")
+    path = (
+        Path(expand_name(name, os.getpid(), rank))
+        if name
+        else output.default_path(command, job_id, rank)
+    )
+    holds_the_job = job.is_shared(variables) and not (
+        request.is_private or may_differ_by_rank(name)
+    )
     origin_unix_ns = output.claim(path, job_id, request.force).origin_unix_ns or 0
     folder = path.resolve()
     launch = Launch(
@@ -55,6 +65,7 @@ def record(request: Request) -> Recording:
         host=socket.gethostname(),
         pid=os.getpid(),
         rank=rank,
+        ranks=job.rank_count(variables) if holds_the_job else None,
         command=[os.fsencode(word).decode(errors="replace") for word in command],
         options=options,
         start_ns=time.time_ns() - origin_unix_ns,
@@ -101,7 +112,9 @@ def _run(
     with suppress(KeyboardInterrupt):  # what is not converted yet stays readable
         background.join()
     is_there = (folder / layout.MANIFEST).exists()
-    return Recording(path, status, None if is_there else background.folder_seen_ns - started_ns)
+    return Recording(
+        path, launch, status, None if is_there else background.folder_seen_ns - started_ns
+    )
 
 
 class _Background(threading.Thread):

@@ -14,3 +14,4 @@ class Request:
     output: Path | None = None
     force: bool = False
     cupti: Path | None = None
+    is_private: bool = False  # no other rank will join this output

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 
 from rich.text import Text
 
+from gputime.analyses.ranks.comparison import Ranks
 from gputime.analyses.report import Report
 from gputime.reports.accounting_text import accounting_lines
 from gputime.reports.advice_text import finding_lines, projection_lines
 from gputime.reports.last_seen_text import last_seen_lines
 from gputime.reports.memory_text import memory_lines
 from gputime.reports.prose import paragraph
+from gputime.reports.ranks_text import rank_lines, rank_tables
 from gputime.reports.summary_tables import summary_tables
-from gputime.reports.tables import share_lines
+from gputime.reports.tables import Table, share_lines
 from gputime.reports.verdict_text import verdict_lines
 
 MAX_LINES = 45
@@ -33,26 +35,36 @@ def report_lines(report: Report, options: TextOptions) -> list[Text]:
     head += last_seen_lines(report.last_seen, options.width, brief)
     if report.selection.keeps_all_work:
         head += accounting_lines(report.accounting, options.width, brief)
+        head += rank_lines(report.ranks, options.width)
         head += memory_lines(report.memory, report.unified_memory, options.width)
         head += finding_lines(report.findings, options.width, brief)
     if report.what_if:
         head += projection_lines(report.what_if, options.width)
     foot = _footer(report, options)
 
-    tables = [table for table in summary_tables(report, brief) if table.rows]
-    if brief:
-        room = MAX_LINES - options.lines_used - len(foot)
-        head = head if report.what_if else head[:room]
-        counts = share_lines(tables, room - len(head))
+    room = MAX_LINES - options.lines_used - len(foot)
+    head = head[:room] if brief and not report.what_if else head
+    tables = [*summary_tables(report, brief), *rank_tables(report.ranks)]
+    return head + _table_lines(tables, room - len(head), options) + foot
+
+
+def rank_report_lines(ranks: Ranks, options: TextOptions) -> list[Text]:
+    head = rank_lines(ranks, options.width)[1:]
+    return head + _table_lines(rank_tables(ranks, weight=3), MAX_LINES - len(head), options)
+
+
+def _table_lines(tables: list[Table], room: int, options: TextOptions) -> list[Text]:
+    tables = [table for table in tables if table.rows]
+    if options.rows is None:
+        counts = share_lines(tables, room)
     else:
         counts = [options.rows or len(table.rows) for table in tables]
-    body = [
+    return [
         line
         for table, count in zip(tables, counts, strict=True)
         if count
         for line in table.lines(count, options.width, options.full_names)
     ]
-    return head + body + foot
 
 
 def _footer(report: Report, options: TextOptions) -> list[Text]:

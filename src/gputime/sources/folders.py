@@ -15,7 +15,8 @@ from gputime.recording.conversion import convert_segment, read_segment
 from gputime.units import counted
 
 
-def open_folder(folder: Path, scratch: Path, name: str) -> Profile:
+def open_folder(folder: Path, scratch: Path, name: str, only: str = "*") -> Profile:
+    """`only` is a pattern for the folders of the processes that are wanted."""
     manifest = layout.read_manifest(folder)
     folder = folder.resolve()
     # Before the logs: a launch that has ended by now has no log that is still growing.
@@ -24,7 +25,7 @@ def open_folder(folder: Path, scratch: Path, name: str) -> Profile:
     converter = cache(lambda: connect(scratch, folders=[scratch]))  # most profiles have no log left
     processes = [
         _read_process(each, scratch / each.name, converter)
-        for each in layout.process_folders(folder)
+        for each in layout.process_folders(folder, only)
     ]
     # Those of an import keep the order of their folders' names.
     processes.sort(
@@ -32,7 +33,8 @@ def open_folder(folder: Path, scratch: Path, name: str) -> Profile:
     )
     files = [file.path for each in processes for table in each.files.values() for file in table]
     damage = ["a launch file"] * (launch_count - len(launches))
-    if (missing := max((each.processes for each in launches), default=0) - len(processes)) > 0:
+    missing = max((each.processes for each in launches), default=0) - len(processes)
+    if missing > 0 and only == "*":
         damage.append(f"the folders of {counted(missing, 'process', 'processes')}")
     return Profile(
         name=name,

@@ -1,5 +1,5 @@
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -17,21 +17,11 @@ def open_profile(
     *paths: Path, progress: Callable[[str, float], None] = lambda name, done: None
 ) -> Iterator[Profile]:
     """One of our profiles, or the files of other tools as the ranks of one job."""
-    for path in paths:
-        if not path.exists():
-            raise GputimeError(f"{path} does not exist.", "Check the path.")
-        if not path.is_dir() and not path.is_file():
-            raise GputimeError(f"{path} is a pipe or a device.", "Save it to a file first.")
-    ours = [path for path in paths if _is_ours(path)]
-    if ours and len(paths) > 1:
-        raise GputimeError(
-            f"{ours[0]} is a whole job already, and cannot be opened with other files.",
-            "Open it alone, or compare two profiles with `gputime diff`.",
-        )
+    ours = is_ours(paths)
     with tempfile.TemporaryDirectory(prefix="gputime-") as name:
         scratch = Path(name).resolve()
         if ours:
-            folder = ours[0] if ours[0].is_dir() else unpack_profile(ours[0], scratch)
+            folder = paths[0] if paths[0].is_dir() else unpack_profile(paths[0], scratch)
         else:
             from gputime.importers.job import import_job
 
@@ -40,6 +30,22 @@ def open_profile(
         profile = open_folder(folder, scratch, shown)
         with profile.database:
             yield profile
+
+
+def is_ours(paths: Sequence[Path]) -> bool:
+    """Refuses paths that cannot be opened together."""
+    for path in paths:
+        if not path.exists():
+            raise GputimeError(f"{path} does not exist.", "Check the path.")
+        if not path.is_dir() and not path.is_file():
+            raise GputimeError(f"{path} is a pipe or a device.", "Save it to a file first.")
+    ours = [path for path in paths if _has_our_format(path)]
+    if ours and len(paths) > 1:
+        raise GputimeError(
+            f"{ours[0]} is a whole job already, and cannot be opened with other files.",
+            "Open it alone, or compare two profiles with `gputime diff`.",
+        )
+    return bool(ours)
 
 
 def newest_profile(folder: Path) -> Path:
@@ -52,7 +58,7 @@ def newest_profile(folder: Path) -> Path:
     return max(profiles, key=lambda path: (path / layout.MANIFEST).stat().st_mtime_ns)
 
 
-def _is_ours(path: Path) -> bool:
+def _has_our_format(path: Path) -> bool:
     if path.is_dir():
         return layout.is_profile(path) or bool(layout.process_folders(path))
     with path.open("rb") as file:

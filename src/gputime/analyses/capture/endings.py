@@ -4,6 +4,7 @@ import os
 import signal
 import time
 from collections.abc import Iterator
+from itertools import islice
 
 from gputime.profile.metadata import Launch, Problem
 from gputime.profile.process import Process
@@ -45,6 +46,16 @@ def ending_problems(profile: Profile, running: list[Process]) -> Iterator[Proble
         )
     elif any(_is_unfinished(launch) for launch in profile.launches):
         yield from _launcher_missing(profile)
+
+    started = {launch.rank for launch in profile.launches}
+    expected = max((launch.ranks or 0 for launch in profile.launches), default=0)
+    if len(started) < expected:
+        absent = islice((str(rank) for rank in range(expected) if rank not in started), 3)
+        yield Problem(
+            "missing_ranks",
+            f"{expected - len(started):,} of {expected:,} ranks never began recording, such as {listed(list(absent))}.",
+            "Start every rank under gputime, with a path that all hosts share.",
+        )
 
     full = (each.state.notes.get("full_at_ns", "") for each in profile.processes.values())
     if times := [int(each) for each in full if each.isdecimal()]:

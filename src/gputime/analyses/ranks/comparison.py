@@ -1,0 +1,127 @@
+"""The cross-rank report: spreads, the straggler, communication, and who is missing."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from itertools import islice
+from math import isqrt
+from statistics import median
+
+from gputime.analyses.ranks.totals import JobTotals, RankTime, Tally
+from gputime.symbols.libraries import COMMUNICATION_KERNEL
+
+_BUSY = ("kernels", "copies")
+_OWN = (*_BUSY, "idle_in_cuda_calls", "idle_on_host", "idle")  # all but waiting for the others
+_SMALLEST_SHARE, _SMALLEST_NS, _DEVIATIONS = 0.03, 1_000_000, 6
+_MOST_MISSING = 100_000
+
+
+@dataclass(frozen=True)
+class Spread:
+    """Of a name's total time on each of the ranks that have it."""
+
+    name: str
+    ranks: int
+    calls: int
+    mean_ns: int
+    stddev_ns: int
+    min_ns: int
+    min_rank: int
+    max_ns: int
+    max_rank: int
+
+
+@dataclass(frozen=True)
+class Straggler:
+    rank: int
+    host: str | None
+    extra_ns: int  # beyond the median of the other ranks
+    cause: str  # the part of the accounting that grew most
+    name: str | None  # the kernel or range that shows it
+
+
+@dataclass(frozen=True)
+class Ranks:
+    count: int
+    missing: list[int]
+    ended_early: list[int]
+    straggler: Straggler | None
+    hidden_communication_ns: int
+    exposed_communication_ns: int
+    times: list[RankTime]
+    kernels: list[Spread]
+    ranges: list[Spread]
+
+
+def compare_ranks(totals: JobTotals) -> Ranks | None:
+    if len(totals.present) < 2:
+        return None
+    times = sorted(totals.times, key=lambda each: (each.rank, sorted(each.parts.items())))
+    kernels, ranges = _spreads(totals.kernels), _spreads(totals.ranges)
+    absent = (rank for rank in range(totals.expected) if rank not in totals.present)
+    whole = [each for each in times if each.rank not in totals.ended_early]
+    return Ranks(
+        count=len(totals.present),
+        missing=list(islice(absent, _MOST_MISSING)),
+        ended_early=sorted(totals.ended_early),
+        straggler=_straggler(whole, kernels, ranges) if len(whole) > 1 else None,
+        hidden_communication_ns=sum(each.hidden_communication_ns for each in times),
+        exposed_communication_ns=sum(each.parts["communication"] for each in times),
+        times=times,
+        kernels=kernels,
+        ranges=ranges,
+    )
+
+
+def _spreads(tallies: Mapping[str, Tally]) -> list[Spread]:
+    spreads = [
+        Spread(
+            name, each.ranks, each.calls, each.total_ns // each.ranks,
+            isqrt(each.ranks * each.squares - each.total_ns**2) // each.ranks, *each.least, *each.most,
+        )
+        for name, each in tallies.items()
+    ]  # fmt: skip
+    return sorted(spreads, key=lambda each: (each.mean_ns - each.max_ns, -each.mean_ns, each.name))
+
+
+def _straggler(
+    times: list[RankTime], kernels: list[Spread], ranges: list[Spread]
+) -> Straggler | None:
+    """Ranks that work in step take equally long, so it is the one that waits least. The others wait in
+    a communication kernel, or else on the host, where only busy time tells them apart."""
+    for own_parts in (_OWN, _BUSY):
+        worst = max(times, key=_time_in(*own_parts))
+        others = [each for each in times if each is not worst]
+
+        def extra(*parts: str, worst: RankTime = worst, others: list[RankTime] = others) -> float:
+            return _time_in(*parts)(worst) - median(map(_time_in(*parts), others))
+
+        usual = median(map(_time_in(*own_parts), others))
+        scatter = median(abs(_time_in(*own_parts)(each) - usual) for each in others)
+        run_ns = _time_in(*_OWN, "communication")(worst)
+        if extra(*own_parts) < max(_SMALLEST_NS, _SMALLEST_SHARE * run_ns, _DEVIATIONS * scatter):
+            continue
+        cause = max(own_parts, key=extra)
+        suspects = {"kernels": kernels, "copies": []}.get(cause, ranges)
+        name = _culprit(suspects, worst.rank, extra(cause))
+        return Straggler(worst.rank, worst.host, round(extra(*own_parts)), cause, name)
+    return None
+
+
+def _time_in(*parts: str) -> Callable[[RankTime], int]:
+    return lambda time: sum(time.parts.get(part, 0) for part in parts)
+
+
+def _culprit(spreads: list[Spread], rank: int, extra_ns: float) -> str | None:
+    """The tightest name that holds at least half of the extra time."""
+
+    def excess(each: Spread) -> float:
+        return each.max_ns - (each.mean_ns * each.ranks - each.max_ns) / max(1, each.ranks - 1)
+
+    own = (
+        each
+        for each in spreads
+        if each.max_rank == rank and not re.match(COMMUNICATION_KERNEL, each.name)
+    )
+    enough = [each for each in own if 2 * excess(each) >= extra_ns]
+    return min(enough, key=lambda each: each.max_ns).name if enough else None

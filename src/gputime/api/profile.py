@@ -1,0 +1,109 @@
+import os
+import weakref
+from contextlib import ExitStack
+from functools import cached_property
+from html import escape
+from pathlib import Path
+from typing import Self
+
+from gputime.analyses import diff as diffing
+from gputime.analyses.diff import Diff
+from gputime.analyses.report import Report, ReportOptions, build_report
+from gputime.api.table import Table
+from gputime.errors import GputimeError
+from gputime.profile import profile as stored
+from gputime.reports.text import TextOptions, report_lines
+from gputime.sources.opening import open_profile
+from gputime.viewer.page import standalone_page
+
+PathName = str | os.PathLike[str]
+
+_TEXT_WIDTH = 100
+
+
+class Profile:
+    """Made by `gputime.open` and `gputime.record`."""
+
+    def __init__(self) -> None:
+        self._resources = ExitStack()
+        self._stored: stored.Profile | None = None
+        self._absence = ("This recording has not ended.", "Use it after the `with` block.")
+        weakref.finalize(self, _close_in, os.getpid(), self._resources)
+
+    @cached_property
+    def report(self) -> Report:
+        """The sections of `gputime report --format json`, under the same names."""
+        return build_report(self._opened, ReportOptions())
+
+    def sql(self, query: str) -> Table:
+        """One SELECT, in DuckDB's dialect."""
+        return Table(self._opened, query, self)
+
+    @property
+    def kernels(self) -> Table:
+        return self.sql("FROM kernels")
+
+    @property
+    def copies(self) -> Table:
+        return self.sql("FROM copies")
+
+    @property
+    def memsets(self) -> Table:
+        return self.sql("FROM memsets")
+
+    @property
+    def calls(self) -> Table:
+        return self.sql("FROM calls")
+
+    @property
+    def ranges(self) -> Table:
+        return self.sql("FROM ranges")
+
+    def close(self) -> None:
+        """Removes its temporary files now, rather than when it is collected."""
+        self._stored, self._absence = None, ("This profile is closed.", "Open it again.")
+        self._resources.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, report_lines(self.report, TextOptions(_TEXT_WIDTH))))
+
+    def __repr__(self) -> str:
+        return f"<gputime.Profile: {self._stored.name if self._stored else self._absence[0]}>"
+
+    def _repr_html_(self) -> str:
+        page, _ = standalone_page(self._opened)
+        style = "width: 100%; height: 820px; border: 0"
+        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{escape(page)}"></iframe>'
+
+    @property
+    def _opened(self) -> stored.Profile:
+        if not self._stored:
+            raise GputimeError(*self._absence)
+        return self._stored
+
+    def _open(self, *paths: Path) -> None:
+        self._stored = self._resources.enter_context(open_profile(*paths))
+
+
+def open(path: PathName, *more: PathName) -> Profile:
+    """Opens a recording, or other tools' files as the ranks of one job."""
+    profile = Profile()
+    profile._open(*map(Path, (path, *more)))
+    return profile
+
+
+def diff(old: Profile | PathName, new: Profile | PathName) -> Diff:
+    """Compares kernels by name, as `gputime diff` does."""
+    before, after = (each if isinstance(each, Profile) else open(each) for each in (old, new))
+    return diffing.diff(before._opened, after._opened)
+
+
+def _close_in(pid: int, resources: ExitStack) -> None:
+    if os.getpid() == pid:  # a forked child must leave its parent's files alone
+        resources.close()

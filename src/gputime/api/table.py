@@ -1,0 +1,58 @@
+from collections.abc import Iterator
+from html import escape
+from importlib.util import find_spec
+from itertools import islice
+from typing import Any
+
+from duckdb import DuckDBPyRelation
+
+from gputime.errors import GputimeError
+from gputime.profile.profile import Profile, Result
+from gputime.reports.rows_text import result_lines
+
+_ROWS_SHOWN = 20
+
+
+class Table:
+    """The result of a query. It is read when it is used, and each time."""
+
+    def __init__(self, profile: Profile, sql: str, owner: object) -> None:
+        self._profile = profile
+        self._sql = sql
+        self._owner = owner  # whose files must outlive this
+        self.columns: list[str] = list(profile.query(sql).columns)
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        for row in self._profile.query(self._sql).rows:
+            yield dict(zip(self.columns, row, strict=True))
+
+    def __len__(self) -> int:
+        return len(self._relation())
+
+    def to_pandas(self) -> Any:
+        return self._relation("pandas").df()
+
+    def to_polars(self) -> Any:
+        return self._relation("polars", "pyarrow").pl()
+
+    def to_arrow(self) -> Any:
+        return self._relation("pyarrow").to_arrow_table()
+
+    def __repr__(self) -> str:
+        lines = result_lines(Result(self.columns, self._head()))
+        return "\n".join([*map(str, lines), f"({len(self):,} rows)"])
+
+    def _repr_html_(self) -> str:
+        def line(cell: str, values: Any) -> str:
+            return f"<tr>{''.join(f'<{cell}>{escape(str(each))}</{cell}>' for each in values)}</tr>"
+
+        body = "".join(line("td", row) for row in self._head())
+        return f"<table>{line('th', self.columns)}{body}</table><p>{len(self):,} rows</p>"
+
+    def _head(self) -> list[Any]:
+        return list(islice(self._profile.query(self._sql).rows, _ROWS_SHOWN))
+
+    def _relation(self, *packages: str) -> DuckDBPyRelation:
+        if missing := " ".join(each for each in packages if not find_spec(each)):
+            raise GputimeError(f"This conversion needs {missing}.", f"Run `pip install {missing}`.")
+        return self._profile.relation(self._sql)

@@ -1,0 +1,65 @@
+"""A job as pieces that can each be read alone, by any machine that sees the files."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from msgspec import structs
+
+from gputime.analyses.accounting import account_for
+from gputime.analyses.ranks.totals import JobTotals, total_ranks
+from gputime.errors import GputimeError
+from gputime.importers.job import job_files, rank_of_file
+from gputime.profile import folder as layout
+from gputime.profile.profile import Profile
+from gputime.sources.folders import open_folder
+from gputime.sources.opening import is_ours, open_profile
+
+
+@dataclass(frozen=True)
+class Piece:
+    path: Path
+    process_folder: str | None = None
+    rank: int | None = None  # for a file that states none
+
+
+def pieces_of(paths: Sequence[Path]) -> list[Piece]:
+    if not is_ours(paths):
+        files = job_files(paths)
+        return [
+            Piece(file.resolve(), rank=rank_of_file(file, place) if len(files) > 1 else None)
+            for place, file in enumerate(files)
+        ]
+    path = paths[0].resolve()
+    return (
+        [Piece(path, each.name) for each in layout.process_folders(path)]
+        if path.is_dir()
+        else [Piece(path)]
+    )
+
+
+def reduce_piece(piece: Piece) -> JobTotals:
+    if not piece.path.exists():
+        raise GputimeError(
+            f"A worker cannot see {piece.path}.", "Put it on a file system that they share."
+        )
+    if not piece.process_folder:
+        with open_profile(piece.path) as profile:
+            return _reduced(profile, piece.rank)
+    with tempfile.TemporaryDirectory(prefix="gputime-") as scratch:
+        profile = open_folder(
+            piece.path, Path(scratch).resolve(), str(piece.path), piece.process_folder
+        )
+        with profile.database:
+            return _reduced(profile, None)
+
+
+def _reduced(profile: Profile, rank: int | None) -> JobTotals:
+    unranked = {
+        number: replace(each, state=structs.replace(each.state, rank=rank))
+        for number, each in profile.processes.items()
+        if each.state.rank is None
+    }
+    profile = replace(profile, processes={**profile.processes, **unranked})
+    return total_ranks(profile, account_for(profile))

@@ -1,0 +1,62 @@
+"""Runs `reduce_piece` on every piece, and merges what comes back as it comes."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError, ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+from gputime.analyses.ranks.comparison import Ranks, compare_ranks
+from gputime.analyses.ranks.totals import JobTotals
+from gputime.cluster.pieces import Piece, pieces_of, reduce_piece
+from gputime.errors import GputimeError
+from gputime.profile.database import usable_cores
+
+_PIECES_PER_CORE = 4  # fewer do not repay the start of a process
+_MOST_CORES = 16
+_PATIENCE_S = 10
+
+
+def rank_report(paths: Sequence[Path], cluster: str | None) -> Ranks | None:
+    pieces, totals = pieces_of(paths), JobTotals()
+    for each in _on_cluster(pieces, cluster) if cluster else _on_cores(pieces):
+        totals.add(each)
+    return compare_ranks(totals)
+
+
+def _on_cores(pieces: list[Piece]) -> Iterator[JobTotals]:
+    cores = min(usable_cores(), _MOST_CORES, len(pieces) // _PIECES_PER_CORE)
+    if cores < 2:
+        yield from map(reduce_piece, pieces)
+        return
+    with ProcessPoolExecutor(cores, get_context("spawn")) as pool:
+        yield from pool.map(reduce_piece, pieces)
+
+
+def _on_cluster(pieces: list[Piece], address: str) -> Iterator[JobTotals]:
+    """Dask gives the pieces of a worker that dies to another."""
+    try:
+        from distributed import Client, KilledWorker, as_completed
+    except ImportError:
+        raise GputimeError(
+            "--cluster needs Dask.", "Run `pip install 'gputime[cluster]'`."
+        ) from None
+    start = "Start one with `dask scheduler`, and workers with `dask worker ADDRESS`; or drop --cluster."
+    try:
+        client = Client(address, timeout=_PATIENCE_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise GputimeError(f"No Dask scheduler answers at {address}: {error}.", start) from None
+    with client:
+        try:
+            client.wait_for_workers(1, _PATIENCE_S)
+        except TimeoutError:
+            raise GputimeError(f"The Dask scheduler at {address} has no worker.", start) from None
+        try:
+            for future in as_completed(
+                client.map(reduce_piece, pieces, pure=False), loop=client.loop
+            ):
+                yield future.result()
+        except (OSError, ImportError, RuntimeError, CancelledError, KilledWorker) as error:
+            raise GputimeError(
+                f"The Dask cluster at {address} failed: {error!r}.",
+                "Every worker needs this version of gputime, and memory for one rank.",
+            ) from None

@@ -1,0 +1,144 @@
+"""Loads the collector into this process, for the length of a `with` block."""
+
+import ctypes
+import os
+import shutil
+import socket
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from gputime.errors import GputimeError
+from gputime.profile import folder as layout
+from gputime.profile.metadata import Launch, Problem, RecordingOptions, nonce, write_json
+from gputime.recording import output
+from gputime.recording.compactor import Compactor
+from gputime.recording.environment import find_collector
+from gputime.system import conflicts
+from gputime.system.choice import choose_cupti
+from gputime.system.gpu_contexts import synchronise
+from gputime.system.places import Machine
+
+_NVTX_VARIABLE = "NVTX_INJECTION64_PATH"
+_LATE = Problem(
+    "late_start",
+    "Begun inside the program, this lacks the NVTX ranges of libraries that had used NVTX before the "
+    "first recording, and any page faults.",
+    "To get them, start the program with `gputime`.",
+)
+_is_recording = threading.Lock()
+
+
+@dataclass
+class Span:
+    from_ns: int = 0
+    to_ns: int | None = None  # None if nothing was recorded
+
+
+def outer_profile() -> Path | None:
+    """Where `gputime run` is recording this process."""
+    return Path(path) if (path := os.environ.get("GPUTIME_PROFILE")) else None
+
+
+def now_ns() -> int:
+    return int(_collector().gputime_now())
+
+
+@contextmanager
+def recording_into(folder: Path, span: Span) -> Iterator[None]:
+    """Under `gputime run`, that recording gets it all and the folder is left alone."""
+    if not _is_recording.acquire(blocking=False):
+        raise GputimeError(
+            "This process is being recorded already.", "End that `with` block first."
+        )
+    try:
+        with _attached(span, "", "", "", 0) if outer_profile() else _own_recording(folder, span):
+            yield
+    finally:
+        _is_recording.release()
+
+
+@contextmanager
+def _own_recording(folder: Path, span: Span) -> Iterator[None]:
+    collector = find_collector()
+    for problem in conflicts.other_injections(os.environ):
+        raise GputimeError(problem.message, problem.fix)
+    cupti = str(_cupti())
+    origin_unix_ns = output.claim(folder, nonce(), force=False).origin_unix_ns or 0
+    command = [os.fsencode(word).decode(errors="replace") for word in sys.orig_argv]
+    launch = Launch(
+        nonce(), socket.gethostname(), os.getpid(), None, command, RecordingOptions(), 0
+    )
+    launch = replace(launch, cupti=cupti, notes=[_LATE], program_pid=launch.pid)
+    write_json(layout.launch_file(folder, launch.id), launch)
+    os.environ[_NVTX_VARIABLE] = str(collector)
+    try:
+        with _attached(span, str(folder), launch.id, cupti, origin_unix_ns):
+            yield
+    finally:
+        os.environ.pop(_NVTX_VARIABLE, None)
+        if span.to_ns is None:
+            shutil.rmtree(folder, ignore_errors=True)
+        elif os.getpid() == launch.pid:
+            launch = replace(launch, start_ns=span.from_ns, end_ns=span.to_ns)
+            write_json(layout.launch_file(folder, launch.id), launch)
+            with closing(Compactor(folder, launch.id)) as compactor:
+                while compactor.convert_next(program_ended=True):
+                    pass
+
+
+@contextmanager
+def _attached(
+    span: Span, folder: str, launch: str, cupti: str, origin_unix_ns: int
+) -> Iterator[None]:
+    collector = _collector()
+    synchronise()  # so that earlier work does not hold this work up
+    try:
+        if failure := collector.gputime_begin(
+            *map(os.fsencode, (folder, launch, cupti)), origin_unix_ns
+        ):
+            raise _refusal(failure.decode(errors="replace"))
+        span.from_ns = now_ns()
+        try:
+            yield
+        finally:
+            synchronise()
+            span.to_ns = now_ns()
+    finally:
+        collector.gputime_end()
+
+
+def _refusal(failure: str) -> GputimeError:
+    if "MULTIPLE_SUBSCRIBERS" not in failure:
+        return GputimeError(
+            f"CUPTI cannot trace this process: {failure}.", "`gputime doctor` says why."
+        )
+    return GputimeError(
+        f"Another tool holds CUPTI, which serves one at a time: {failure}.",
+        "End the other profiler first. torch.profiler lets go only with TEARDOWN_CUPTI=1 in the environment.",
+    )
+
+
+@cache
+def _collector() -> ctypes.CDLL:
+    path = os.environ.get("CUDA_INJECTION64_PATH") if outer_profile() else None
+    library = ctypes.CDLL(path or str(find_collector()))
+    library.gputime_begin.argtypes = [*[ctypes.c_char_p] * 3, ctypes.c_int64]
+    library.gputime_begin.restype = ctypes.c_char_p
+    library.gputime_end.restype = None
+    library.gputime_now.restype = ctypes.c_int64
+    return library
+
+
+@cache
+def _cupti() -> Path | None:
+    choice = choose_cupti(Machine(dict(os.environ)), Path(sys.executable), None)
+    if choice.problem:
+        raise GputimeError(choice.problem.message, choice.problem.fix)
+    return choice.path
