@@ -4,7 +4,6 @@ import subprocess
 import time
 from pathlib import Path
 
-from benchmarks.generated import write_training_profile
 from benchmarks.tools import GPUTIME, spread
 from tests.browser import LAPTOP, chromium, served, settle
 
@@ -16,6 +15,8 @@ _DRAW_MS = """() => {
 
 
 def measure(folder: Path, rounds: int) -> None:
+    from benchmarks.generated import write_training_profile
+
     large, small, file = folder / "large.gputime", folder / "small.gputime", folder / "small.html"
     write_training_profile(large, 10**7)
     write_training_profile(small, 10**5)

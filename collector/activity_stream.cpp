@@ -54,6 +54,13 @@ bool ActivityStream::start() {
          succeeded(cupti_.enable(CUPTI_ACTIVITY_KIND_DEVICE), "listing devices");
 }
 
+void ActivityStream::catch_up() {
+  // Attaching again makes CUPTI 13.0 drop one record, before anything of the program's is traced.
+  size_t dropped = 0;
+  if (cupti_.count_dropped) cupti_.count_dropped(nullptr, 0, &dropped);
+  if (cupti_.enable_and_dump) cupti_.enable_and_dump(CUPTI_ACTIVITY_KIND_DEVICE);
+}
+
 void ActivityStream::stop() {
   cupti_.disable(CUPTI_ACTIVITY_KIND_DEVICE);
   uint8_t no = 0;  // the next tool's buffers may not be zeroed

@@ -16,6 +16,7 @@ class ActivityStream final : public GpuSource {
       : cupti_(cupti), recorder_(recorder) {}
 
   bool start();
+  void catch_up();  // with a driver that started before we did
   void stop();
   void set_tracing(bool on);
   void add_unified_memory();  // once the driver has started, and before any context

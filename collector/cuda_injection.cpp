@@ -75,6 +75,7 @@ void start_tracing(ThreadState& thread) {
   CudaTracing* const cuda = tracing;  // CUPTI holds on to it for good
   if (cuda->cupti.open(recorder.settings.cupti, recorder.health) && cuda->calls.start() &&
       cuda->activities.start()) {
+    if (recorder.settings.in_process) cuda->activities.catch_up();
     attach_counters(*cuda);
     recorder.window.drive([cuda](bool on) {
       cuda->activities.set_tracing(on);

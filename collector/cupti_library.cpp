@@ -50,6 +50,7 @@ bool CuptiLibrary::open(const std::string& chosen_path, Health& health) {
   if (!missing.empty()) health.note("cupti_lacks", missing);
   find(configure_unified_memory, "cuptiActivityConfigureUnifiedMemoryCounter");
   find(initialize_openacc, "cuptiOpenACCInitialize");
+  find(enable_and_dump, "cuptiActivityEnableAndDump");
   find(unsubscribe, "cuptiUnsubscribe");
   find(finalize, "cuptiFinalize");
   find(subscribe_by_name, "cuptiSubscribe_v2");

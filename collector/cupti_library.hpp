@@ -38,6 +38,7 @@ struct CuptiLibrary {
   decltype(&cuptiGetStreamIdEx) get_stream_id;
   decltype(&cuptiActivityConfigureUnifiedMemoryCounter) configure_unified_memory;
   CUptiResult (*initialize_openacc)(void*, void*, void*);
+  decltype(&cuptiActivityEnableAndDump) enable_and_dump;
   decltype(&cuptiUnsubscribe) unsubscribe;
   decltype(&cuptiFinalize) finalize;
   decltype(&cuptiSubscribe_v2) subscribe_by_name;  // from 13.0

@@ -1,8 +1,5 @@
 #include "kernel_counters.hpp"
 
-#include <algorithm>
-#include <cmath>
-
 #include "os.hpp"
 #include "stack_nodes.hpp"
 
@@ -11,20 +8,6 @@ namespace {
 
 // A batch ends at a synchronisation once it is this old, so that a crash costs little.
 constexpr uint64_t kBatchAgeNs = 100'000'000;
-
-bool any_patches_code(const std::vector<std::string>& counters) {
-  return std::any_of(counters.begin(), counters.end(),
-                     [](const std::string& name) { return name.find("_sass_") != name.npos; });
-}
-
-std::vector<std::string> of_this_run(const std::vector<std::string>& counters,
-                                     const Settings& settings) {
-  std::vector<std::string> chosen;
-  std::copy_if(counters.begin(), counters.end(), std::back_inserter(chosen), [&](const auto& name) {
-    return settings.runs == 1 || settings.rerun_counters.find(' ' + name + ' ') != name.npos;
-  });
-  return chosen;
-}
 
 bool succeeded(const CUpti_CallbackData& call) {
   return *static_cast<const int*>(call.functionReturnValue) == 0;
@@ -36,8 +19,7 @@ KernelCounters::KernelCounters(const Api& cupti, Recorder& recorder)
     : CallObserver(recorder),
       cupti_(cupti),
       metrics_(recorder.settings.metrics),
-      counters_(of_this_run(metrics_.counters, recorder.settings)),
-      patches_code_(any_patches_code(counters_)),
+
       is_rerun_(recorder.settings.runs > 1),
       filter_(recorder.settings) {}
 
@@ -121,7 +103,7 @@ bool KernelCounters::is_measured(ThreadState& thread, Context& context, const ch
   if (!context.session) {
     const uint64_t start_ns = os::now_ns();
     context.session = std::make_unique<RangeSession>(cupti_, context.handle, current_device(),
-                                                     counters_, is_rerun_);
+                                                     metrics_.counters, is_rerun_);
     recorder_.health.note("counter_passes", std::to_string(is_rerun_ ? recorder_.settings.runs
                                                                      : context.session->passes()));
     end_at_exit();
@@ -131,9 +113,7 @@ bool KernelCounters::is_measured(ThreadState& thread, Context& context, const ch
   return !context.session->replays() || filter_.is_worth_a_replay(symbol, shape);
 }
 
-bool KernelCounters::distorts(const Context& context) const {
-  return patches_code_ || context.session->replays();
-}
+bool KernelCounters::distorts(const Context& context) const { return context.session->replays(); }
 
 std::string KernelCounters::batch_file(const Context& context, int64_t run) const {
   std::string command;
@@ -150,36 +130,24 @@ void KernelCounters::start_batch(Context& context) {
   context.batch_start_ns = os::now_ns();
   context.batch_hash = 0;
   ++context.batches;
-  const size_t most_bytes =
-      session.capacity() * metrics_.counters.size() * sizeof(double) + session.data().size();
-  context.earlier = settings.run
-                        ? RerunBatch::load(batch_file(context, settings.run - 1), most_bytes)
-                        : RerunBatch{};
-  session.start(settings.pass, context.earlier.data);
+  context.earlier =
+      settings.run ? RerunBatch::load(batch_file(context, settings.run - 1), session.data().size())
+                   : RerunBatch{};
+  session.start(settings.run, context.earlier.data);
 }
 
 void KernelCounters::keep_values(ThreadState& thread, Context& context) {
   const Settings& settings = recorder_.settings;
   RangeSession& session = *context.session;
-  const std::vector<std::string>& all = metrics_.counters;
-  RerunBatch batch{context.batch_hash, std::move(context.earlier.values), ""};
-  batch.values.resize(context.correlations.size() * all.size(), NAN);
-  const bool has_all_passes = !is_rerun_ || size_t(settings.pass) + 1 >= session.passes();
-  const bool is_last_run = settings.run + 1 == settings.runs;
-
-  for (size_t kernel = 0; has_all_passes && kernel < context.correlations.size(); ++kernel) {
-    double* const values = &batch.values[kernel * all.size()];
-    const std::vector<double> measured = session.values(kernel);
-    for (size_t place = 0, next = 0; place < all.size() && next < counters_.size(); ++place) {
-      if (all[place] == counters_[next]) values[place] = measured[next++];
-    }
+  if (settings.run + 1 < settings.runs) {
+    const RerunBatch batch{context.batch_hash, {session.data().begin(), session.data().end()}};
+    return batch.save(batch_file(context, settings.run));
+  }
+  for (size_t kernel = 0; kernel < context.correlations.size(); ++kernel) {
     Reading reading;
     reading.correlation = context.correlations[kernel];
-    if (is_last_run) metrics_.emit(thread, reading, values);
+    metrics_.emit(thread, reading, session.values(kernel).data());
   }
-  if (is_last_run) return;
-  if (!has_all_passes) batch.data.assign(session.data().begin(), session.data().end());
-  batch.save(batch_file(context, settings.run));
 }
 
 void KernelCounters::finish_batch(ThreadState& thread, Context& context) {

@@ -55,8 +55,7 @@ class KernelCounters final : public CallObserver {
 
   const Api cupti_;
   const Metrics metrics_;
-  const std::vector<std::string> counters_;  // of this run
-  const bool patches_code_, is_rerun_;
+  const bool is_rerun_;
   std::atomic<int> open_captures_{0};
   std::atomic<bool> has_ended_{false};
 

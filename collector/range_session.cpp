@@ -22,6 +22,9 @@ RangeSession::RangeSession(const Api& cupti, CUcontext context, int device,
                            const std::vector<std::string>& counters, bool one_pass_a_run)
     : cupti_(cupti),
       one_pass_a_run_(one_pass_a_run),
+      patches_code_(
+          std::any_of(counters.begin(), counters.end(),
+                      [](const std::string& name) { return name.find("_sass_") != name.npos; })),
       schedule_(cupti, CUPTI_PROFILER_TYPE_RANGE_PROFILER, device,
                 available_counters(cupti, context), counters) {
   PARAMETERS(CUpti_RangeProfiler_Enable_Params, enable);

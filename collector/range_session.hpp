@@ -12,7 +12,7 @@ class RangeSession {
                const std::vector<std::string>& counters, bool one_pass_a_run);
   ~RangeSession();
 
-  bool replays() const { return schedule_.passes > 1 && !one_pass_a_run_; }
+  bool replays() const { return patches_code_ || (schedule_.passes > 1 && !one_pass_a_run_); }
   size_t passes() const { return schedule_.passes; }
   size_t capacity() const { return replays() ? 1 : kKernelsABatch; }
 
@@ -27,6 +27,7 @@ class RangeSession {
 
   const Api cupti_;
   const bool one_pass_a_run_;
+  const bool patches_code_;  // such counters read 0 outside a kernel replay
   CounterSchedule schedule_;
   CUpti_RangeProfiler_Object* profiler_ = nullptr;
   Image data_;

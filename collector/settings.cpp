@@ -55,10 +55,8 @@ Settings Settings::from_environment() {
   settings.metrics_first = environment_number("GPUTIME_METRICS_FIRST");
   settings.metrics_last = environment_number("GPUTIME_METRICS_LAST");
   settings.rerun_folder = environment_text("GPUTIME_RERUN_FOLDER");
-  settings.rerun_counters = environment_text("GPUTIME_RERUN_COUNTERS");
   settings.run = environment_number("GPUTIME_RUN");
   settings.runs = std::max<int64_t>(1, environment_number("GPUTIME_RUNS"));
-  settings.pass = environment_number("GPUTIME_PASS");
   return settings;
 }
 

@@ -38,8 +38,8 @@ struct Settings {
   int64_t metrics_first = 0, metrics_last = 0;  // each kernel's launches count from 1; 0: not set
 
   // Set when the program is run once for each pass.
-  std::string rerun_folder, rerun_counters;  // those of this run, each between spaces
-  int64_t run = 0, runs = 1, pass = 0;
+  std::string rerun_folder;
+  int64_t run = 0, runs = 1;
 
   static Settings from_environment();
 };

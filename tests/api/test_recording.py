@@ -120,6 +120,29 @@ def test_bench_counts_only_the_callable_and_overlap_once(python, cold):
     assert "launched no GPU work" in text
 
 
+def test_a_forked_child_harms_nothing_and_is_told_what_it_cannot_do(python):
+    text = python("""
+        import os, sys
+        with gputime.record() as profile:
+            cuda.launch()
+            if not os.fork():
+                sys.exit()
+            os.wait()
+            cuda.launch()
+        table = profile.kernels
+        if not os.fork():
+            try:
+                len(table)
+            except gputime.GputimeError as error:
+                print(error.cause, flush=True)
+            sys.exit()
+        os.wait()
+        print(len(table))
+    """)
+
+    assert text == "A profile cannot be used after a fork.\n2\n"
+
+
 def test_the_cell_magic(python):
     text = python(
         """

@@ -174,7 +174,9 @@ def test_export_takes_one_process_of_several(make, load, tmp_path):
         ("--cpu-profiling on true", 5, "py-spy"),
         ("--annotate-mpi openmpi true", 5, "NVTX"),
         ("--profile-all-processes", 5, "--profile-child-processes"),
-        ("-i absent.nvvp", 20, "absent.nvvp"),
+        ("--import-profile=absent.nvvp", 20, "absent.nvvp"),
+        ("-i a.nvvp --log-file ./a.nvvp", 5, "would replace the profile"),
+        ("--log-file no/such/log true", 5, "Cannot write the log file"),
     ],
 )
 def test_bad_commands_say_why(nvprof, options, status, words):

@@ -46,11 +46,23 @@ def test_missing_and_killed_ranks_are_named(record, tmp_path):
     assert {"missing_ranks", "ended_early"} <= set(run.problems)
 
 
+def test_a_rank_that_was_running_when_read_is_not_taken_for_dead(record):
+    source = "import double_cuda as cuda; cuda.launch(); print(flush=True); input()"
+    launcher, path = record.start(record.script(source))
+    launcher.stdout.readline()
+    run = record.open(path)
+    assert run.profile.processes
+    launcher.communicate("\n")
+
+    assert "still_running" in run.problems and "ended_early" not in run.problems
+
+
 def test_a_name_with_the_rank_gives_each_its_own_complete_profile(record, tmp_path):
     texts = start(record, tmp_path / "%h.%r.%%.gputime", range(2), 2)
 
     assert all("Capture complete." in each for each in texts)
     assert record.open(tmp_path / f"{socket.gethostname()}.1.%.gputime").count("kernels") == 2
+    assert "2 ranks:" in gputime("report", *tmp_path.glob("*.gputime"), "--ranks").stdout
 
 
 @pytest.mark.parametrize(

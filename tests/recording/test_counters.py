@@ -177,13 +177,22 @@ def test_a_window_limits_what_is_measured(measure):
 
 
 def test_a_rerun_measures_every_launch_without_replay(measure):
-    run = measure(LOOP + "    print('ran')", "--metrics", "stalls,flop_count_sp", "--rerun")
+    run = measure(LOOP + "    print('ran')", "--metrics", "stalls,dram_read_bytes", "--rerun")
 
-    assert run.result.stdout == "ran\n" * 4
-    assert values(run, "flop_count_sp", "shift") == [40] * 300
+    assert run.result.stdout == "ran\n" * 3
+    assert values(run, "dram_read_bytes", "shift") == [10] * 300
     assert values(run, "stall_sync", "shift") == [40] * 300
-    assert "600 of 600 kernels measured, over 4 runs of the program." in run.text
+    assert "600 of 600 kernels measured, over 3 runs of the program." in run.text
     assert (run.count("processes"), run.count("kernels WHERE end_ns NOT NULL")) == (1, 600)
+
+
+def test_counters_that_patch_code_are_only_ever_replayed(measure):
+    run = measure(LOOP, "--metrics", "flop_count_sp")
+    refused = measure(LOOP, "--metrics", "flop_count_sp", "--rerun", status=125)
+
+    assert values(run, "flop_count_sp", "shift") == [40] * 3
+    assert "by replaying the first 3" in run.text
+    assert "Only a replay of the kernel can measure flop_count_sp." in refused.text
 
 
 def test_a_rerun_that_goes_differently_reports_no_mixed_values(measure):

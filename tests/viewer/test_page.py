@@ -5,7 +5,7 @@ import pytest
 
 import gputime as package
 from gputime.units import format_share, format_time
-from gputime.viewer import page as pages
+from gputime.viewer import standalone
 from tests.browser import CHROMIUM, LAPTOP, chromium, served, settle
 from tests.profiles import SHARED, call, kernel, needs_shared, span
 from tests.running import flat, gputime
@@ -190,8 +190,8 @@ def test_counters_have_a_roofline(view, record):
 
 
 def test_a_thinned_file_says_so_and_keeps_its_counts(visit, make, monkeypatch, tmp_path):
-    monkeypatch.setattr(pages, "MOST_EVENTS", 100)
-    text, _ = pages.standalone_page(
+    monkeypatch.setattr(standalone, "MOST_EVENTS", 100)
+    text, _ = standalone.standalone_page(
         make([kernel(100 * n, 100 * n + 25) for n in range(2000)]).profile
     )
     (tmp_path / "page.html").write_text(text)

@@ -114,13 +114,13 @@ def _plan(profile: Profile, passes: int | None) -> str:
         """
     )
     how = ""
-    if passes == 1:
+    if passes == 1 and not distorted:
         how = ", in one pass with no replay"
     elif passes and options.rerun:
         how = f", over {passes} runs of the program"
     elif passes:
         which = "" if options.metrics_first else " the first 3 of each kernel and shape"
-        how = f", by replaying{which or ' each'} {passes} times"
+        how = f", by replaying{which or ' each'}" + f" {passes} times" * (passes > 1)
     sentences = [f"{measured:,} of {counted(kernels, 'kernel')} measured{how}."]
     if in_graphs:
         sentences.append("Kernels in graphs cannot be.")

@@ -14,7 +14,7 @@ from gputime.errors import GputimeError
 from gputime.profile import profile as stored
 from gputime.reports.text import TextOptions, report_lines
 from gputime.sources.opening import open_profile
-from gputime.viewer.page import standalone_page
+from gputime.viewer.standalone import standalone_page
 
 PathName = str | os.PathLike[str]
 
@@ -28,7 +28,8 @@ class Profile:
         self._resources = ExitStack()
         self._stored: stored.Profile | None = None
         self._absence = ("This recording has not ended.", "Use it after the `with` block.")
-        weakref.finalize(self, _close_in, os.getpid(), self._resources)
+        self._pid = os.getpid()
+        weakref.finalize(self, _close_in, self._pid, self._resources)
 
     @cached_property
     def report(self) -> Report:
@@ -37,7 +38,7 @@ class Profile:
 
     def sql(self, query: str) -> Table:
         """One SELECT, in DuckDB's dialect."""
-        return Table(self._opened, query, self)
+        return Table(lambda: self._opened, query)
 
     @property
     def kernels(self) -> Table:
@@ -62,7 +63,7 @@ class Profile:
     def close(self) -> None:
         """Removes its temporary files now, rather than when it is collected."""
         self._stored, self._absence = None, ("This profile is closed.", "Open it again.")
-        self._resources.close()
+        _close_in(self._pid, self._resources)
 
     def __enter__(self) -> Self:
         return self
@@ -83,6 +84,8 @@ class Profile:
 
     @property
     def _opened(self) -> stored.Profile:
+        if os.getpid() != self._pid:  # DuckDB's threads are gone, and a query would wait for them
+            raise GputimeError("A profile cannot be used after a fork.", "Open it in this process.")
         if not self._stored:
             raise GputimeError(*self._absence)
         return self._stored

@@ -1,6 +1,5 @@
 import os
 import socket
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,6 +12,7 @@ from gputime.analyses.selection import Selection, select
 from gputime.api.profile import PathName, Profile
 from gputime.errors import GputimeError
 from gputime.exporters.own_format import write_profile
+from gputime.profile.scratch import scratch_folder
 from gputime.recording.in_process import Span, outer_profile, recording_into
 from gputime.sources.folders import open_folder
 
@@ -25,7 +25,7 @@ def record(path: PathName | None = None) -> Iterator[Profile]:
     """
     profile = Profile()
     if path is None:
-        scratch = profile._resources.enter_context(tempfile.TemporaryDirectory(prefix="gputime-"))
+        scratch = profile._resources.enter_context(scratch_folder())
         path = Path(scratch, "recording.gputime")
     folder, span = Path(path).absolute(), Span()
     if os.path.lexists(folder):
@@ -42,8 +42,8 @@ def record(path: PathName | None = None) -> Iterator[Profile]:
 
 def _copy_span(outer: Path, from_ns: int, to_ns: int, folder: Path) -> None:
     """Out of the recording that `gputime run` is making of this process."""
-    with tempfile.TemporaryDirectory(prefix="gputime-") as scratch:
-        whole = open_folder(outer, Path(scratch).resolve(), str(outer), f"*-{os.getpid()}-????????")
+    with scratch_folder() as scratch:
+        whole = open_folder(outer, scratch, str(outer), f"*-{os.getpid()}-????????")
         with whole.database:
             ended = {
                 number: replace(each, state=structs.replace(each.state, ended=True, end_ns=to_ns))

@@ -1,42 +1,42 @@
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from html import escape
 from importlib.util import find_spec
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
-from duckdb import DuckDBPyRelation
+from duckdb import DuckDBPyRelation, Error
 
 from gputime.errors import GputimeError
 from gputime.profile.profile import Profile, Result
 from gputime.reports.rows_text import result_lines
 
 _ROWS_SHOWN = 20
+_T = TypeVar("_T")
 
 
 class Table:
     """The result of a query. It is read when it is used, and each time."""
 
-    def __init__(self, profile: Profile, sql: str, owner: object) -> None:
+    def __init__(self, profile: Callable[[], Profile], sql: str) -> None:
         self._profile = profile
         self._sql = sql
-        self._owner = owner  # whose files must outlive this
-        self.columns: list[str] = list(profile.query(sql).columns)
+        self.columns: list[str] = list(profile().query(sql).columns)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        for row in self._profile.query(self._sql).rows:
+        for row in self._profile().query(self._sql).rows:
             yield dict(zip(self.columns, row, strict=True))
 
     def __len__(self) -> int:
-        return len(self._relation())
+        return self._converted(len)
 
     def to_pandas(self) -> Any:
-        return self._relation("pandas").df()
+        return self._converted(DuckDBPyRelation.df, "pandas")
 
     def to_polars(self) -> Any:
-        return self._relation("polars", "pyarrow").pl()
+        return self._converted(lambda rows: rows.pl(), "polars", "pyarrow")
 
     def to_arrow(self) -> Any:
-        return self._relation("pyarrow").to_arrow_table()
+        return self._converted(DuckDBPyRelation.to_arrow_table, "pyarrow")
 
     def __repr__(self) -> str:
         lines = result_lines(Result(self.columns, self._head()))
@@ -50,9 +50,12 @@ class Table:
         return f"<table>{line('th', self.columns)}{body}</table><p>{len(self):,} rows</p>"
 
     def _head(self) -> list[Any]:
-        return list(islice(self._profile.query(self._sql).rows, _ROWS_SHOWN))
+        return list(islice(self._profile().query(self._sql).rows, _ROWS_SHOWN))
 
-    def _relation(self, *packages: str) -> DuckDBPyRelation:
+    def _converted(self, convert: Callable[[DuckDBPyRelation], _T], *packages: str) -> _T:
         if missing := " ".join(each for each in packages if not find_spec(each)):
             raise GputimeError(f"This conversion needs {missing}.", f"Run `pip install {missing}`.")
-        return self._profile.relation(self._sql)
+        try:
+            return convert(self._profile().relation(self._sql))
+        except Error as error:
+            raise GputimeError(f"{error}\n", "Correct the query.") from None

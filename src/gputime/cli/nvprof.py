@@ -18,7 +18,7 @@ class _Unparsed(click.Command):
 @click.command("nvprof", cls=_Unparsed)
 def command(arguments: list[str]) -> int:
     """Run with nvprof's flags and output, on any GPU."""
-    from gputime.nvprof.flags import INVALID_OPTION, NvprofError
+    from gputime.nvprof.flags import INVALID_OPTION, NvprofError, parse
     from gputime.nvprof.output import PREFIX
     from gputime.reports.terminal import printable
 
@@ -26,7 +26,7 @@ def command(arguments: list[str]) -> int:
         from gputime.nvprof.shim import install
 
         folders = [each for each in arguments[1:] if each not in ("-f", "--force")]
-        if len(folders) != 1:
+        if len(folders) != 1 or folders[0].startswith("-"):
             raise click.UsageError("--install takes one folder, such as ~/.local/bin.")
         print(install(Path(folders[0]), force=len(arguments) > 2))
         return 0
@@ -35,7 +35,7 @@ def command(arguments: list[str]) -> int:
     except (NvprofError, GputimeError) as error:
         print(f"{PREFIX}Error: {printable(str(error))}", file=sys.stderr)
         if isinstance(error, GputimeError):
-            return _CANNOT_IMPORT if {"-i", "--import-profile"} & set(arguments) else INVALID_OPTION
+            return _CANNOT_IMPORT if "import-profile" in parse(arguments) else INVALID_OPTION
         if error.status == INVALID_OPTION:
             print(f'{PREFIX}Use "nvprof --help" to get more information.', file=sys.stderr)
         return error.status

@@ -34,7 +34,7 @@ def _write(paths: tuple[Path, ...], output: Path, force: bool) -> None:
     from gputime.cli.inputs import opened
     from gputime.exporters.export import check_output, write_whole
     from gputime.units import format_time
-    from gputime.viewer.page import MOST_EVENTS, standalone_page
+    from gputime.viewer.standalone import MOST_EVENTS, standalone_page
 
     check_output(output, "html", paths, force)
     with opened(*paths) as profile:

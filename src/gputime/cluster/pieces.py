@@ -1,6 +1,5 @@
 """A job as pieces that can each be read alone, by any machine that sees the files."""
 
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +12,7 @@ from gputime.errors import GputimeError
 from gputime.importers.job import job_files, rank_of_file
 from gputime.profile import folder as layout
 from gputime.profile.profile import Profile
+from gputime.profile.scratch import scratch_folder
 from gputime.sources.folders import open_folder
 from gputime.sources.opening import is_ours, open_profile
 
@@ -25,6 +25,8 @@ class Piece:
 
 
 def pieces_of(paths: Sequence[Path]) -> list[Piece]:
+    if len(paths) > 1 and all(map(layout.is_profile, paths)):  # as `-o %r.gputime` leaves them
+        return [piece for path in dict.fromkeys(paths) for piece in pieces_of([path])]
     if not is_ours(paths):
         files = job_files(paths)
         return [
@@ -47,10 +49,8 @@ def reduce_piece(piece: Piece) -> JobTotals:
     if not piece.process_folder:
         with open_profile(piece.path) as profile:
             return _reduced(profile, piece.rank)
-    with tempfile.TemporaryDirectory(prefix="gputime-") as scratch:
-        profile = open_folder(
-            piece.path, Path(scratch).resolve(), str(piece.path), piece.process_folder
-        )
+    with scratch_folder() as scratch:
+        profile = open_folder(piece.path, scratch, str(piece.path), piece.process_folder)
         with profile.database:
             return _reduced(profile, None)
 

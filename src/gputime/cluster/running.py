@@ -1,5 +1,6 @@
 """Runs `reduce_piece` on every piece, and merges what comes back as it comes."""
 
+import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError, ProcessPoolExecutor
 from multiprocessing import get_context
@@ -41,6 +42,10 @@ def _on_cluster(pieces: list[Piece], address: str) -> Iterator[JobTotals]:
             "--cluster needs Dask.", "Run `pip install 'gputime[cluster]'`."
         ) from None
     start = "Start one with `dask scheduler`, and workers with `dask worker ADDRESS`; or drop --cluster."
+    if not re.fullmatch(r"((tcp|tls|ucx)://)?[^/]+:\d+", address):
+        raise GputimeError(
+            f"{address!r} is not a scheduler's address.", "Write it like tcp://HOST:8786."
+        )
     try:
         client = Client(address, timeout=_PATIENCE_S, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -20,7 +20,7 @@ class CounterAnswer(Answer, frozen=True):
 class Plan(CounterAnswer, frozen=True):
     metrics: tuple[Metric, ...] = ()
     dropped: tuple[str, ...] = ()
-    runs: tuple[tuple[list[str], int], ...] = ()  # each one's counters, and which of their passes
+    runs: int = 1
 
 
 class Entry(Struct, frozen=True):

@@ -48,7 +48,7 @@ def with_duration(chip: Chip, metrics: list[Metric]) -> list[Metric]:
     if not duration or duration in metrics:
         return metrics
     is_free = passes_for(chip, [*metrics, duration]) == passes_for(chip, metrics)
-    return [*metrics, duration] if is_free else metrics
+    return [*metrics, duration] if is_free or any(map(_needs_replay, metrics)) else metrics
 
 
 def sampled_metrics(chip: Chip) -> list[Metric]:
@@ -60,29 +60,23 @@ def in_one_pass(chip: Chip, metrics: Iterable[Metric]) -> list[Metric]:
     """As many as fit, the earlier first."""
     fitting: list[Metric] = []
     for metric in metrics:
-        if passes_for(chip, [*fitting, metric]) == 1:
+        if not _needs_replay(metric) and passes_for(chip, [*fitting, metric]) == 1:
             fitting.append(metric)
     return fitting
 
 
-def runs_for(chip: Chip, metrics: Sequence[Metric]) -> list[tuple[list[str], int]]:
-    """CUPTI forgets between runs what patched code counted, and gives 0. So those counters get runs
-    of their own, in groups of one pass. They go first, which leaves the last run's times true."""
-    groups: list[list[str]] = []
-    counters = _counters(metrics)
-    for counter in (each for each in counters if "_sass_" in each):
-        if chip.passes([counter]) > 1:
-            name = next(each.name for each in metrics if counter in each.counters)
-            raise GputimeError(
-                f"{name} cannot be measured over several runs.", "Drop it, or drop --rerun."
-            )
-        if group := next((each for each in groups if chip.passes([*each, counter]) == 1), None):
-            group.append(counter)
-        else:
-            groups.append([counter])
-    plain = [each for each in counters if "_sass_" not in each]
-    passes = chip.passes(plain) if plain else 0
-    return [*((group, 0) for group in groups), *((plain, number) for number in range(passes))]
+def runs_for(chip: Chip, metrics: Sequence[Metric]) -> int:
+    if names := [each.name for each in metrics if _needs_replay(each)]:
+        raise GputimeError(
+            f"Only a replay of the kernel can measure {listed(names)}.",
+            "Leave that out, or do not ask for the program to be rerun.",
+        )
+    return passes_for(chip, metrics)
+
+
+def _needs_replay(metric: Metric) -> bool:
+    """These patch the kernel's code, and outside a kernel replay CUPTI 13.0 gives 0 for them."""
+    return any("_sass_" in each for each in metric.counters)
 
 
 def passes_for(chip: Chip, metrics: Iterable[Metric]) -> int:

@@ -23,6 +23,7 @@ class Process:
     files: Mapping[str, Sequence[TableFile]]
     damage: Sequence[str]
     write_errors: Sequence[int] = ()
+    was_running: bool = False  # when it was read
 
     @property
     def label(self) -> str:

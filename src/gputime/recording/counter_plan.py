@@ -15,7 +15,7 @@ from gputime.recording.program import Program
 @dataclass(frozen=True)
 class CounterPlan:
     variables: dict[str, str] = field(default_factory=dict)
-    runs: Sequence[tuple[list[str], int]] = ()
+    runs: int = 1
     problem: Problem | None = None
     notes: Sequence[Problem] = ()
 
@@ -61,21 +61,14 @@ def earlier_runs(
     plan: CounterPlan, command: Sequence[str], variables: Mapping[str, str]
 ) -> Iterator[dict[str, str]]:
     """Runs the program for every pass but the last, and gives the variables for that one."""
-    runs = len(plan.runs)
+    runs = plan.runs
     if runs <= 1:
         yield {}
         return
     with tempfile.TemporaryDirectory(prefix="gputime-") as folder:
 
         def for_run(number: int) -> dict[str, str]:
-            counters, pass_ = plan.runs[number]
-            settings = {
-                "RERUN_FOLDER": folder,
-                "RERUN_COUNTERS": f" {' '.join(counters)} ",
-                "RUN": number,
-                "RUNS": runs,
-                "PASS": pass_,
-            }
+            settings = {"RERUN_FOLDER": folder, "RUN": number, "RUNS": runs}
             return {f"GPUTIME_{name}": str(value) for name, value in settings.items()}
 
         blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [])

@@ -32,7 +32,8 @@ _LATE = Problem(
     "first recording, and any page faults.",
     "To get them, start the program with `gputime`.",
 )
-_is_recording = threading.Lock()
+_recording_pids: set[int] = set()  # a forked child starts with its parent's
+_lock = threading.Lock()
 
 
 @dataclass
@@ -53,15 +54,23 @@ def now_ns() -> int:
 @contextmanager
 def recording_into(folder: Path, span: Span) -> Iterator[None]:
     """Under `gputime run`, that recording gets it all and the folder is left alone."""
-    if not _is_recording.acquire(blocking=False):
-        raise GputimeError(
-            "This process is being recorded already.", "End that `with` block first."
-        )
+    pid = os.getpid()
+    with _lock:
+        if pid in _recording_pids:
+            raise GputimeError(
+                "This process is being recorded already.", "End that `with` block first."
+            )
+        if _recording_pids:
+            raise GputimeError(
+                "This process was forked during a recording, and CUDA does not survive a fork.",
+                "Start it with multiprocessing's spawn method.",
+            )
+        _recording_pids.add(pid)
     try:
         with _attached(span, "", "", "", 0) if outer_profile() else _own_recording(folder, span):
             yield
     finally:
-        _is_recording.release()
+        _recording_pids.remove(pid)
 
 
 @contextmanager
@@ -83,9 +92,9 @@ def _own_recording(folder: Path, span: Span) -> Iterator[None]:
             yield
     finally:
         os.environ.pop(_NVTX_VARIABLE, None)
-        if span.to_ns is None:
+        if span.to_ns is None and os.getpid() == launch.pid:
             shutil.rmtree(folder, ignore_errors=True)
-        elif os.getpid() == launch.pid:
+        elif span.to_ns is not None:
             launch = replace(launch, start_ns=span.from_ns, end_ns=span.to_ns)
             write_json(layout.launch_file(folder, launch.id), launch)
             with closing(Compactor(folder, launch.id)) as compactor:
@@ -97,7 +106,7 @@ def _own_recording(folder: Path, span: Span) -> Iterator[None]:
 def _attached(
     span: Span, folder: str, launch: str, cupti: str, origin_unix_ns: int
 ) -> Iterator[None]:
-    collector = _collector()
+    collector, pid = _collector(), os.getpid()
     synchronise()  # so that earlier work does not hold this work up
     try:
         if failure := collector.gputime_begin(
@@ -108,10 +117,12 @@ def _attached(
         try:
             yield
         finally:
-            synchronise()
-            span.to_ns = now_ns()
+            if os.getpid() == pid:  # a forked child may leave the block too
+                synchronise()
+                span.to_ns = now_ns()
     finally:
-        collector.gputime_end()
+        if os.getpid() == pid:
+            collector.gputime_end()
 
 
 def _refusal(failure: str) -> GputimeError:

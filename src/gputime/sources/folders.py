@@ -1,18 +1,25 @@
 """Opens a profile folder: finished, abandoned or still being written. It is never modified."""
 
 import re
+import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from gputime.errors import GputimeError
 from gputime.profile import folder as layout
 from gputime.profile.database import Connection, connect
+from gputime.profile.metadata import Manifest
 from gputime.profile.parts import Part, read_part
 from gputime.profile.process import Process, assemble_process
 from gputime.profile.profile import Profile
 from gputime.recording.conversion import convert_segment, read_segment
+from gputime.system.processes import is_running
 from gputime.units import counted
+
+# A live collector writes at least once a second. The rest is for slow disks and unequal clocks.
+_SILENCE_NS = 30 * 10**9
 
 
 def open_folder(folder: Path, scratch: Path, name: str, only: str = "*") -> Profile:
@@ -24,7 +31,7 @@ def open_folder(folder: Path, scratch: Path, name: str, only: str = "*") -> Prof
     launches = layout.read_launches(folder)
     converter = cache(lambda: connect(scratch, folders=[scratch]))  # most profiles have no log left
     processes = [
-        _read_process(each, scratch / each.name, converter)
+        _with_liveness(_read_process(each, scratch / each.name, converter), manifest)
         for each in layout.process_folders(folder, only)
     ]
     # Those of an import keep the order of their folders' names.
@@ -43,6 +50,17 @@ def open_folder(folder: Path, scratch: Path, name: str, only: str = "*") -> Prof
         processes=dict(enumerate(processes)),
         database=connect(scratch, files=files),
         damage=damage,
+    )
+
+
+def _with_liveness(process: Process, manifest: Manifest) -> Process:
+    state, origin_ns = process.state, manifest.origin_unix_ns
+    if origin_ns is None or state.ended or not state.pid:
+        return process
+    silent_ns = abs(time.time_ns() - origin_ns - (state.end_ns or state.start_ns or 0))
+    return replace(
+        process,
+        was_running=silent_ns < _SILENCE_NS and is_running(state.host, state.pid) is not False,
     )
 
 

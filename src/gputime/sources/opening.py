@@ -1,4 +1,3 @@
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -6,6 +5,7 @@ from pathlib import Path
 from gputime.errors import GputimeError
 from gputime.profile import folder as layout
 from gputime.profile.profile import Profile
+from gputime.profile.scratch import scratch_folder
 from gputime.sources.archives import unpack_profile
 from gputime.sources.folders import open_folder
 
@@ -18,8 +18,7 @@ def open_profile(
 ) -> Iterator[Profile]:
     """One of our profiles, or the files of other tools as the ranks of one job."""
     ours = is_ours(paths)
-    with tempfile.TemporaryDirectory(prefix="gputime-") as name:
-        scratch = Path(name).resolve()
+    with scratch_folder() as scratch:
         if ours:
             folder = paths[0] if paths[0].is_dir() else unpack_profile(paths[0], scratch)
         else:
@@ -43,7 +42,7 @@ def is_ours(paths: Sequence[Path]) -> bool:
     if ours and len(paths) > 1:
         raise GputimeError(
             f"{ours[0]} is a whole job already, and cannot be opened with other files.",
-            "Open it alone, or compare two profiles with `gputime diff`.",
+            "Open it alone, or compare profiles with `gputime diff` or `gputime report --ranks`.",
         )
     return bool(ours)
 

@@ -15,9 +15,7 @@ import msgspec
 
 from gputime.errors import GputimeError
 from gputime.profile.profile import Profile
-from gputime.viewer.content import content
-from gputime.viewer.flames import flames
-from gputime.viewer.page import overview, page
+from gputime.viewer.page import page
 from gputime.viewer.timeline import Frame, Timeline
 
 # Any port, since SSH may forward from another.
@@ -39,12 +37,12 @@ class Server(ThreadingHTTPServer):
         self.token = secrets.token_urlsafe(24)
         self._timeline = self._zooms.submit(Timeline, profile)
         self.routes: dict[str, tuple[tuple[str, ...], Callable[..., Future[Any]]]] = {
-            "/overview": ((), self._on(self._zooms, overview)),
+            "/overview": ((), self._on(self._zooms, Timeline.overview)),
             "/frame": (("from", "to", "bins", "first", "last"), self._on(self._zooms, _frame)),
             "/linked": (("process", "start", "end"), self._on(self._zooms, Timeline.linked)),
             "/summary": (("from", "to"), self._on(self._slow_work, Timeline.summary)),
-            "/content": ((), cache(lambda: self._slow_work.submit(content, profile))),
-            "/flames": ((), cache(lambda: self._slow_work.submit(flames, profile))),
+            "/content": ((), cache(lambda: self._slow_work.submit(_content, profile))),
+            "/flames": ((), cache(lambda: self._slow_work.submit(_flames, profile))),
         }
 
     @property
@@ -60,6 +58,18 @@ class Server(ThreadingHTTPServer):
         self, pool: ThreadPoolExecutor, answer: Callable[..., Any]
     ) -> Callable[..., Future[Any]]:
         return lambda *numbers: pool.submit(lambda: answer(self._timeline.result(), *numbers))
+
+
+def _content(profile: Profile) -> object:
+    from gputime.viewer.content import content  # the timeline need not wait for these imports
+
+    return content(profile)
+
+
+def _flames(profile: Profile) -> object:
+    from gputime.viewer.flames import flames
+
+    return flames(profile)
 
 
 def _frame(timeline: Timeline, from_ns: int, to_ns: int, bins: int, first: int, last: int) -> Frame:

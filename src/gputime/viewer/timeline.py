@@ -54,6 +54,12 @@ class Timeline:
             "lanes": lanes(self._profile, self._curves),
         }
 
+    def overview(self, most_pieces: int = 60_000, most_bins: int = 2048) -> dict[str, Any]:
+        outline = self.outline()
+        rows = max(1, sum(lane["rows"] for lane in outline["lanes"]))
+        bins = max(16, min(most_bins, most_pieces // rows))
+        return {"outline": outline, "frame": self.frame(self.from_ns, self.to_ns, bins)}
+
     def frame(self, from_ns: int, to_ns: int, bins: int, processes: range | None = None) -> Frame:
         shift = ((to_ns - from_ns) // bins).bit_length()
         shown = f"start_ns <= {to_ns} AND end_ns >= {from_ns}"

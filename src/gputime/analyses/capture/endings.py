@@ -2,7 +2,6 @@
 
 import os
 import signal
-import time
 from collections.abc import Iterator
 from itertools import islice
 
@@ -12,21 +11,10 @@ from gputime.profile.profile import Profile
 from gputime.system.processes import is_running
 from gputime.units import format_bytes, format_time, listed
 
-# A live collector writes at least once a second. The rest is for slow disks and unequal clocks.
-_SILENCE_NS = 30 * 10**9
-
 
 def running_processes(profile: Profile) -> list[Process]:
-    if profile.manifest.origin_unix_ns is None:
-        return []
-    now_ns = time.time_ns() - profile.manifest.origin_unix_ns
     return [
-        process
-        for process in profile.processes.values()
-        if not process.state.ended
-        and process.state.pid
-        and abs(now_ns - _last_heard_ns(process)) < _SILENCE_NS
-        and is_running(process.state.host, process.state.pid) is not False
+        each for each in profile.processes.values() if each.was_running and not each.state.ended
     ]
 
 
