@@ -27,7 +27,8 @@ def one_pass(folder: Path, rounds: int) -> None:
 
 
 def sampling(folder: Path, rounds: int) -> None:
-    _compare(folder, {"gputime --sample-gpu": _gputime(folder, "--sample-gpu"), "bare": []}, rounds)
+    tools = {"gputime": _gputime(folder), "gputime --sample-gpu": _gputime(folder, "--sample-gpu")}
+    _compare(folder, tools | {"bare": []}, rounds)
 
 
 def _gputime(folder: Path, *options: str) -> list:

@@ -32,5 +32,5 @@ export function moment(ns, step, largest = ns) {
 /** @param {number} value @param {string | null | undefined} unit */
 export function measure(value, unit) {
   if (unit === "byte" || unit === "byte/second") return prefixed(value, unit === "byte" ? "B" : "B/s");
-  return unit === "percent" ? share(value / 100) : `${count(value)} ${unit ?? ""}`;
+  return unit === "percent" ? share(value / 100) : `${count(Math.round(value * 10) / 10)} ${unit ?? ""}`;
 }

@@ -153,7 +153,8 @@ export class Painter {
     const { pen } = this;
     const bottom = top + lane.rows * ROW;
     /** @param {number} value */
-    const y = (value) => bottom - (value / (lane.peak || 1)) * (lane.rows * ROW - 2);
+    const y = (value) =>
+      bottom - (value / (lane.unit === "percent" ? 100 : lane.peak || 1)) * (lane.rows * ROW - 2);
     const first = Math.max(0, search(times, from) - 1);
     pen.beginPath();
     pen.moveTo(Math.max(GUTTER, this.x(times[first])), bottom);
