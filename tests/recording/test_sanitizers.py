@@ -7,7 +7,8 @@ from tests.building import BUILD, DOUBLE, ROOT, TESTS, build, build_double, cxx_
 
 OPTIONS = {
     "ASAN_OPTIONS": "detect_leaks=0",  # the collector frees nothing at exit, on purpose
-    "TSAN_OPTIONS": "die_after_fork=0 halt_on_error=1 intercept_tls_get_addr=0",  # or GCC 12's crashes
+    # GCC 12's crashes when it intercepts TLS, and the program may exit before it joins a thread.
+    "TSAN_OPTIONS": "die_after_fork=0 halt_on_error=1 intercept_tls_get_addr=0 report_thread_leaks=0",
     "UBSAN_OPTIONS": "halt_on_error=1",
 }
 

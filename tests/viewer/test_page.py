@@ -29,7 +29,7 @@ def browser():
 
 
 @pytest.fixture
-def visit(browser):
+def visit(browser, resources):  # so that pages close before their servers
     """Fails on any console error, and on any request beyond the page's own server."""
     context, wrong = browser.new_context(viewport=LAPTOP), []
 
@@ -101,7 +101,7 @@ def test_the_numbers_are_the_json_reports(view, load, path):
     assert all(each["message"] in page.inner_text("#findings") for each in report["findings"])
     for tab in page.query_selector_all("[role=tab]"):
         tab.click()
-        assert page.inner_text("#panel")
+        page.wait_for_selector("#panel :is(td, .flame)")
 
 
 def test_a_finding_leads_to_its_kernel_and_a_click_to_its_source_line(view):
