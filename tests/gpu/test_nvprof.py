@@ -1,10 +1,9 @@
-import csv
 import re
 import shutil
 
 import pytest
 
-from tests.nvprof.oracle import theirs
+from tests.nvprof.oracle import table, theirs
 from tests.running import gputime
 
 
@@ -17,10 +16,6 @@ def nvprof(tmp_path):
         return result.stderr
 
     return run
-
-
-def table(text):
-    return list(csv.DictReader(line for line in text.splitlines() if not line.startswith("==")))
 
 
 @pytest.mark.parametrize("options", ["", "--concurrent-kernels off --device-buffer-size 16"])

@@ -1,5 +1,6 @@
 """Our `nvprof -i`, and the real one."""
 
+import csv
 import shutil
 import subprocess
 
@@ -41,3 +42,7 @@ def differences(mine, real):
     """The first few, since a whole trace is too long to show."""
     pairs = zip([*mine, *[None] * len(real)], [*real, *[None] * len(mine)], strict=True)
     return [(one, other) for one, other in pairs if one != other][:2]
+
+
+def table(text):
+    return list(csv.DictReader(line for line in text.splitlines() if not line.startswith("==")))

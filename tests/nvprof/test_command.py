@@ -1,4 +1,3 @@
-import csv
 import re
 import socket
 import subprocess
@@ -7,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from gputime.nvprof import flags
-from tests.nvprof.oracle import needs_nvprof, theirs
+from tests.nvprof.oracle import needs_nvprof, table, theirs
 from tests.profiles import call, kernel
 from tests.running import clean_environment, gputime
 
@@ -35,10 +34,6 @@ def nvprof(record, double):
         return result
 
     return run
-
-
-def table(text):
-    return list(csv.DictReader(line for line in text.splitlines() if not line.startswith("==")))
 
 
 def test_the_summary_goes_to_stderr_has_every_call_and_leaves_no_file(nvprof, tmp_path):

@@ -27,6 +27,7 @@ COMMANDS = (
     "demo",
     "nvprof",
 )
+_START_PROGRAMS = {"run", "demo", "doctor", "nvprof"}
 _OWN_OPTIONS = ("--help", "-h", "--version")
 _FAILURE, _RUN_FAILURE, _INTERRUPTED, _PIPE_CLOSED = 2, 125, 130, 141
 
@@ -65,12 +66,7 @@ def main() -> NoReturn:
     if arguments and arguments[0] not in (*COMMANDS, *_OWN_OPTIONS):
         arguments.insert(0, "run")
     failure = _RUN_FAILURE if arguments[:1] == ["run"] else _FAILURE
-    if arguments[:1] not in (
-        ["run"],
-        ["demo"],
-        ["doctor"],
-        ["nvprof"],
-    ):  # their programs must not inherit this
+    if not _START_PROGRAMS & set(arguments[:1]):  # their programs must not inherit this
         use_one_blas_thread()
     gc.set_threshold(100_000)  # imports and importers make many objects, and hardly a cycle
     try:

@@ -72,10 +72,8 @@ def command(
     from gputime.analyses.what_if.changes import parse_change
     from gputime.cli.inputs import opened
     from gputime.cli.output import print_ranks, print_report, print_result
-    from gputime.cluster.running import rank_report
     from gputime.reports.rows_text import trace_lines
     from gputime.reports.terminal import width_of, write_lines
-    from gputime.sources.opening import newest_profile
 
     if trace and (sort != "total" or what_if):
         raise click.UsageError("--trace is in time order, and has no --sort or --what-if.")
@@ -83,13 +81,16 @@ def command(
         raise click.UsageError("--what-if needs the text or the JSON format.")
     selection = Selection(kernel, range_, device, process, from_ns, to_ns)
     changes = list(map(parse_change, what_if))
-    if (only_ranks or cluster) and (trace or format_ == "csv" or selection != Selection()):
-        raise click.UsageError(
-            "Ranks are compared whole, as text or JSON: with no filter and no --trace."
-        )
-    ranks = (
-        rank_report(paths or [newest_profile(Path())], cluster) if only_ranks or cluster else None
-    )
+    ranks = None
+    if only_ranks or cluster:
+        if trace or format_ == "csv" or selection != Selection():
+            raise click.UsageError(
+                "Ranks are compared whole, as text or JSON: with no filter and no --trace."
+            )
+        from gputime.cluster.running import rank_report
+        from gputime.sources.opening import newest_profile
+
+        ranks = rank_report(paths or [newest_profile(Path())], cluster)
     if only_ranks:
         print_ranks(ranks, format_, rows, full_names)
         return

@@ -1,7 +1,6 @@
 """Our own format: to keep an import, or to cut a piece out of a long recording."""
 
 import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -9,13 +8,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from gputime import __version__
-from gputime.analyses.capture.endings import running_processes
 from gputime.profile import folder as layout
 from gputime.profile.columns import Columns, Texts
 from gputime.profile.database import connect
 from gputime.profile.metadata import Manifest, nonce, write_json
 from gputime.profile.profile import Profile
 from gputime.profile.schema import TABLES
+from gputime.profile.scratch import scratch_folder
 from gputime.profile.slices import slices
 from gputime.profile.writer import ProfileWriter
 
@@ -23,18 +22,19 @@ _TIME_GRAIN = 22
 
 
 def write_profile(profile: Profile, manifest: Manifest, folder: Path) -> None:
-    running = [each.state for each in running_processes(profile)]  # the manifest tells of these
-    with tempfile.TemporaryDirectory(prefix="gputime-") as scratch:  # noqa: SIM117
-        with connect(Path(scratch), folders=[folder]) as connection:
-            writer = ProfileWriter(folder, connection, origin_ns=0)
-            for number, process in profile.each_process():
-                state = process.processes[number].state
-                written = writer.add_process(replace(state, ended=state.ended or state in running))
-                for table in filter(process.has, TABLES):
-                    for columns in table_batches(process, table):
-                        writer.add(written, table, columns)
-            # A new job id, so that no launcher takes this copy for its own job's folder.
-            writer.finish(replace(manifest, created_by=f"gputime {__version__}", job=nonce()))
+    with scratch_folder() as scratch, connect(scratch, folders=[folder]) as connection:
+        writer = ProfileWriter(folder, connection, origin_ns=0)
+        for number, process in profile.each_process():
+            own = process.processes[number]
+            # The manifest tells of those that were still running.
+            written = writer.add_process(
+                replace(own.state, ended=own.state.ended or own.was_running)
+            )
+            for table in filter(process.has, TABLES):
+                for columns in table_batches(process, table):
+                    writer.add(written, table, columns)
+        # A new job id, so that no launcher takes this copy for its own job's folder.
+        writer.finish(replace(manifest, created_by=f"gputime {__version__}", job=nonce()))
     for launch in profile.launches:
         write_json(
             layout.launch_file(folder, nonce()),

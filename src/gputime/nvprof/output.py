@@ -17,22 +17,25 @@ class Output(ExitStack):
         super().__init__()
         self._is_quiet = "quiet" in flags
         self._name = flags.get("log-file", "%2")
-        self._files: dict[str, TextIO] = {"%1": sys.stdout, "%2": sys.stderr}
-        if self._name not in self._files:
+        self._streams = {"%1": sys.stdout, "%2": sys.stderr}
+        self._files: dict[Path, TextIO] = {}
+        if self._name not in self._streams:
             _check_log(Path(expand(self._name, None)), flags)
 
     def write(self, lines: Iterable[str], pid: int | None = None) -> None:
         if self._is_quiet:
             return
-        name = (
-            self._name
-            if self._name in ("%1", "%2")
-            else f"./{expand(self._name, pid)}".replace(".//", "/", 1)
-        )
-        if name not in self._files:
-            self._files[name] = self.enter_context(Path(name).open("w", errors="backslashreplace"))  # noqa: SIM115
-        self._files[name].writelines(line + "\n" for line in lines)
-        self._files[name].flush()
+        file = self._file_for(pid)
+        file.writelines(line + "\n" for line in lines)
+        file.flush()
+
+    def _file_for(self, pid: int | None) -> TextIO:
+        if self._name in self._streams:
+            return self._streams[self._name]
+        path = Path(expand(self._name, pid))
+        if path not in self._files:
+            self._files[path] = self.enter_context(path.open("w", errors="backslashreplace"))
+        return self._files[path]
 
 
 def _check_log(path: Path, flags: Flags) -> None:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from gputime.analyses.accounting import DeviceTime
-from gputime.analyses.capture.endings import running_processes
 from gputime.analyses.launches import RANGE_NAME
 from gputime.profile.profile import Profile
 from gputime.recording.job import rank_count
@@ -62,7 +61,7 @@ class JobTotals:
 
 def total_ranks(profile: Profile, times: Sequence[DeviceTime]) -> JobTotals:
     """Only processes that used a GPU stand for their rank; a data loader's workers share its number."""
-    totals, running = JobTotals(), running_processes(profile)
+    totals = JobTotals()
     totals.expected = max((each.ranks or 0 for each in profile.launches), default=0)
     by_process: dict[int, list[DeviceTime]] = {}
     for time in times:
@@ -81,7 +80,7 @@ def total_ranks(profile: Profile, times: Sequence[DeviceTime]) -> JobTotals:
                 [RankTime(rank, own.state.host, parts, busiest.hidden_communication_ns)],
                 _tallies(process, rank, "name", "kernels"),
                 _tallies(process, rank, RANGE_NAME, "ranges", "kind NOT IN ('mark', 'python')"),
-                ended_early=set() if own.state.ended or own in running else {rank},
+                ended_early=set() if own.state.ended or own.was_running else {rank},
             )
         )
     return totals
