@@ -1,5 +1,6 @@
 """Where on the timeline a table's row or a finding is best seen: a process, a start and an end."""
 
+from gputime.analyses.findings.copies import COPIES_BEHIND
 from gputime.analyses.findings.finding import Finding
 from gputime.analyses.launches import RANGE_NAME
 from gputime.profile.database import literal
@@ -10,19 +11,14 @@ Place = tuple[int, int, int]
 _PLACE = "(process, start_ns, end_ns)"
 _TIMED = "start_ns NOT NULL AND end_ns NOT NULL"
 _LONGEST, _MIDDLE = "end_ns - start_ns DESC", "abs(start_ns - (SELECT avg(start_ns) FROM examples))"
-_COPIES = "copies WHERE cause IS NULL"
-_EXAMPLES = {
-    "pageable_copies": (
-        f"{_COPIES} AND 'pageable' IN (source_memory, destination_memory)",
-        _LONGEST,
-    ),
-    "copies_not_overlapped": (_COPIES, _LONGEST),
-    "small_copies": (f"{_COPIES} AND bytes <= 65536", _MIDDLE),
-    "launch_bound": ("calls WHERE kind = 'launch' AND NOT nested", _MIDDLE),
-    "needless_sync": ("calls WHERE kind IN ('wait', 'copy') AND NOT nested", _MIDDLE),
-    "allocation_in_loop": ("calls WHERE kind = 'allocate' AND NOT nested", _MIDDLE),
-    "module_loading": ("calls WHERE NOT nested AND kind IN ('load', 'launch')", _LONGEST),
+_CALLS_BEHIND = {
+    "launch_bound": "kind = 'launch'",
+    "needless_sync": "kind IN ('wait', 'copy')",
+    "allocation_in_loop": "kind = 'allocate'",
+    "module_loading": "kind IN ('load', 'launch')",
 }
+# These are about many small things, of which the longest is not typical.
+_SEEN_IN_THE_MIDDLE = ("small_copies", "launch_bound", "needless_sync", "allocation_in_loop")
 
 
 def longest_of_each(profile: Profile) -> dict[str, dict[str, Place]]:
@@ -45,18 +41,23 @@ def place_of(finding: Finding, profile: Profile) -> Place | None:
     process, evidence = finding.process, finding.evidence
     if process is None:
         return None
+    on_device = f"device IS NOT DISTINCT FROM {literal(finding.device)}"
     if isinstance(gap_ns := evidence.get("longest_start_ns"), int):
         (end_ns,) = profile.row(
-            f"""SELECT min(start_ns) FROM gpu_work WHERE process = {process} AND start_ns > {gap_ns}
-                AND device IS NOT DISTINCT FROM {literal(finding.device)}"""
+            f"SELECT min(start_ns) FROM gpu_work WHERE process = {process} AND start_ns > {gap_ns} AND {on_device}"
         )
         return process, gap_ns, end_ns or gap_ns
     if isinstance(first_ns := evidence.get("first_ns"), int):
-        examples, order = f"calls WHERE start_ns = {first_ns}", _LONGEST
+        examples = f"calls WHERE start_ns = {first_ns}"
+    elif finding.id in _CALLS_BEHIND:
+        examples = f"calls WHERE NOT nested AND {_CALLS_BEHIND[finding.id]}"
+    elif finding.id in COPIES_BEHIND:
+        examples = f"copies WHERE {on_device} AND {COPIES_BEHIND[finding.id]}"
     elif isinstance(kernel := evidence.get("kernel"), str):
-        examples, order = f"kernels WHERE name = {literal(kernel)}", _LONGEST
+        examples = f"kernels WHERE {on_device} AND name = {literal(kernel)}"
     else:
-        examples, order = _EXAMPLES.get(finding.id, ("kernels WHERE true", _LONGEST))
+        return None
+    order = _MIDDLE if finding.id in _SEEN_IN_THE_MIDDLE else _LONGEST
     rows = profile.rows(
         f"""WITH examples AS (SELECT process, start_ns, end_ns FROM {examples} AND process = {process} AND {_TIMED})
             SELECT {_PLACE} FROM examples ORDER BY {order} LIMIT 1"""

@@ -14,6 +14,11 @@ _LARGE = f"{_CROSSES_THE_BUS} AND bytes > {_SMALL_BYTES}"
 _PAGEABLE = f"{_LARGE} AND 'pageable' IN (source_memory, destination_memory)"
 _PINNED = f"{_LARGE} AND 'pinned' IN (source_memory, destination_memory)"
 _SMALL = f"{_CROSSES_THE_BUS} AND bytes <= {_SMALL_BYTES} AND graph IS NULL"
+COPIES_BEHIND = {
+    "pageable_copies": _PAGEABLE,
+    "small_copies": _SMALL,
+    "copies_not_overlapped": _LARGE,
+}
 
 
 def copy_findings(subject: Subject) -> Iterator[Finding]:
