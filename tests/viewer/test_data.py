@@ -6,10 +6,12 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from gputime.analyses import launches
+from gputime.viewer.content import content
 from gputime.viewer.flames import flames
 from gputime.viewer.timeline import Timeline
 from tests.browser import served
-from tests.profiles import call, kernel, span
+from tests.profiles import call, copy, kernel, span
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -71,6 +73,27 @@ def test_flames_add_up_by_range_and_by_line(make):
     trees = flames(make(rows).profile)
     assert flattened(trees["ranges"]) == [("All launched work", 127), ("step", 27), ("inner", 7)]
     assert flattened(trees["lines"])[1:] == [("a.py:1", 127), ("b.py:3", 107)]
+
+
+def test_the_flames_use_the_totals_that_the_report_made(make, monkeypatch):
+    frame = ("frames", {"stack": 1, "file": "/app/a.py", "line": 1})
+    profile = make([frame, call(1, 2, correlation=1, stack=1), kernel(3, 10, "k", 1)]).profile
+    content(profile)
+    monkeypatch.delattr(launches, "launch_slices")
+
+    assert flames(profile)["lines"]["ns"] == 7
+
+
+@pytest.mark.parametrize(
+    "uncounted", [{"direction": "HtoH"}, {"size": 100}, {"device": 1}], ids=str
+)
+def test_a_finding_leads_to_a_copy_that_it_counted(make, uncounted):
+    ms, pageable = 10**6, {"size": 10**6, "source_memory": "pageable"}
+    counted = [copy(0, 10 * ms, **pageable), copy(10 * ms, 21 * ms, **pageable)]
+    page = content(make([*counted, copy(21 * ms, 33 * ms, **pageable | uncounted)]).profile)
+
+    assert [each.id for each in page["report"].findings] == ["pageable_copies"]
+    assert page["finding_places"] == [(0, 10 * ms, 21 * ms)]
 
 
 def test_the_server_answers_only_its_own_page(make):

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -54,7 +55,17 @@ class Launches:
     has_work: Numbers
 
 
+_known_totals: WeakKeyDictionary[Profile, LaunchTotals] = WeakKeyDictionary()
+
+
 def total_launches(profile: Profile) -> LaunchTotals:
+    """A pass over every call, so it is made once for each profile."""
+    if profile not in _known_totals:
+        _known_totals[profile] = _add_up(profile)
+    return _known_totals[profile]
+
+
+def _add_up(profile: Profile) -> LaunchTotals:
     totals = LaunchTotals()
     for number, process in profile.each_process():
         if not process.has("calls"):

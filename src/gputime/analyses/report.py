@@ -99,11 +99,10 @@ def build_report(whole: Profile, options: ReportOptions) -> Report:
     # The sweep is mostly NumPy on one core, and the rest mostly DuckDB, so they run side by side.
     with ThreadPoolExecutor(1) as pool:
         explanation = pool.submit(explain)
-        all_launches = total_launches(whole)
-        launches = all_launches if profile is whole else total_launches(profile)
+        launches = total_launches(profile)
         gpu, calls = summarise_gpu(profile), summarise_calls(profile, options.unfold)
         ranges = summarise_ranges(profile, launches.gpu_ns_by_range)
-        capture = judge_capture(whole, all_launches)
+        capture = judge_capture(whole, total_launches(whole))
         memory, unified = memory_use(unbroken, sources), unified_memory(unbroken, sources)
         accounts, findings, ranks = explanation.result()
     return Report(
