@@ -4,6 +4,7 @@ import shutil
 import duckdb
 import pytest
 
+from gputime import open as open_in_python
 from gputime.errors import GputimeError
 from tests.profiles import kernel, write_profile
 from tests.running import gputime
@@ -59,6 +60,15 @@ def test_a_query_reads_the_profile_and_nothing_else(make, tmp_path, sql):
     with pytest.raises(GputimeError):
         list(made.profile.query(sql.format(part=part, other=tmp_path / "other.txt")).rows)
     assert part.read_bytes() == before
+
+
+@pytest.mark.parametrize("ending", ["", ";", "; -- why; not", " -- why", "; /* a */ ;\n"])
+def test_a_table_has_its_length_however_its_query_ends(make, ending):
+    path = make([kernel(0, 1, "é;é"), kernel(1, 2, "é;é"), kernel(2, 3)]).path
+    with open_in_python(path) as profile:
+        table = profile.sql(f"SELECT start_ns FROM kernels WHERE name = 'é;é'{ending}")
+
+        assert (len(table), list(table)) == (2, [{"start_ns": 0}, {"start_ns": 1}])
 
 
 @pytest.mark.parametrize("name", ["run[1].gputime", "run*.gputime", "it's a=b é?.gputime"])

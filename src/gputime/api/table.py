@@ -4,7 +4,7 @@ from importlib.util import find_spec
 from itertools import islice
 from typing import Any, TypeVar
 
-from duckdb import DuckDBPyRelation, Error
+from duckdb import DuckDBPyRelation, Error, token_type, tokenize
 
 from gputime.errors import GputimeError
 from gputime.profile.profile import Profile, Result
@@ -56,6 +56,17 @@ class Table:
         if missing := " ".join(each for each in packages if not find_spec(each)):
             raise GputimeError(f"This conversion needs {missing}.", f"Run `pip install {missing}`.")
         try:
-            return convert(self._profile().relation(self._sql))
+            return convert(self._profile().relation(_without_terminator(self._sql)))
         except Error as error:
             raise GputimeError(f"{error}\n", "Correct the query.") from None
+
+
+def _without_terminator(sql: str) -> str:
+    """DuckDB counts a relation by putting its text in a subquery, where `; -- why` is an error."""
+    text = sql.encode()  # tokens are placed by bytes
+    end = len(text)
+    for place, kind in reversed(tokenize(sql)):
+        if kind != token_type.comment and not text.startswith(b";", place):
+            break
+        end = place
+    return text[:end].decode()
