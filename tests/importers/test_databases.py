@@ -3,7 +3,11 @@
 import sqlite3
 import struct
 from contextlib import closing
+from pathlib import PurePosixPath, PureWindowsPath
 
+import pytest
+
+from gputime.errors import GputimeError
 from gputime.importers import sqlite_source
 
 PREFIX = "CUPTI_ACTIVITY_KIND_"
@@ -217,3 +221,29 @@ def test_nvprofs_metrics_are_read_where_their_ids_are_known(tmp_path, load):
         "achieved_occupancy": {"unit": None, "mean": 0.75, "min": 0.75, "max": 0.75}
     }
     assert "unknown_counters" in file.notes
+
+
+@pytest.mark.parametrize(
+    ("path", "place"),
+    [
+        (PurePosixPath("/runs/a?.nvvp"), "///runs/a%3F.nvvp"),
+        (PureWindowsPath(r"C:\runs\a.nvvp"), "///C:/runs/a.nvvp"),
+        (PureWindowsPath(r"\\server\runs\a.nvvp"), "////server/runs/a.nvvp"),
+    ],
+)
+def test_a_path_of_any_system_becomes_a_uri_with_no_host(path, place):
+    assert sqlite_source.read_only_uri(path) == f"file:{place}?mode=ro&immutable=1"
+
+
+def test_a_file_too_damaged_to_read_is_not_left_open(tmp_path, monkeypatch):
+    (path := tmp_path / "bad.sqlite").write_bytes(b"SQLite format 3\0" + b"x" * 4096)
+    opened, connect = [], sqlite3.connect
+    monkeypatch.setattr(
+        sqlite3, "connect", lambda *a, **k: opened.append(connect(*a, **k)) or opened[-1]
+    )
+    with pytest.raises(GputimeError, match="too damaged"):
+        sqlite_source.SqliteSource(path)
+
+    (connection,) = opened
+    with pytest.raises(sqlite3.ProgrammingError, match="closed"):
+        connection.execute("SELECT 1")

@@ -75,6 +75,13 @@ def test_flames_add_up_by_range_and_by_line(make):
     assert flattened(trees["lines"])[1:] == [("a.py:1", 127), ("b.py:3", 107)]
 
 
+def test_a_line_recorded_on_windows_has_its_short_name(make):
+    frame = ("frames", {"stack": 1, "file": r"C:\app\a.py", "line": 1})
+    made = make([frame, call(1, 2, correlation=1, stack=1), kernel(3, 10, "k", 1)])
+
+    assert [each["name"] for each in flames(made.profile)["lines"]["children"]] == ["a.py:1"]
+
+
 def test_the_flames_use_the_totals_that_the_report_made(make, monkeypatch):
     frame = ("frames", {"stack": 1, "file": "/app/a.py", "line": 1})
     profile = make([frame, call(1, 2, correlation=1, stack=1), kernel(3, 10, "k", 1)]).profile

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from gputime.analyses.launches import LaunchTotals, Origin
@@ -17,6 +16,11 @@ _NVCC_STUB = re.compile(r"__(wrapper__)?device_stub_")
 _STATIC_RUNTIME = re.compile(r"(libcudart_static|cudart::|_*cuda[A-Z])")
 
 
+def file_name(path: str) -> str:
+    """Of a path on the system that recorded it, which need not be like this one."""
+    return path.replace("\\", "/").rpartition("/")[2]
+
+
 @dataclass(frozen=True)
 class Place:
     file: str
@@ -24,7 +28,7 @@ class Place:
     function: str | None
 
     def __str__(self) -> str:
-        return PurePosixPath(self.file).name + (f":{self.line}" if self.line else "")
+        return file_name(self.file) + (f":{self.line}" if self.line else "")
 
 
 @dataclass(frozen=True)
@@ -98,7 +102,7 @@ class SourceMap:
                 return "libcudart"
             if not libraries.is_cuda_module(frame.module):
                 is_library = libraries.is_library_module(frame.module)
-                return PurePosixPath(frame.module).name.partition(".")[0] if is_library else None
+                return file_name(frame.module).partition(".")[0] if is_library else None
         return None
 
     @cached_property

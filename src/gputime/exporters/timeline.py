@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from gputime.analyses.memory import USE_OVER_TIME
 from gputime.analyses.openacc import event_place
-from gputime.analyses.source_lines import SourceMap
+from gputime.analyses.source_lines import SourceMap, file_name
 from gputime.profile.profile import Profile
 
 
@@ -151,7 +151,7 @@ def _with_place(name: str, event: dict[str, Any], sources: SourceMap, process: i
 
 def process_title(profile: Profile, number: int) -> str:
     process = profile.processes[number]
-    program = process.state.command[0].rpartition("/")[2] if process.state.command else ""
+    program = file_name(process.state.command[0]) if process.state.command else ""
     return f"{program} ({process.label})" if program else process.label
 
 

@@ -4,7 +4,8 @@ import sqlite3
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from pathlib import Path
+from itertools import islice
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
@@ -22,11 +23,12 @@ class SqliteSource:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.is_damaged = False
+        # Plain tables only: a view or a virtual table in a stranger's file could run for ever.
+        listing = "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0"
         try:
+            with closing(self._connect()) as connection:
+                self.tables: set[str] = {name for (name,) in connection.execute(listing)}
             self._connection = self._connect()
-            # Plain tables only: a view or a virtual table in a stranger's file could run for ever.
-            listing = "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0"
-            self.tables: set[str] = {name for (name,) in self._connection.execute(listing)}
         except (sqlite3.Error, UnicodeDecodeError) as error:
             raise GputimeError(
                 f"{path} is a SQLite file that is too damaged to read ({error}).",
@@ -60,7 +62,7 @@ class SqliteSource:
             return
         spans = self._rowid_spans(table)
         with ThreadPoolExecutor(4) as pool:
-            while batch := [span for _, span in zip(range(_PIECES_A_BATCH), spans, strict=False)]:
+            while batch := list(islice(spans, _PIECES_A_BATCH)):
                 pieces = list(
                     pool.map(lambda span: self._piece(table, list(columns.values()), span), batch)
                 )
@@ -80,14 +82,11 @@ class SqliteSource:
         return Texts(codes, [each if isinstance(each, str) else None for each in values])
 
     def _connect(self) -> sqlite3.Connection:
-        connection = sqlite3.connect(
-            f"{self.path.resolve().as_uri()}?mode=ro&immutable=1", uri=True
-        )
+        connection = sqlite3.connect(read_only_uri(self.path.resolve()), uri=True)
         connection.text_factory = lambda text: text.decode(errors="replace")
         connection.execute("PRAGMA trusted_schema = OFF")
-        connection.execute(
-            "PRAGMA writable_schema = ON"
-        )  # lets a cut-off file open; still read-only
+        # This lets a cut-off file open. It is still read-only.
+        connection.execute("PRAGMA writable_schema = ON")
         return connection
 
     def _rows(self, sql: str, connection: sqlite3.Connection | None = None) -> Iterator[Any]:
@@ -127,6 +126,12 @@ class SqliteSource:
         values = ", ".join(f'ifnull(CAST("{name}" AS INTEGER), {_NULL})' for name in columns)
         found = list(self._rows(f"SELECT {values} {rows}", connection))
         return list(np.array(found, np.int64).reshape(-1, len(columns)).T)
+
+
+def read_only_uri(path: PurePath) -> str:
+    """SQLite takes no host in a URI, so that of a Windows share goes into the path."""
+    place = path.as_uri().removeprefix("file:")
+    return f"file:{place if place.startswith('///') else '//' + place}?mode=ro&immutable=1"
 
 
 def _numbers_in(text: str | None, count: int) -> Numbers | None:

@@ -2,6 +2,7 @@
 
 import re
 import secrets
+import sys
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -24,6 +25,8 @@ _MOST_BINS = 16_384
 
 
 class Server(ThreadingHTTPServer):
+    allow_reuse_address = sys.platform != "win32"  # there it would take a port that is in use
+
     def __init__(self, profile: Profile, port: int) -> None:
         # A thread's first query is slow, so each kind of work keeps one.
         self._zooms, self._slow_work = ThreadPoolExecutor(1), ThreadPoolExecutor(2)
