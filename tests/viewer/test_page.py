@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 import gputime as package
+from benchmarks.generated import write_job
 from gputime.units import format_share, format_time
 from gputime.viewer import standalone
 from tests.browser import CHROMIUM, LAPTOP, chromium, served, settle
@@ -189,12 +190,28 @@ def test_counters_have_a_roofline(view, record):
     assert page.locator("svg .memory").count() == page.locator("svg .compute").count() == 1
 
 
+def test_a_job_names_its_straggler_and_compares_its_ranks(view, load, tmp_path):
+    write_job(
+        path := tmp_path / "job.gputime", ranks=4, steps=20, slow_rank=2, slow_part="backward"
+    )
+    page, ranks = view(path), load(path).report["ranks"]
+
+    assert "4 ranks: Rank 2 on node0 holds the others back" in page.inner_text("#overview")
+    page.click("[role=tab]:text('Ranks')")
+    shown = {name: cells for name, *cells in rows(page)}
+    parts, spread = ranks["times"][2]["parts"], ranks["kernels"][0]
+    times = (parts["kernels"], parts["copies"], parts["idle"], parts["communication"])
+    assert shown["rank 2 on node0"][:4] == list(map(format_time, times))
+    assert rows(page)[4][0] == spread["name"] == "backward"
+    assert rows(page)[4][-2:] == [format_time(spread["max_ns"]), "2"]
+
+
 def test_a_thinned_file_says_so_and_keeps_its_counts(visit, make, monkeypatch, tmp_path):
     monkeypatch.setattr(standalone, "MOST_EVENTS", 100)
     text, _ = standalone.standalone_page(
         make([kernel(100 * n, 100 * n + 25) for n in range(2000)]).profile
     )
-    (tmp_path / "page.html").write_text(text)
+    (tmp_path / "page.html").write_text(text, encoding="utf-8")
     page = visit((tmp_path / "page.html").as_uri())
 
     page.keyboard.press("m")

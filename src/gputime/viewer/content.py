@@ -5,19 +5,22 @@ from typing import Any
 from gputime.analyses.report import ReportOptions, build_report
 from gputime.profile.profile import Profile
 from gputime.reports.names import short_names
+from gputime.reports.ranks_text import rank_lines
 from gputime.reports.verdict_text import verdict_lines
 from gputime.viewer.places import longest_of_each, place_of
 
 _STEPS_PER_DOUBLING = 64
+_UNWRAPPED = 10_000
 
 
 def content(profile: Profile) -> dict[str, Any]:
     report = build_report(profile, ReportOptions())
-    title, *verdict = (str(line).strip() for line in verdict_lines(report, 10_000, brief=False))
+    title, *verdict = (str(line).strip() for line in verdict_lines(report, _UNWRAPPED, brief=False))
     return {
         "report": report,
         "title": title.removeprefix("gputime: "),
         "verdict": verdict,
+        "about_ranks": "".join(map(str, rank_lines(report.ranks, _UNWRAPPED))),
         "short_names": list(short_names([each.name for each in report.gpu], 90).items()),
         "longest": {
             table: list(places.items()) for table, places in longest_of_each(profile).items()

@@ -10,7 +10,7 @@ const PART_NAMES = {
 };
 
 /** @param {Content} content */
-export function showOverview({ report, title, verdict }) {
+export function showOverview({ report, title, verdict, about_ranks }) {
   const [headline, ...rest] = verdict;
   const accounts = report.accounting.filter(
     ({ parts }) => parts.kernels || parts.communication || parts.copies,
@@ -24,6 +24,7 @@ export function showOverview({ report, title, verdict }) {
   byId("overview").replaceChildren(
     html("h2", { class: report.capture.complete ? "good" : "bad" }, headline),
     ...rest.filter((each) => !remarks.includes(each)).map(line),
+    ...(about_ranks ? [html("p", {}, about_ranks)] : []),
     ...(accounts.length ? accounting(accounts) : []),
     ...remarks.map(line),
   );

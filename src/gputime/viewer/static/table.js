@@ -2,8 +2,8 @@
 import { html } from "./dom.js";
 import { count, prefixed, share, time } from "./format.js";
 
-/** @type {Record<string, [string, (value: number) => string]>} */
-const COLUMNS = {
+/** @type {Columns} */
+const SUMMARY = {
   share: ["Share", share],
   total_ns: ["Total", time],
   gpu_ns: ["GPU time", time],
@@ -18,10 +18,18 @@ const COLUMNS = {
 };
 const PAGE = 200;
 
-/** @param {Row[]} rows @param {{nameOf: (row: Row) => string, open: (row: Row) => void, point: (row: Row) => void}} actions */
-export function table(rows, { nameOf, open, point }) {
+/** @param {Row[]} rows */
+const summaryColumns = (rows) =>
+  Object.fromEntries(Object.entries(SUMMARY).filter(([key]) => rows.some((row) => row[key])));
+
+/**
+ * @param {Row[]} rows
+ * @param {{nameOf: (row: Row) => string, open?: (row: Row) => void, point?: (row: Row) => void}} actions
+ * @param {Columns} [columns] by default, those of a summary that any row has
+ */
+export function table(rows, { nameOf, open, point }, columns = summaryColumns(rows)) {
   if (!rows.length) return html("p", { class: "dim" }, "No name matches.");
-  const keys = Object.keys(COLUMNS).filter((key) => rows.some((row) => row[key]));
+  const keys = Object.keys(columns);
   const body = html("tbody");
   const more = html("button", { click: () => fill(body.childElementCount + 5 * PAGE) });
   const headings = new Map(
@@ -30,7 +38,7 @@ export function table(rows, { nameOf, open, point }) {
       html(
         "th",
         { class: key === "name" ? key : undefined, scope: "col" },
-        html("button", { click: () => sort(key) }, COLUMNS[key]?.[0] ?? "Name"),
+        html("button", { click: () => sort(key) }, columns[key]?.[0] ?? "Name"),
       ),
     ]),
   );
@@ -39,15 +47,15 @@ export function table(rows, { nameOf, open, point }) {
   const line = (row) =>
     html(
       "tr",
-      {
+      open && {
         tabindex: 0,
         click: () => open(row),
-        pointerenter: () => point(row),
-        focus: () => point(row),
+        pointerenter: () => point?.(row),
+        focus: () => point?.(row),
         keydown: (event) => /** @type {KeyboardEvent} */ (event).key === "Enter" && open(row),
       },
       html("td", { class: "name", title: row.name }, nameOf(row)),
-      ...keys.map((key) => html("td", {}, typeof row[key] === "number" ? COLUMNS[key][1](row[key]) : "-")),
+      ...keys.map((key) => html("td", {}, typeof row[key] === "number" ? columns[key][1](row[key]) : "-")),
     );
 
   /** @param {number} most */
@@ -72,7 +80,7 @@ export function table(rows, { nameOf, open, point }) {
   }
 
   sort("total_ns");
-  point(rows[0]);
+  point?.(rows[0]);
   return html(
     "div",
     { class: "rows" },

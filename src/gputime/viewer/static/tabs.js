@@ -3,6 +3,7 @@ import { recalled, remember } from "./address.js";
 import { byId, html } from "./dom.js";
 import { flame } from "./flame.js";
 import { histogram } from "./histogram.js";
+import { rankTables } from "./ranks.js";
 import { roofline } from "./roofline.js";
 import { table } from "./table.js";
 
@@ -85,6 +86,8 @@ function panelsOf({ report, short_names, longest, histograms }, source, jump, ma
   );
   addTable("Calls", report.calls, "calls");
   addTable("Ranges", report.ranges, "ranges");
+  const { ranks } = report;
+  if (ranks?.times.length) panels.set("Ranks", () => rankTables(ranks, nameOf, matches));
   if (report.source_lines || report.ranges.some((each) => each.gpu_ns)) {
     panels.set("Flame graph", () => {
       const panel = html("div", {}, "Adding up the stacks…");

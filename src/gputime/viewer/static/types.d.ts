@@ -103,6 +103,18 @@ interface Finding {
   at_stake_ns: number | null;
 }
 type Row = { name: string; kind?: string } & Record<string, number | string | boolean | null | undefined>;
+/** For each key of a row: its heading, and how its values are written. */
+type Columns = Record<string, [string, (value: number) => string]>;
+interface Ranks {
+  times: {
+    rank: number;
+    host: string | null;
+    parts: Record<string, number>;
+    hidden_communication_ns: number;
+  }[];
+  kernels: Row[];
+  ranges: Row[];
+}
 interface Roofline {
   bound: string;
   limit: string;
@@ -122,6 +134,7 @@ interface Content {
     capture: { complete: boolean };
     accounting: Account[];
     findings: Finding[];
+    ranks: Ranks | null;
     gpu: Row[];
     calls: Row[];
     ranges: Row[];
@@ -130,6 +143,7 @@ interface Content {
   };
   title: string;
   verdict: string[];
+  about_ranks: string;
   short_names: [string, string][];
   longest: Record<"gpu" | "calls" | "ranges", [string, Place][]>;
   finding_places: (Place | null)[];
