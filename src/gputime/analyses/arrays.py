@@ -34,3 +34,9 @@ def totals_by(keys: Numbers, values: Numbers) -> Iterator[tuple[int, int, int]]:
 
 def sum_by(keys: Numbers, values: Numbers) -> dict[int, int]:
     return {key: total for key, _, total in totals_by(keys, values)}
+
+
+def sums_between(times: Numbers, values: Numbers, starts: Numbers, ends: Numbers) -> Numbers:
+    """For each start and end, the sum of the values whose times lie there. `times` is sorted."""
+    before = np.concatenate(([0], np.cumsum(values)))
+    return np.asarray(before[np.searchsorted(times, ends)] - before[np.searchsorted(times, starts)])

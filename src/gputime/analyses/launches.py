@@ -8,9 +8,10 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from gputime.analyses.arrays import is_sorted, rows_with, sum_by, totals_by
+from gputime.analyses.arrays import is_sorted, rows_with, sum_by, sums_between, totals_by
 from gputime.analyses.intervals import Intervals
 from gputime.analyses.python_functions import UserFunctions, user_functions
+from gputime.analyses.source_lines import Place
 from gputime.analyses.timeline import NONE
 from gputime.profile.columns import LARGEST, Numbers
 from gputime.profile.database import literals
@@ -22,13 +23,14 @@ RANGE_NAME = "regexp_replace(name, ', (op_id|seq|stashed seq) = .*', '')"
 RANGE_KEY = f"hash({RANGE_NAME}, domain, kind = 'mark')"
 
 _CORRELATION_GRAIN = 16
+_ANY_THREAD = -2
 
 
 class Origin(NamedTuple):
     process: int
     backward: bool
     stack: int = NONE
-    function: tuple[str, int, str] | None = None  # where a source has functions and no stacks
+    function: Place | None = None  # where a source has functions and no stacks
 
 
 @dataclass
@@ -166,7 +168,7 @@ def sums_by_range(
     ranges = process.arrays(
         f"""
         SELECT {RANGE_KEY} AS key, start_ns, coalesce(end_ns, {LARGEST}) AS end_ns,
-               CASE WHEN kind = 'start' THEN -2 ELSE coalesce(thread, -1) END AS owner
+               CASE WHEN kind = 'start' THEN {_ANY_THREAD} ELSE coalesce(thread, {NONE}) END AS owner
         FROM ranges
         WHERE kind NOT IN ('mark', 'python') AND start_ns <= {starts[-1]}
           AND (end_ns IS NULL OR end_ns > {starts[0]})
@@ -176,13 +178,13 @@ def sums_by_range(
     from_backward = np.isin(threads, backward_threads(process))
     sums = np.zeros(len(ranges["key"]), values.dtype)
     for owner in np.unique(ranges["owner"]).tolist():
-        owned = (threads == owner) | (owner == -2) | from_backward & (owner == only.state.pid)
-        own_starts, before = starts[owned], np.concatenate(([0], np.cumsum(values[owned])))
-        rows = ranges["owner"] == owner
-        first, last = (
-            np.searchsorted(own_starts, ranges[edge][rows]) for edge in ("start_ns", "end_ns")
+        owned = (
+            (threads == owner) | (owner == _ANY_THREAD) | from_backward & (owner == only.state.pid)
         )
-        sums[rows] = before[last] - before[first]
+        rows = ranges["owner"] == owner
+        sums[rows] = sums_between(
+            starts[owned], values[owned], ranges["start_ns"][rows], ranges["end_ns"][rows]
+        )
     return sum_by(ranges["key"], sums)
 
 
@@ -198,10 +200,9 @@ def _add_origins(
     for flag in (False, True):
         rows = launches.has_work & (is_backward == flag)
         for key, count, ns in totals_by(keys[rows], launches.gpu_ns[rows]):
-            origin = Origin(process, flag, stack=key)
             if functions:
-                origin = Origin(
-                    process, flag, function=None if key == NONE else functions.functions[key]
-                )
+                origin = Origin(process, flag, function=functions.place(key))
+            else:
+                origin = Origin(process, flag, stack=key)
             totals.gpu_ns_by_origin[origin] += ns
             totals.count_by_origin[origin] += count

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gputime.analyses.source_lines import Place
 from gputime.analyses.timeline import NONE
 from gputime.profile.columns import Numbers
 from gputime.profile.database import literals
@@ -17,17 +18,20 @@ _NAME = re.compile(r"(.+\.py)\((\d{1,9})\): (.*)")
 
 @dataclass(frozen=True)
 class UserFunctions:
-    functions: list[tuple[str, int, str]]
+    places: list[Place]
     # For each thread: the times at which its innermost function changes, and what it changes to.
     changes: dict[int, tuple[Numbers, Numbers]]
 
     def at(self, threads: Numbers, times: Numbers) -> Numbers:
-        """Places in `functions`, or NONE."""
+        """Numbers for `place`."""
         found = np.full(len(times), NONE)
         for thread, (moments, functions) in self.changes.items():
             rows = threads == thread
             found[rows] = functions[np.searchsorted(moments, times[rows], "right") - 1]
         return found
+
+    def place(self, number: int) -> Place | None:
+        return None if number == NONE else self.places[number]
 
 
 def user_functions(process: Profile) -> UserFunctions | None:
@@ -40,16 +44,16 @@ def user_functions(process: Profile) -> UserFunctions | None:
     own = [name for name in names if name and not is_library_file(name[1])]
     if not own:
         return None
-    place_of = {name[0]: place for place, name in enumerate(own)}
+    numbers = {name[0]: number for number, name in enumerate(own)}
     changes = {}
     for thread, spans in process.rows(
         f"""
         SELECT thread, list((start_ns, end_ns, name) ORDER BY start_ns, end_ns DESC) FROM ranges
-        WHERE kind = 'python' AND name IN ({literals(place_of)}) AND end_ns NOT NULL GROUP BY thread
+        WHERE kind = 'python' AND name IN ({literals(numbers)}) AND end_ns NOT NULL GROUP BY thread
         """
     ):
-        changes[thread] = _innermost([(start, end, place_of[name]) for start, end, name in spans])
-    return UserFunctions([(name[1], int(name[2]), name[3]) for name in own], changes)
+        changes[thread] = _innermost([(start, end, numbers[name]) for start, end, name in spans])
+    return UserFunctions([Place(name[1], int(name[2]), name[3]) for name in own], changes)
 
 
 def _innermost(spans: list[tuple[int, int, int]]) -> tuple[Numbers, Numbers]:

@@ -13,13 +13,14 @@ from gputime.analyses.findings.finding import Finding
 from gputime.analyses.findings.ranking import find
 from gputime.analyses.last_seen import LastSeen, last_seen
 from gputime.analyses.launches import total_launches
+from gputime.analyses.line_totals import SourceLine, total_lines
 from gputime.analyses.memory import MemoryUse, memory_use
 from gputime.analyses.openacc import Region, openacc_regions
 from gputime.analyses.ranks.comparison import Ranks, compare_ranks
 from gputime.analyses.ranks.totals import total_ranks
 from gputime.analyses.samples import Sampled, sampled
 from gputime.analyses.selection import Selection, select
-from gputime.analyses.source_lines import SourceLine, SourceMap, source_lines
+from gputime.analyses.source_lines import SourceMap
 from gputime.analyses.summaries import (
     CallSummary,
     GpuSummary,
@@ -116,7 +117,7 @@ def build_report(whole: Profile, options: ReportOptions) -> Report:
         ranks=ranks,
         what_if=project(unbroken, accounts, options.what_if) if options.what_if else None,
         gpu=_sorted(gpu, options.sort),
-        source_lines=_sorted_lines(source_lines(launches, sources), options.sort) or None,
+        source_lines=_sorted_lines(total_lines(launches, sources), options.sort) or None,
         calls=_sorted(with_callers(calls, profile, sources), options.sort),
         ranges=_sorted(ranges, options.sort),
         memory=memory,

@@ -1,13 +1,12 @@
-"""GPU time by the line of the user's code that launched it."""
+"""Finds the line of the user's code in a stack."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from gputime.analyses.launches import LaunchTotals, Origin
 from gputime.profile.profile import Profile
 from gputime.symbols import libraries
 
@@ -29,17 +28,6 @@ class Place:
 
     def __str__(self) -> str:
         return file_name(self.file) + (f":{self.line}" if self.line else "")
-
-
-@dataclass(frozen=True)
-class SourceLine:
-    file: str | None
-    line: int | None
-    function: str | None
-    backward: bool  # launched from PyTorch's backward thread
-    launches: int
-    total_ns: int | None
-    share: float | None = None
 
 
 class _Frame(NamedTuple):
@@ -138,36 +126,3 @@ class SourceMap:
             if not (fallback or frame.module or libraries.is_framework_file(frame.file)):
                 fallback = Place(frame.file, frame.line, frame.function)
         return fallback
-
-
-def source_lines(launches: LaunchTotals, sources: SourceMap) -> list[SourceLine]:
-    """Empty where no launch has a line."""
-    counts: Counter[tuple[Place | None, bool]] = Counter()
-    gpu_ns: Counter[tuple[Place | None, bool]] = Counter()
-    for origin, count in launches.count_by_origin.items():
-        key = _place_of(origin, sources), origin.backward
-        counts[key] += count
-        gpu_ns[key] += launches.gpu_ns_by_origin[origin]
-    if not any(place for place, _ in counts):
-        return []
-    total_ns = sum(gpu_ns.values())
-    lines = []
-    for (place, backward), ns in gpu_ns.most_common():
-        line = SourceLine(
-            None,
-            None,
-            None,
-            backward,
-            counts[place, backward],
-            ns or None,  # its work has no times
-            ns / total_ns if ns else None,
-        )
-        lines.append(replace(line, **vars(place)) if place else line)
-    return lines
-
-
-def _place_of(origin: Origin, sources: SourceMap) -> Place | None:
-    if origin.function:
-        file, line, function = origin.function
-        return Place(file, line, function)
-    return sources.place(origin.process, origin.stack)

@@ -1,7 +1,8 @@
 """The report's tables."""
 
+from gputime.analyses.line_totals import SourceLine
 from gputime.analyses.report import Report
-from gputime.analyses.source_lines import Place, SourceLine
+from gputime.analyses.source_lines import Place
 from gputime.analyses.summaries import START_UP_ROW, CallSummary, GpuSummary, RangeSummary, Summary
 from gputime.reports.counters_text import counter_tables, sample_tables
 from gputime.reports.memory_text import memory_tables, unified_memory_tables

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from gputime.analyses.arrays import sums_between
 from gputime.analyses.launches import RANGE_NAME, backward_threads, launch_slices, total_launches
-from gputime.analyses.source_lines import Place, SourceMap
+from gputime.analyses.source_lines import SourceMap
 from gputime.profile.columns import LARGEST, Numbers
 from gputime.profile.profile import Profile
 
@@ -50,9 +51,7 @@ def _by_line(profile: Profile) -> _Node:
     root, sources = _Node(), SourceMap(profile)
     for origin, ns in total_launches(profile).gpu_ns_by_origin.items():
         places = (
-            [Place(*origin.function)]
-            if origin.function
-            else sources.path(origin.process, origin.stack)
+            [origin.function] if origin.function else sources.path(origin.process, origin.stack)
         )
         names = [f"{each} {each.function or ''}".strip() for each in places[-_DEEPEST:]]
         root.add([*["backward thread"] * origin.backward, *names], ns)
@@ -72,11 +71,7 @@ def _by_range(profile: Profile) -> _Node:
             root.ns += int(launches.gpu_ns.sum())
             for thread, (nodes, starts, ends) in spans.items():
                 owned = np.isin(launches.threads, [thread, *helpers * (thread == only.state.pid)])
-                before = np.concatenate(([0], np.cumsum(launches.gpu_ns[owned])))
-                first, last = (
-                    np.searchsorted(launches.starts[owned], edge) for edge in (starts, ends)
-                )
-                sums = before[last] - before[first]
+                sums = sums_between(launches.starts[owned], launches.gpu_ns[owned], starts, ends)
                 for row in np.flatnonzero(sums).tolist():
                     nodes[row].ns += int(sums[row])
     return root

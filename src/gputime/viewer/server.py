@@ -16,8 +16,9 @@ import msgspec
 
 from gputime.errors import GputimeError
 from gputime.profile.profile import Profile
+from gputime.viewer.frames import Frame
 from gputime.viewer.page import page
-from gputime.viewer.timeline import Frame, Timeline
+from gputime.viewer.timeline import Timeline
 
 # Any port, since SSH may forward from another.
 _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?")

@@ -4,38 +4,24 @@ Events shorter than a bin merge into one piece that keeps their count, their tot
 of them. One pass stores coarse pieces; only a narrow window goes back to the profile.
 """
 
-import re
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
-from itertools import groupby, pairwise
 from typing import Any
 
-import numpy as np
-
-from gputime.analyses.python_functions import UserFunctions, user_functions
-from gputime.analyses.source_lines import Place, SourceMap
-from gputime.analyses.timeline import NONE
 from gputime.profile.profile import Profile
-from gputime.symbols.libraries import COMMUNICATION_KERNEL
-from gputime.symbols.spelling import bare_name
 from gputime.viewer.curves import Curves
 from gputime.viewer.events import TRACK, Events
-from gputime.viewer.lanes import lane_id, lanes
-
-Frame = dict[str, Any]
+from gputime.viewer.frames import CallSites, Frame, detailed_frame, merged_frame
+from gputime.viewer.lanes import lanes
 
 _COARSE_BINS, _FEWEST_BINS = 1 << 17, 1 << 11
 _MOST_LINKED = 2000
 _PIECE = f"{TRACK}, name, start_ns, end_ns, count, busy, longest"
-_short_name = lru_cache(maxsize=1 << 14)(bare_name)
 
 
 class Timeline:
     def __init__(self, profile: Profile) -> None:
         self._profile = profile
         self._events = Events(profile)
-        self._sources = SourceMap(profile)
-        self._functions: dict[int, UserFunctions | None] = {}
+        self._call_sites = CallSites(profile)
         self._curves = Curves(profile)
         first, last = profile.row(self._events.first_and_last_start())
         bins = max(_FEWEST_BINS, _COARSE_BINS // max(1, len(profile.processes)))
@@ -76,7 +62,7 @@ class Timeline:
             parts.append(f"FROM coarse WHERE {shown} AND longest >= {long}")
         pieces = " UNION ALL ".join(_merged(each, shift) for each in parts)
         rows = self._profile.rows(f"FROM ({pieces}) ORDER BY {TRACK}, start_ns")
-        return self._encoded(rows, ("count", "busy", "longest")) | {
+        return merged_frame(rows) | {
             "resolution": 1 << shift,
             "curves": self._curves.between(from_ns, to_ns, shift),
         }
@@ -108,7 +94,7 @@ class Timeline:
                 FROM {inside} GROUP BY kind, name"""
         )
 
-    def _every(self, condition: str = "true") -> str:
+    def _every(self, condition: str) -> str:
         return f"({' UNION ALL BY NAME '.join(self._events.queries(condition))})"
 
     def _detailed(self, condition: str, preference: str | None = None) -> Frame:
@@ -117,59 +103,7 @@ class Timeline:
             f"""SELECT {TRACK}, name, start_ns, end_ns, coalesce(correlation, 0), details, bytes, stack
                 FROM (FROM {self._every(condition)} {limit}) ORDER BY {TRACK}, start_ns"""
         ).rows
-        return self._encoded(rows, ("correlation",)) | {"resolution": 0, "curves": []}
-
-    def _encoded(self, rows: Iterable[Any], extras: tuple[str, ...]) -> Frame:
-        """Starts and correlations are steps from the one before, which compress far better."""
-        labels: dict[tuple[Any, ...], int] = {}
-        tracks = []
-        for (process, kind, *place), group in groupby(rows, lambda row: row[:5]):
-            names, starts, ends, *rest = list(zip(*group, strict=True))[5:]
-            if kind == "call" and "correlation" in extras:
-                rest[-1] = self._call_sites(process, place[0], starts, rest[-1])
-            else:
-                del rest[len(extras) + 2 :]
-            described = zip(names, *rest[len(extras) :], strict=True)
-            track = dict(zip(extras, rest, strict=False))
-            if "correlation" in track:
-                track["correlation"] = _steps(track["correlation"])
-            tracks.append(
-                track | {
-                    "lane": lane_id(process, kind, *place[:2]), "process": process, "kind": kind,
-                    "row": place[2], "start": _steps(starts),
-                    "duration": [end - start for start, end in zip(starts, ends, strict=True)],
-                    "label": [labels.setdefault((kind, *each), len(labels)) for each in described],
-                }
-            )  # fmt: skip
-        return {"tracks": tracks, "labels": [self._label(*each) for each in labels]}
-
-    def _call_sites(
-        self, process: int, thread: int | None, starts: Sequence[int], stacks: Sequence[int | None]
-    ) -> tuple[Place | None, ...]:
-        if process not in self._functions:
-            self._functions[process] = user_functions(self._profile.of_processes([process]))
-        if not (functions := self._functions[process]):
-            return tuple(self._sources.place(process, stack) for stack in stacks)
-        found = functions.at(np.full(len(starts), thread or 0), np.array(starts)).tolist()
-        return tuple(None if each == NONE else Place(*functions.functions[each]) for each in found)
-
-    def _label(
-        self,
-        kind: str,
-        name: str | None,
-        details: str = "",
-        size: int | None = None,
-        place: Place | None = None,
-    ) -> dict[str, Any]:
-        name = name or ""
-        label = {
-            "short": _short_name(name) if kind == "kernel" else None,
-            "communicates": kind == "kernel" and bool(re.match(COMMUNICATION_KERNEL, name)),
-            "details": details,
-            "bytes": size,
-            "line": place and f"{place.file}:{place.line or '?'} {place.function or ''}".strip(),
-        }
-        return {"name": name} | {key: value for key, value in label.items() if value}
+        return detailed_frame(rows, self._call_sites) | {"resolution": 0, "curves": []}
 
 
 def _merged(pieces: str, shift: int) -> str:
@@ -178,7 +112,3 @@ def _merged(pieces: str, shift: int) -> str:
                sum(count)::BIGINT AS count, sum(busy)::BIGINT AS busy, max(longest) AS longest
         FROM (SELECT {_PIECE}, start_ns >> {shift} AS bin, if(longest >= {1 << shift}, end_ns, NULL) AS apart {pieces})
         GROUP BY {TRACK}, bin, apart)"""
-
-
-def _steps(values: Iterable[int]) -> tuple[int, ...]:
-    return tuple(after - before for before, after in pairwise((0, *values)))

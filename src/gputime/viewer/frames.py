@@ -1,0 +1,116 @@
+"""Rows of events as the page takes them: columns for each track, and each label once.
+
+Rows come sorted, and begin with their track, their name, their start and their end.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import groupby, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gputime.analyses.python_functions import UserFunctions, user_functions
+from gputime.analyses.source_lines import Place, SourceMap
+from gputime.profile.profile import Profile
+from gputime.symbols.libraries import COMMUNICATION_KERNEL
+from gputime.symbols.spelling import bare_name
+from gputime.viewer.lanes import lane_id
+
+Frame = dict[str, Any]
+
+_short_name = lru_cache(maxsize=1 << 14)(bare_name)
+
+
+class _Track(NamedTuple):
+    process: int
+    kind: str
+    owner: int | None
+    stream: int | None
+    row: int
+
+
+class CallSites:
+    def __init__(self, profile: Profile) -> None:
+        self._profile = profile
+        self._sources = SourceMap(profile)
+        self._functions: dict[int, UserFunctions | None] = {}
+
+    def of(
+        self, process: int, thread: int | None, starts: Sequence[int], stacks: Sequence[int | None]
+    ) -> list[Place | None]:
+        if process not in self._functions:
+            self._functions[process] = user_functions(self._profile.of_processes([process]))
+        if not (functions := self._functions[process]):
+            return [self._sources.place(process, stack) for stack in stacks]
+        numbers = functions.at(np.full(len(starts), thread or 0), np.array(starts))
+        return list(map(functions.place, numbers.tolist()))
+
+
+def merged_frame(rows: Iterable[Any]) -> Frame:
+    """Of pieces that may each stand for several events."""
+    labels: dict[tuple[Any, ...], int] = {}
+    tracks = []
+    for track, (names, starts, ends, counts, busy, longest) in _by_track(rows):
+        numbers = [labels.setdefault((track.kind, name), len(labels)) for name in names]
+        own = {"label": numbers, "count": counts, "busy": busy, "longest": longest}
+        tracks.append(_encoded(track, starts, ends) | own)
+    return {"tracks": tracks, "labels": [_label(*each) for each in labels]}
+
+
+def detailed_frame(rows: Iterable[Any], call_sites: CallSites) -> Frame:
+    labels: dict[tuple[Any, ...], int] = {}
+    tracks = []
+    for track, (names, starts, ends, correlations, details, sizes, stacks) in _by_track(rows):
+        described: list[Sequence[Any]] = [names, details, sizes]
+        if track.kind == "call":
+            described.append(call_sites.of(track.process, track.owner, starts, stacks))
+        numbers = [
+            labels.setdefault((track.kind, *each), len(labels))
+            for each in zip(*described, strict=True)
+        ]
+        own = {"label": numbers, "correlation": _steps(correlations)}
+        tracks.append(_encoded(track, starts, ends) | own)
+    return {"tracks": tracks, "labels": [_label(*each) for each in labels]}
+
+
+def _by_track(rows: Iterable[Any]) -> Iterator[tuple[_Track, list[tuple[Any, ...]]]]:
+    """With the other columns of its rows."""
+    width = len(_Track._fields)
+    for track, group in groupby(rows, lambda row: row[:width]):
+        yield _Track(*track), list(zip(*group, strict=True))[width:]
+
+
+def _encoded(track: _Track, starts: Sequence[int], ends: Sequence[int]) -> dict[str, Any]:
+    return {
+        "lane": lane_id(track.process, track.kind, track.owner, track.stream),
+        "process": track.process,
+        "kind": track.kind,
+        "row": track.row,
+        "start": _steps(starts),
+        "duration": [end - start for start, end in zip(starts, ends, strict=True)],
+    }
+
+
+def _label(
+    kind: str,
+    name: str | None,
+    details: str = "",
+    size: int | None = None,
+    place: Place | None = None,
+) -> dict[str, Any]:
+    name = name or ""
+    label = {
+        "short": _short_name(name) if kind == "kernel" else None,
+        "communicates": kind == "kernel" and bool(re.match(COMMUNICATION_KERNEL, name)),
+        "details": details,
+        "bytes": size,
+        "line": place and f"{place.file}:{place.line or '?'} {place.function or ''}".strip(),
+    }
+    return {"name": name} | {key: value for key, value in label.items() if value}
+
+
+def _steps(values: Iterable[int]) -> tuple[int, ...]:
+    """Each from the one before, which compresses far better."""
+    return tuple(after - before for before, after in pairwise((0, *values)))
