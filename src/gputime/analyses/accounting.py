@@ -92,9 +92,8 @@ def _account_for_process(number: int, process: Profile, scope: Scope) -> list[De
         for device, ledger in ledgers.items():
             ledger.add(time_slice, time_slice.work[time_slice.work.devices == device])
 
-    launches = max(
-        process.row_count("calls"), process.row_count("kernels") // 8
-    )  # graph nodes cost less
+    # The kernels of a graph cost less than those launched one by one.
+    launches = max(process.row_count("calls"), process.row_count("kernels") // 8)
     profiler_ns = (
         profiler.time_in(scope.wall) + LAUNCH_OVERHEAD_NS * launches if process.launches else None
     )

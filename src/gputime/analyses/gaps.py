@@ -40,12 +40,10 @@ class Tally:
 
 class GapTotals:
     def __init__(self, profiler: Intervals, loading: Intervals) -> None:
-        self.launching, self.synchronising, self.copying, self.allocating = (
-            Tally(),
-            Tally(),
-            Tally(),
-            Tally(),
-        )
+        self.launching = Tally()
+        self.synchronising = Tally()
+        self.copying = Tally()
+        self.allocating = Tally()
         self.long: list[LongGap] = []
         self.compute_ns = self.allocating_ns = 0
         self._profiler = profiler
@@ -61,18 +59,8 @@ class GapTotals:
         allocating_ns = gaps.time_in_each(Intervals(allocations.starts, allocations.ends))
         self.allocating.add(allocating_ns, allocations.stacks)
         self.allocating_ns += allocations.union.time_in(gaps)  # threads may allocate at once
-        apart = (
-            self._profiler,
-            self._loading,
-            allocations.union,
-            calls[calls.kinds == CallKind.LOAD].union,
-        )
-        explained = Intervals.union_of(
-            *(
-                np.concatenate(each)
-                for each in zip(*((one.starts, one.ends) for one in apart), strict=True)
-            )
-        )
+        loads = calls[calls.kinds == CallKind.LOAD]
+        explained = Intervals.joined(self._profiler, self._loading, allocations.union, loads.union)
         ns = gaps.ends - gaps.starts - _time_in_gaps(explained, gaps)
 
         is_short = ns < LONG_GAP_NS

@@ -33,6 +33,11 @@ class Intervals:
     def of(cls, spans: Iterable[tuple[int, int]]) -> "Intervals":
         return cls.union_of(*np.array(list(spans), np.int64).reshape(-1, 2).T)
 
+    @classmethod
+    def joined(cls, *sets: "Intervals") -> "Intervals":
+        starts = np.concatenate([each.starts for each in sets])
+        return cls.union_of(starts, np.concatenate([each.ends for each in sets]))
+
     def __len__(self) -> int:
         return len(self.starts)
 
@@ -71,11 +76,7 @@ class Intervals:
         if len(self) == 1:
             return others.clipped(self.starts[0], self.ends[0])._gaps(self.starts[0], self.ends[0])
         outside = self._gaps(-LARGEST, LARGEST)
-        edges = (
-            np.concatenate(pair)
-            for pair in ((outside.starts, others.starts), (outside.ends, others.ends))
-        )
-        return Intervals.union_of(*edges)._gaps(-LARGEST, LARGEST)
+        return Intervals.joined(outside, others)._gaps(-LARGEST, LARGEST)
 
     def _gaps(self, start: int, end: int) -> "Intervals":
         starts, ends = np.concatenate(([start], self.ends)), np.concatenate((self.starts, [end]))

@@ -1,6 +1,7 @@
 """Each kernel's launch shapes, and how well they fill the GPU."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from gputime.cuda.occupancy import Multiprocessor, Occupancy, occupancy
 from gputime.profile.profile import Profile
@@ -39,24 +40,21 @@ def kernel_shapes(process: Profile, condition: str) -> list[Shape]:
         """
     )
     shapes = []
-    for (
-        name,
-        blocks,
-        threads,
-        registers,
-        shared,
-        carveout,
-        launches,
-        ns,
-        sms,
-        *sm,
-        most_blocks,
-    ) in rows:
-        fit = None
-        if all(each is not None and each >= 0 for each in (registers, shared, *sm)) and sm[2]:
-            multiprocessor = Multiprocessor((sm[0], sm[1]), sm[2], sm[3], sm[4], most_blocks)
-            fit = occupancy(multiprocessor, int(threads), registers, shared, carveout)
+    for name, blocks, threads, registers, shared, carveout, launches, ns, sms, *limits in rows:
+        fit = _occupancy(limits, int(threads), registers, shared, carveout)
         shapes.append(
             Shape(name, int(blocks), int(threads), registers, shared, launches, ns, sms, fit)
         )
     return shapes
+
+
+def _occupancy(
+    limits: list[Any], threads: int, registers: Any, shared_bytes: Any, carveout_percent: int | None
+) -> Occupancy | None:
+    """None where the source lacks a figure."""
+    major, minor, sm_warps, sm_registers, sm_shared_bytes, sm_blocks = limits
+    needed = (registers, shared_bytes, major, minor, sm_warps, sm_registers, sm_shared_bytes)
+    if not sm_warps or any(each is None or each < 0 for each in needed):
+        return None
+    sm = Multiprocessor((major, minor), sm_warps, sm_registers, sm_shared_bytes, sm_blocks)
+    return occupancy(sm, threads, registers, shared_bytes, carveout_percent)

@@ -62,14 +62,11 @@ def roofline_of(profile: Profile) -> dict[str, Roofline]:
 def _judge(total: Mapping[str, float], mean: Mapping[str, float]) -> Roofline:
     shares = {name: mean[name] / 100 for name in (*MEMORY_SHARES, *COMPUTE_SHARES) if name in mean}
     limit = max(shares, key=shares.__getitem__)
+    side = "memory" if limit in MEMORY_SHARES else "compute"
     counts = [total[name] for name in FLOP_COUNTS if name in total]
     flops, size, seconds = sum(counts), total.get("dram_bytes"), total[DURATION] / 1e9
     return Roofline(
-        bound="latency"
-        if shares[limit] < _BUSY_ENOUGH
-        else "memory"
-        if limit in MEMORY_SHARES
-        else "compute",
+        bound="latency" if shares[limit] < _BUSY_ENOUGH else side,
         limit=limit.removesuffix("_busy"),
         share_of_peak=shares[limit],
         dram_share=shares["dram_busy"],

@@ -65,6 +65,11 @@ def select(profile: Profile, selection: Selection) -> Profile:
     return _in_time(profile, selection.from_ns, selection.to_ns)
 
 
+def name_contains(text: str) -> str:
+    """SQL, for a name as the user typed it."""
+    return f"contains(lower(name), {literal(text.lower())})"
+
+
 def _process_numbers(profile: Profile, wanted: int) -> list[int]:
     if wanted in profile.processes:
         return [wanted]
@@ -86,7 +91,7 @@ def _check_device(profile: Profile, device: int) -> None:
 
 
 def _of_kernel(profile: Profile, text: str) -> Profile:
-    matches = f"contains(lower(name), {literal(text.lower())})"
+    matches = name_contains(text)
     if not profile.rows(f"FROM kernels WHERE {matches} LIMIT 1"):
         raise GputimeError(
             f"No kernel's name contains {text!r}.", "List them with `--rows 0 --full-names`."
@@ -98,7 +103,7 @@ def _of_kernel(profile: Profile, text: str) -> Profile:
 
 def _inside_range(profile: Profile, name: str) -> Profile:
     """The calls made inside, and the work that they launched wherever in time it ran."""
-    tests = (f"name = {literal(name)}", f"contains(lower(name), {literal(name.lower())})")
+    tests = (f"name = {literal(name)}", name_contains(name))
     matches = next(
         (test for test in tests if profile.rows(f"FROM ranges WHERE {test} LIMIT 1")), None
     )

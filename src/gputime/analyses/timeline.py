@@ -39,8 +39,9 @@ class CallKind(IntEnum):
     OTHER = 8
 
 
-WORK_KIND_SQL = {
-    "kernels": f"regexp_matches(name, {literal(COMMUNICATION_KERNEL)})::TINYINT",
+IS_COMMUNICATION_SQL = f"regexp_matches(name, {literal(COMMUNICATION_KERNEL)})"
+_WORK_KIND_SQL = {
+    "kernels": f"{IS_COMMUNICATION_SQL}::TINYINT",
     "graphs": f"{WorkKind.COMPUTE}::TINYINT",
     "copies": f"{WorkKind.COPY}::TINYINT",
     "memsets": f"{WorkKind.COPY}::TINYINT",
@@ -103,7 +104,7 @@ def time_slices(process: Profile) -> Iterator[TimeSlice]:
     (last_ns,) = (each.state.end_ns or 0 for each in process.processes.values())
     for start, end in slices(process, [*tables, "calls"], "start_ns", _TIME_GRAIN):
         work = " UNION ALL ".join(
-            f"""SELECT start_ns AS starts, end_ns AS ends, {WORK_KIND_SQL[table]} AS kinds,
+            f"""SELECT start_ns AS starts, end_ns AS ends, {_WORK_KIND_SQL[table]} AS kinds,
                        coalesce(device, {NONE}) AS devices, coalesce(correlation, {NONE}) AS correlations
                 FROM {table} WHERE start_ns < {end} AND end_ns >= {start}"""
             for table in tables

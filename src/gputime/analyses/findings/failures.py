@@ -1,6 +1,7 @@
 """Calls that returned an error, whether or not the program looked."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from gputime.analyses.findings.finding import Finding, at
 from gputime.analyses.source_lines import SourceMap
@@ -9,21 +10,31 @@ from gputime.profile.profile import Profile
 from gputime.symbols.spelling import without_signature
 
 
+class _Failure(NamedTuple):
+    call: str
+    error: str
+    calls: int
+    first_ns: int
+    first: tuple[int, int | None, int | None]  # its process, correlation and stack
+
+
 def failed_calls(profile: Profile, sources: SourceMap) -> Iterator[Finding]:
     """One for each error, earliest first, since the first tends to cause the rest."""
     if not profile.has("calls"):
         return
-    failures = profile.rows(
+    rows = profile.rows(
         """
         SELECT name, error, count(*), min(start_ns), arg_min((process, correlation, stack), start_ns)
         FROM calls WHERE error IS NOT NULL AND NOT nested GROUP BY ALL ORDER BY 4
         """
     )
-    unexpected = [each for each in failures if not is_expected(*each[:2]) and each[4]]
-    for error in dict.fromkeys(each[1] for each in unexpected):
-        same = [each for each in unexpected if each[1] == error]
-        name, _, _, first_ns, (process, correlation, stack) = same[0]
-        count = sum(each[2] for each in same)
+    by_error: dict[str, list[_Failure]] = {}
+    for failure in map(_Failure._make, rows):
+        if failure.first and not is_expected(failure.call, failure.error):
+            by_error.setdefault(failure.error, []).append(failure)
+    for error, failures in by_error.items():
+        name, _, _, first_ns, (process, correlation, stack) = failures[0]
+        count = sum(each.calls for each in failures)
         kernel, shape = _failed_launch(profile, process, correlation)
         cause, fix = explain(error, shape)
         place = str(sources.place(process, stack) or "") or None

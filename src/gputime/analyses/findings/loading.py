@@ -19,9 +19,7 @@ def loading(subject: Subject) -> Iterator[Finding]:
         )
     compiling = overhead_spans(process, "JIT compilation")
     inside = overhead_spans(process, "JIT compilation", "module loading")
-    spans = Intervals.of(
-        [*(each[:2] for each in calls), *zip(inside.starts, inside.ends, strict=True)]
-    )
+    spans = Intervals.joined(Intervals.of((start, end) for start, end, _ in calls), inside)
     if spans.total < max(_SMALLEST_NS, _SMALLEST_SHARE * subject.time.account.wall_ns):
         return
     place = subject.place_of(

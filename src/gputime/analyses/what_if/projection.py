@@ -5,18 +5,18 @@ from math import prod
 from gputime.analyses.accounting import Account
 from gputime.analyses.kernel_shapes import BLOCKS_SQL
 from gputime.analyses.roofline import roofline_of
-from gputime.analyses.timeline import CALL_KIND_SQL
+from gputime.analyses.selection import name_contains
+from gputime.analyses.timeline import CALL_KIND_SQL, IS_COMMUNICATION_SQL
 from gputime.analyses.unified_memory import uses_unified_memory
 from gputime.analyses.what_if.changes import Change
 from gputime.analyses.what_if.replay import Call, Replay, Work
 from gputime.errors import GputimeError
 from gputime.profile.database import literal
 from gputime.profile.profile import Profile
-from gputime.symbols.libraries import COMMUNICATION_KERNEL
 
 MAX_REPLAYED_EVENTS = 4_000_000  # a process; some 30 s and 2 GB
 
-_IS_COMMUNICATION = f"regexp_matches(name, {literal(COMMUNICATION_KERNEL)})"
+_WITH_DEVICES = "kernels LEFT JOIN (SELECT process, device, multiprocessors FROM devices) USING (process, device)"
 _BY_ROOFLINE = ("compute", "bandwidth")
 _ASSUMPTIONS = {
     "always": "The host's own work takes as long as it did, and its threads keep their order.",
@@ -54,28 +54,29 @@ class Projection:
 
 def project(profile: Profile, accounts: Sequence[Account], changes: Sequence[Change]) -> Projection:
     _check(profile, changes)
-    reasons = {"always"}
+    targets = {each.target for each in changes}
+    without_cores = [each for each in changes if each.target != "cores"]
     walls = {account.process: account.wall_ns for account in accounts}
+    holds = {
+        "always": True,
+        "launches": "launches" in targets,
+        "communication": any(each.parts["communication"] for each in accounts),
+        "roofline": not targets.isdisjoint(_BY_ROOFLINE),
+        "faults": uses_unified_memory(profile),
+        "cores": "cores" in targets,
+        "processes": len(walls) > 1,
+    }
+    reasons = {reason for reason, is_true in holds.items() if is_true}
     lows, highs = [0], [0]
     for number, wall_ns in walls.items():
         process = profile.of_processes([number])
         savings = _savings(process, changes, reasons)
-        if without_cores := [each for each in changes if each.target != "cores"]:
-            savings += _savings(process, without_cores, reasons) * (
-                len(without_cores) < len(changes)
-            )
-        else:
-            savings.append(0)
+        if "cores" in targets:  # at the slow end, they gain nothing
+            savings += _savings(process, without_cores, reasons) if without_cores else [0]
         lows.append(max(0, round(wall_ns - max(savings))))
         highs.append(max(0, round(wall_ns - min(savings))))
 
-    has_cores = any(each.target == "cores" for each in changes)
-    reasons |= {each.target for each in changes} & {"launches"}
-    reasons |= {"cores"} if has_cores else set()
-    reasons |= {"processes"} if len(walls) > 1 else set()
-    reasons |= {"communication"} if any(each.parts["communication"] for each in accounts) else set()
-    reasons |= {"faults"} if uses_unified_memory(profile) else set()
-    reasons |= {"roofline" for each in changes if each.target in _BY_ROOFLINE}
+    capped = _capped_kernels(profile, _factor(changes, "cores")) if "cores" in targets else []
     low_ns, high_ns = max(lows), max(highs)
     return Projection(
         changes=list(map(str, changes)),
@@ -84,14 +85,14 @@ def project(profile: Profile, accounts: Sequence[Account], changes: Sequence[Cha
         low_ns=low_ns,
         high_ns=high_ns,
         assumptions=[text for reason, text in _ASSUMPTIONS.items() if reason in reasons],
-        capped_kernels=_capped_kernels(profile, _factor(changes, "cores")) if has_cores else [],
+        capped_kernels=capped,
     )
 
 
 def _check(profile: Profile, changes: Sequence[Change]) -> None:
     for change in changes:
         if change.kernel and not profile.rows(
-            f"FROM kernels WHERE {_matches(change.kernel)} LIMIT 1"
+            f"FROM kernels WHERE {name_contains(change.kernel)} LIMIT 1"
         ):
             raise GputimeError(
                 f"No kernel's name contains {change.kernel!r}.",
@@ -110,9 +111,6 @@ def _check(profile: Profile, changes: Sequence[Change]) -> None:
             )
         if change.target == "launches" and not profile.has("calls"):
             raise GputimeError("This profile has no CUDA calls.", "Record without `--calls none`.")
-
-
-_WITH_DEVICES = "kernels LEFT JOIN (SELECT process, device, multiprocessors FROM devices) USING (process, device)"
 
 
 def _savings(process: Profile, changes: Sequence[Change], reasons: set[str]) -> list[float]:
@@ -151,7 +149,7 @@ def _savings(process: Profile, changes: Sequence[Change], reasons: set[str]) -> 
 
 def _work_sql(process: Profile, changes: Sequence[Change]) -> str:
     by_name = "".join(
-        f" * if({_matches(each.kernel)}, {each.factor}, 1)" for each in changes if each.kernel
+        f" * if({name_contains(each.kernel)}, {each.factor}, 1)" for each in changes if each.kernel
     )
     if any(each.target in _BY_ROOFLINE for each in changes):
         factors = [_factor(changes, target) for target in _BY_ROOFLINE]
@@ -164,7 +162,7 @@ def _work_sql(process: Profile, changes: Sequence[Change]) -> str:
     columns = "start_ns, end_ns, device, stream, correlation"
     return f"""
         SELECT {columns},
-               if({_IS_COMMUNICATION}, 1, {_factor(changes, "kernels")}::DOUBLE * {cores}){by_name} AS factor
+               if({IS_COMMUNICATION_SQL}, 1, {_factor(changes, "kernels")}::DOUBLE * {cores}){by_name} AS factor
         FROM {_WITH_DEVICES} WHERE end_ns NOT NULL
         UNION ALL
         SELECT {columns}, CASE kind WHEN 'copy' THEN {_factor(changes, "copies")}
@@ -184,7 +182,7 @@ def _capped_kernels(profile: Profile, factor: float) -> list[CappedKernel]:
     rows = profile.rows(
         f"""
         SELECT name, sum(end_ns - start_ns) AS ns, ns / sum((end_ns - start_ns) / {_core_speed_up(factor)}) AS speed_up
-        FROM {_WITH_DEVICES} WHERE NOT {_IS_COMMUNICATION} AND end_ns > start_ns
+        FROM {_WITH_DEVICES} WHERE NOT {IS_COMMUNICATION_SQL} AND end_ns > start_ns
         GROUP BY name HAVING speed_up < 0.99 * {factor} ORDER BY ns DESC
         """
     )
@@ -193,7 +191,3 @@ def _capped_kernels(profile: Profile, factor: float) -> list[CappedKernel]:
 
 def _factor(changes: Sequence[Change], target: str) -> float:
     return prod((each.factor for each in changes if each.target == target), start=1.0)
-
-
-def _matches(text: str) -> str:
-    return f"contains(lower(name), {literal(text.lower())})"

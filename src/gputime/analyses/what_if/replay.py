@@ -62,9 +62,8 @@ class Replay:
         self._launch_ns = median(launches) if launches else _RETURN_NS
 
         self._new_ends: dict[int, float] = {}
-        self._last_on: dict[object, list[int]] = defaultdict(
-            list
-        )  # by stream: what comes next needs these
+        # By stream: the work that whatever comes next needs.
+        self._last_on: dict[object, list[int]] = defaultdict(list)
         self._replayed_on: dict[object, list[int]] = defaultdict(list)
         self._events: dict[int | None, list[int]] = {}
         self._streams = {each.stream[1]: each.stream for each in work}
