@@ -33,3 +33,9 @@ def nvprof_metrics() -> dict[str, NvprofMetric]:
         nvprof_metrics_by_id().values(), key=lambda each: (each.id >> 16 == _VOLTA, each.id)
     )
     return {each.name: each for each in ordered}
+
+
+def find_nvprof_metric(name: str, position: int | None) -> NvprofMetric | None:
+    """An import keeps nvprof's id as a metric's position, which tells its generation."""
+    by_id = nvprof_metrics_by_id().get(position or 0)
+    return by_id if by_id and by_id.name == name else nvprof_metrics().get(name)

@@ -12,17 +12,16 @@ from gputime.analyses.openacc import event_place
 from gputime.analyses.source_lines import SourceMap
 from gputime.cuda import ids
 from gputime.cuda.calls import is_driver_call
-from gputime.cuda.nvprof_metrics import EVENT, VALUE_FORMATS, nvprof_metrics, nvprof_metrics_by_id
-from gputime.exporters.nvprof_schema import BLANKS, COLUMNS, PREFIX, VERSION
+from gputime.cuda.nvprof_metrics import EVENT, VALUE_FORMATS, find_nvprof_metric
+from gputime.exporters.nvprof_schema import BLANKS, COLUMNS, VERSION
 from gputime.importers import cupti_columns as cupti
+from gputime.importers.cupti_columns import PREFIX
 from gputime.importers.nvprof_database import DEVICE_COLUMNS
 from gputime.profile.profile import Profile
 
 Row = dict[str, Any]
 
 _NO_ORIGIN_NS = 10**18  # to nvprof a time of 0 is a broken record
-_INSTANT, _START, _END = 1, 2, 4
-_PROCESS, _THREAD, _DEVICE, _STREAM = 1, 2, 3, 5
 _CONTEXT = "coalesce(context, coalesce(device, 0) + 1)"
 
 
@@ -30,6 +29,17 @@ def write_nvprof(process: Profile, path: Path) -> None:
     with closing(sqlite3.connect(path)) as connection, connection:
         connection.execute("PRAGMA journal_mode = OFF")
         _Writer(process, connection).write()
+
+
+def first_contexts(process: Profile) -> dict[int, int | None]:
+    """By device. nvprof names a context for each side of a copy, and we keep only the devices."""
+    return {
+        device: context
+        for table in ("copies", "kernels")
+        for device, context in process.rows(
+            f"SELECT device, min(context) FROM {table} GROUP BY device"
+        )
+    }
 
 
 class _Writer:
@@ -109,21 +119,24 @@ class _Writer:
                 row | {"globalMemoryBandwidth": (row["bandwidth_bytes_per_s"] or 0) // 1000},
             )
             if row["label"]:
-                yield "NAME", _named(_DEVICE, row["label"], row["device"])
+                yield "NAME", _named(cupti.DEVICE, row["label"], row["device"])
         places = " UNION ".join(
             f"SELECT coalesce(device, 0) AS device, {_CONTEXT} AS context, stream FROM {table} WHERE stream NOT NULL"
             for table in ("kernels", "copies", "memsets")
         )
         for row in self._rows(
-            f"SELECT DISTINCT device AS deviceId, context AS contextId FROM ({places})"
+            f"SELECT DISTINCT device AS deviceId, context AS contextId FROM ({places}) ORDER BY ALL"
         ):
             yield "CONTEXT", row | {"computeApiKind": 1, "nullStreamId": 7}
         for row in self._rows(f"FROM ({places}) JOIN streams USING (stream) WHERE name NOT NULL"):
-            yield "NAME", _named(_STREAM, row["name"], row["device"], row["context"], row["stream"])
+            yield (
+                "NAME",
+                _named(cupti.STREAM, row["name"], row["device"], row["context"], row["stream"]),
+            )
         for row in self._rows("FROM threads WHERE name NOT NULL"):
-            yield "NAME", _named(_THREAD, row["name"], self._pid, row["thread"])
+            yield "NAME", _named(cupti.THREAD, row["name"], self._pid, row["thread"])
         for row in self._rows("FROM processes WHERE name NOT NULL"):
-            yield "NAME", _named(_PROCESS, row["name"], self._pid)
+            yield "NAME", _named(cupti.PROCESS, row["name"], self._pid)
 
     def _kernels(self) -> Iterator[tuple[str, Row]]:
         """Counters hang on the serial table, where each kernel needs times. One that has none of its
@@ -145,12 +158,7 @@ class _Writer:
             yield table, row | {"name": row["symbol"] or row["name"], "completed": row["end"]}
 
     def _copies(self) -> Iterator[tuple[str, Row]]:
-        contexts = dict(
-            self._process.rows("SELECT device, min(context) FROM copies GROUP BY device")
-        )
-        contexts |= dict(
-            self._process.rows("SELECT device, min(context) FROM kernels GROUP BY device")
-        )
+        contexts = first_contexts(self._process)
         for row in self._work("copies", cupti.COPY, "cause IS NULL"):
             row["copyKind"] = _number(ids.COPY_DIRECTIONS, row["direction"])
             for side, ours in (("src", "source"), ("dst", "destination")):
@@ -173,17 +181,11 @@ class _Writer:
     def _markers(self) -> Iterator[tuple[str, Row]]:
         ranges = "FROM ranges WHERE kind <> 'python' AND start_ns NOT NULL ORDER BY start_ns, end_ns DESC"
         for id, row in enumerate(self._rows(ranges), 1):
-            row |= _named(_THREAD, row["name"], self._pid, row["thread"]) | {"id": id}
-            yield (
-                "MARKER",
-                row
-                | {
-                    "flags": _INSTANT if row["kind"] == "mark" else _START,
-                    "timestamp": row["start_ns"],
-                },
-            )
+            row |= _named(cupti.THREAD, row["name"], self._pid, row["thread"]) | {"id": id}
+            flags = cupti.INSTANT if row["kind"] == "mark" else cupti.START
+            yield "MARKER", row | {"flags": flags, "timestamp": row["start_ns"]}
             if row["kind"] != "mark" and row["end_ns"] is not None:
-                yield "MARKER", row | {"flags": _END, "timestamp": row["end_ns"], "name": None}
+                yield "MARKER", row | {"flags": cupti.END, "timestamp": row["end_ns"], "name": None}
 
     def _unified_memory(self) -> Iterator[tuple[str, Row]]:
         for row in self._rows("FROM copies WHERE cause NOT NULL AND end_ns NOT NULL", cupti.TIMES):
@@ -257,10 +259,7 @@ class _Writer:
         for row in self._rows(
             "FROM metrics WHERE value NOT NULL", {"correlation": "correlationId"}
         ):
-            by_id = nvprof_metrics_by_id().get(row["position"])
-            metric = (
-                by_id if by_id and by_id.name == row["name"] else nvprof_metrics().get(row["name"])
-            )
+            metric = find_nvprof_metric(row["name"], row["position"])
             if metric and metric.name.startswith(EVENT):
                 yield "EVENT", row | {"id": metric.id, "value": int(row["value"])}
             elif metric:
@@ -280,19 +279,12 @@ class _Writer:
             """SELECT start_ns AS timestamp, device AS deviceId, list((name, value)) AS gauges FROM samples
                WHERE value NOT NULL AND start_ns NOT NULL GROUP BY ALL ORDER BY ALL"""
         ):
+            gauges = dict(row["gauges"])
             for kind, fields in ids.ENVIRONMENT_GAUGES.items():
-                values = [
-                    round(dict(row["gauges"]).get(name, 0) * factor) for name, _, factor in fields
-                ]
-                if fields[0][0] in dict(row["gauges"]):
-                    yield (
-                        "ENVIRONMENT",
-                        row
-                        | {
-                            "environmentKind": kind,
-                            "data": struct.pack("<5I", *(values + [0] * 5)[:5]),
-                        },
-                    )
+                if fields[0][0] in gauges:
+                    values = [round(gauges.get(name, 0) * factor) for name, _, factor in fields]
+                    data = struct.pack("<5I", *values, *[0] * (5 - len(values)))
+                    yield "ENVIRONMENT", row | {"environmentKind": kind, "data": data}
 
 
 def _number(names: Sequence[str | None] | Mapping[int, str], name: str | None) -> int:

@@ -1,6 +1,5 @@
 """The tables of nvprof's schema 16 that we fill. A column that we have no value for holds 0."""
 
-PREFIX = "CUPTI_ACTIVITY_KIND_"
 VERSION = 16
 
 _WORK = "start end deviceId contextId streamId"

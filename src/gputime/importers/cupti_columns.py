@@ -10,6 +10,8 @@ from gputime.profile.columns import Column, Columns, Numbers, Texts, row_count
 from gputime.profile.cupti_enums import with_kinds_named
 
 PREFIX = "CUPTI_ACTIVITY_KIND_"
+INSTANT, START, END = 1, 2, 4  # a marker's flags
+PROCESS, THREAD, DEVICE, STREAM = 1, 2, 3, 5  # what a marker or a name belongs to
 
 TIMES = {"start_ns": "start", "end_ns": "end"}
 GPU_WORK = TIMES | {

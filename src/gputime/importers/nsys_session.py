@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -92,7 +93,7 @@ class Session:
                 self._thread_names[event["owner"]] = event["text"]
         kinds = f"eventType IN ({', '.join(map(str, _RANGE_KINDS))})"
         events = self._source.records("NVTX_EVENTS", _NVTX, kinds)
-        while batch := [event for _, event in zip(range(_RANGES_A_BATCH), events, strict=False)]:
+        while batch := list(islice(events, _RANGES_A_BATCH)):
             self._add_ranges(self._named(batch), domains)
 
     def finish(self) -> None:

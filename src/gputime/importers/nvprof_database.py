@@ -26,8 +26,6 @@ from gputime.profile.cupti_enums import with_kinds_named
 from gputime.symbols.demangle import demangle
 from gputime.units import counted
 
-_INSTANT, _START, _END = 1, 2, 4
-_OBJECT_THREAD, _OBJECT_DEVICE, _OBJECT_STREAM = 2, 3, 5
 _FROM_HOST, _TO_HOST, _CPU_FAULT, _GPU_FAULT, _THRASHING, _THROTTLING = range(1, 7)
 DEVICE_COLUMNS = {
     "device": "id",
@@ -190,11 +188,11 @@ class _Database:
                 continue
             row = {"start_ns": time, "end_ns": None, "thread": thread, "kind": "push"}
             row |= {key: self._strings.get(marker[key]) for key in ("name", "domain")}
-            if flags & _INSTANT:
+            if flags & cupti.INSTANT:
                 self.rows.add("ranges", row | {"end_ns": time, "kind": "mark"})
-            elif flags & _START:
+            elif flags & cupti.START:
                 starts[id] = row
-            elif flags & _END:
+            elif flags & cupti.END:
                 ends[id] = time, thread
             if id in starts and id in ends:
                 row, (end, end_thread) = starts.pop(id), ends.pop(id)
@@ -208,11 +206,11 @@ class _Database:
         for named in self._source.records(PREFIX + "NAME", columns):
             first, second, third = _object_ids(named["objectId"])
             name = self._strings.get(named["name"])
-            if named["objectKind"] == _OBJECT_THREAD:
+            if named["objectKind"] == cupti.THREAD:
                 self.rows.add("threads", {"thread": second, "name": name})
-            elif named["objectKind"] == _OBJECT_DEVICE:
+            elif named["objectKind"] == cupti.DEVICE:
                 self.rows.add("devices", {"device": first, "label": name})
-            elif named["objectKind"] == _OBJECT_STREAM:
+            elif named["objectKind"] == cupti.STREAM:
                 self.rows.add("streams", {"stream": third, "name": name})
         for device in self._source.records(PREFIX + "DEVICE", DEVICE_COLUMNS):
             device["name"] = self._strings.get(device["name"])
@@ -254,21 +252,18 @@ def _migrations(rows: dict[str, Numbers]) -> Columns:
 def _page_faults(rows: dict[str, Numbers]) -> Columns:
     """A CPU fault has no end, and its value is the address of an instruction."""
     kinds = rows["counter_kind"]
-    on_gpu, on_cpu, lasts = (
-        kinds == _GPU_FAULT,
-        kinds == _CPU_FAULT,
-        np.isin(kinds, (_GPU_FAULT, _THROTTLING)),
-    )
-    flagged = np.isin(kinds, (_THRASHING, _THROTTLING)) & (
-        rows["flags"] & 1 == 1
-    )  # the CPU took part
+    on_gpu, on_cpu = kinds == _GPU_FAULT, kinds == _CPU_FAULT
+    lasts = np.isin(kinds, (_GPU_FAULT, _THROTTLING))
+    cpu_took_part = np.isin(kinds, (_THRASHING, _THROTTLING)) & (rows["flags"] & 1 == 1)
     sources = np.ma.filled(rows["source"], 0)
     first_of_mask = np.frexp(sources & -sources)[1] - 1
-    devices = np.where(kinds == _THRASHING, first_of_mask, np.where(on_cpu | flagged, -1, sources))
+    devices = np.where(
+        kinds == _THRASHING, first_of_mask, np.where(on_cpu | cpu_took_part, -1, sources)
+    )
     ours = {
         "end_ns": np.ma.where(lasts, rows["end_ns"], rows["start_ns"]),
         "device": np.ma.masked_less(devices, 0),
-        "on_cpu": on_cpu | flagged,
+        "on_cpu": on_cpu | cpu_took_part,
         "instruction": np.ma.masked_where(~on_cpu, rows["value"]),
         "faults": np.ma.masked_where(~on_gpu & ~on_cpu, np.ma.where(on_cpu, 1, rows["value"])),
         "bytes": np.ma.masked_where(lasts | on_cpu, rows["value"]),

@@ -5,13 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
-from gputime.cuda.nvprof_metrics import (
-    EVENT,
-    UNITS,
-    NvprofMetric,
-    nvprof_metrics,
-    nvprof_metrics_by_id,
-)
+from gputime.cuda.nvprof_metrics import EVENT, UNITS, NvprofMetric, find_nvprof_metric
 from gputime.nvprof.layout import Column, Raw, Style, header_lines, row_line
 from gputime.nvprof.names import device_names, kernel_name
 from gputime.nvprof.numbers import RATE, fitted, whole
@@ -128,9 +122,8 @@ def counter_trace_lines(process: Profile, style: Style) -> Iterator[str]:
 
 
 def _described(name: str, unit: str | None, position: int | None) -> NvprofMetric:
-    """An import keeps nvprof's id as the position. Today's counters get the nearest of its kinds."""
-    by_id = nvprof_metrics_by_id().get(position or 0)
-    if known := by_id if by_id and by_id.name == name else nvprof_metrics().get(name):
+    """Today's counters get the nearest of nvprof's kinds."""
+    if known := find_nvprof_metric(name, position):
         return known
     is_count = name.endswith(".sum") or name.startswith(EVENT)
     return NvprofMetric(name, name, _KINDS.get(unit or "", "count" if is_count else "real"), 0)

@@ -39,7 +39,7 @@ def view_of(flags: Flags) -> View:
     whole, gpu, api, openacc, per_gpu = (name in flags for name in _SUMMARIES)
     traced = Traced(*(name in flags for name in (*_TRACES, "print-openacc-constructs")))
     any_summary = whole or gpu or api or openacc or per_gpu
-    if any_summary and (traced.gpu or traced.api or traced.openacc):
+    if any_summary and traced.anything:
         raise NvprofError("Use either the print summary options or the print trace options.")
     whole = whole or not any_summary
     is_exclusive = flags.get("openacc-summary-mode") != "inclusive"

@@ -24,10 +24,6 @@ class View:
     per_gpu: bool = False
     openacc_is_exclusive: bool = True
 
-    @property
-    def is_trace(self) -> bool:
-        return self.traced.gpu or self.traced.api or self.traced.openacc
-
 
 def result_lines(process: Profile, style: Style, view: View) -> Iterator[str]:
     has_counters = bool(process.rows("FROM metrics LIMIT 1"))
@@ -41,7 +37,7 @@ def result_lines(process: Profile, style: Style, view: View) -> Iterator[str]:
         if not process.rows("SELECT 1 FROM calls UNION ALL SELECT 1 FROM copies LIMIT 1"):
             return
         yield f"{style.prefix}Trace result:"
-    if view.is_trace:
+    if view.traced.anything:
         yield from trace_lines(process, style, view.traced)
     else:
         yield from _summaries(process, style, view)

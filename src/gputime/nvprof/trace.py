@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from gputime.exporters.nvprof import first_contexts
 from gputime.nvprof.layout import Column, Raw, Style, table_lines
 from gputime.nvprof.names import device_names, kernel_name
 from gputime.nvprof.numbers import RATE, SIZE, TIME
@@ -42,6 +43,10 @@ class Traced:
     api: bool = False
     openacc: bool = False
     constructs: bool = False
+
+    @property
+    def anything(self) -> bool:
+        return self.gpu or self.api or self.openacc
 
 
 def trace_lines(process: Profile, style: Style, traced: Traced) -> Iterator[str]:
@@ -147,12 +152,7 @@ class _Source:
         return {"Start": start_ns, "Duration": ns, "Correlation_ID": correlation, **place}
 
     def _copies(self) -> Iterator[Row]:
-        contexts = dict(
-            self._process.rows("SELECT device, min(context) FROM copies GROUP BY device")
-        )
-        contexts |= dict(
-            self._process.rows("SELECT device, min(context) FROM kernels GROUP BY device")
-        )
+        contexts = first_contexts(self._process)
         for name, size, source, target, from_gpu, to_gpu, *work in self._stream(
             f"""
             FROM (SELECT name, coalesce(bytes, 0), source_memory, destination_memory,

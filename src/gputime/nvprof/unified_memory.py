@@ -55,10 +55,10 @@ def unified_memory_lines(
     yield ""
     yield f"{style.prefix}Unified Memory profiling result:"
     figures = [Column(title, width) for title, width in _FIGURES.items()]
+    header = [*figures, Column("Name")]
     if style.time_unit in TIME.units:
         figures[-1] = Column("Total Time", 10 + len(style.time_unit))
     columns = [Column("Device"), *figures, Column("")] if style.csv else [*figures, Column("Name")]
-    header = [*map(Column, _FIGURES, _FIGURES.values()), Column("Name")]
     if style.csv:
         yield from header_lines(columns, style, with_units=False)
     for place, (device, _, title, *values) in enumerate(rows):
