@@ -43,6 +43,12 @@ def elide(text: str, width: int) -> str:
     return set_cell_size(text, width - 1 - tail) + _ELLIPSIS + end
 
 
+def launch_shape(grid: str | None, block: str | None) -> str:
+    """`8x1x1` and `32x4x1` are `<<<8, 32x4>>>`."""
+    sizes = ((each or "?").removesuffix("x1").removesuffix("x1") for each in (grid, block))
+    return f"<<<{', '.join(sizes)}>>>"
+
+
 def _distinct_forms(names: Sequence[str]) -> dict[str, str]:
     """The barest form of each name that no other name shares."""
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from gputime.analyses.openacc import Region, Times, Transfers
+from gputime.reports.names import launch_shape
 from gputime.reports.tables import NOT_IN_BRIEF, Row, Table
 from gputime.symbols.spelling import bare_name
 from gputime.units import counted, format_bytes, format_time
@@ -16,7 +17,7 @@ def openacc_tables(regions: Sequence[Region]) -> list[Table]:
         if len(region.launches) != 1:
             return counted(len(region.launches), "launch shape") if region.launches else ""
         (launch,) = region.launches
-        return f"<<<{_short(launch.grid)}, {_short(launch.block)}>>>"
+        return launch_shape(launch.grid, launch.block)
 
     overview = [
         Row(
@@ -44,7 +45,7 @@ def openacc_tables(regions: Sequence[Region]) -> list[Table]:
 def _details(region: Region) -> list[Row]:
     parts: list[tuple[str, Times]] = [("elapsed", region.elapsed)]
     parts += [
-        (f"{bare_name(each.kernel)}<<<{_short(each.grid)}, {_short(each.block)}>>>", each.times)
+        (bare_name(each.kernel) + launch_shape(each.grid, each.block), each.times)
         for each in region.launches
     ]
     for words, transfers in (("upload", region.uploads), ("download", region.downloads)):
@@ -62,7 +63,3 @@ def _details(region: Region) -> list[Row]:
         )
         for words, each in parts
     ]
-
-
-def _short(shape: str | None) -> str:
-    return (shape or "?").removesuffix("x1").removesuffix("x1")

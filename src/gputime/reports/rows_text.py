@@ -9,7 +9,7 @@ from rich.cells import cell_len
 
 from gputime.analyses.trace import Trace
 from gputime.profile.profile import Result
-from gputime.reports.names import short_names
+from gputime.reports.names import launch_shape, short_names
 from gputime.reports.terminal import printable
 from gputime.units import format_bytes, format_time
 
@@ -61,10 +61,7 @@ def _place(event: dict[str, Any]) -> str:
 
 def _detail(event: dict[str, Any]) -> str:
     if event["grid"] and event["block"]:
-        grid, block = (
-            event[part].removesuffix("x1").removesuffix("x1") for part in ("grid", "block")
-        )
-        return f"<<<{grid}, {block}>>>"
+        return launch_shape(event["grid"], event["block"])
     if event["bytes"] is not None:
         return f"{format_bytes(event['bytes'])} {event['memory'] or ''}"
     return event["error"] or ""
