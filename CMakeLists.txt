@@ -18,29 +18,38 @@ execute_process(
   OUTPUT_VARIABLE wheel_folders ERROR_QUIET)
 find_path(CUDA_HEADERS cupti.h HINTS ${wheel_folders} PATH_SUFFIXES include REQUIRED)
 
+string(TOLOWER "collector/${CMAKE_SYSTEM_NAME}" system)
+set(system "${CMAKE_CURRENT_SOURCE_DIR}/${system}")
+execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libstdc++.a OUTPUT_VARIABLE archive)
+
 function(add_module name)
   add_library(${name} MODULE ${ARGN})
   set_target_properties(${name} PROPERTIES CXX_STANDARD 17 CXX_VISIBILITY_PRESET hidden)
   target_include_directories(${name} SYSTEM PRIVATE ${CUDA_HEADERS})
+  target_include_directories(${name} PRIVATE collector)
   target_compile_options(${name} PRIVATE -Wall -Wextra ${GPUTIME_FLAGS})
   target_link_options(${name} PRIVATE ${GPUTIME_FLAGS})
   target_link_libraries(${name} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  if(WIN32)
+    target_compile_options(${name} PRIVATE -include ${system}/cupti_packing.hpp)
+    target_link_libraries(${name} PRIVATE ntdll -static)
+  elseif(IS_ABSOLUTE "${archive}" AND NOT GPUTIME_FLAGS MATCHES "sanitize")
+    # The profiled program may bring an older libstdc++ than ours, as conda programs do.
+    target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL)
+    # conda's compilers write their own folder into what they link.
+    install(CODE "file(RPATH_REMOVE FILE \"$<TARGET_FILE:${name}>\")")
+  endif()
   install(TARGETS ${name} DESTINATION gputime/native)
 endfunction()
 
-file(GLOB sources CONFIGURE_DEPENDS collector/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS collector/*.cpp ${system}/*.cpp ${system}/*.def)
 add_module(gputime_collector ${sources})
-# Never unloaded: its threads and exit handlers outlive any dlclose.
-target_link_options(gputime_collector PRIVATE
-  -Wl,-z,nodelete -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/collector/exports.map)
-
-# The profiled program may bring an older libstdc++ than ours, as conda programs do.
-execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libstdc++.a OUTPUT_VARIABLE archive)
-if(IS_ABSOLUTE "${archive}" AND NOT GPUTIME_FLAGS MATCHES "sanitize")
-  target_link_options(gputime_collector PRIVATE -static-libstdc++ -static-libgcc)
+if(NOT WIN32)
+  # Never unloaded: its threads and exit handlers outlive any dlclose.
+  target_link_options(gputime_collector PRIVATE
+    -Wl,-z,nodelete -Wl,--version-script=${system}/exports.map)
 endif()
 
 add_module(gputime_demo_ranges src/gputime/demo/ranges.cpp)
 add_module(gputime_api_check src/gputime/doctor/api_check.cpp
-  collector/os_linux.cpp collector/profiler_api.cpp collector/range_session.cpp)
-target_include_directories(gputime_api_check PRIVATE collector)
+  ${system}/os.cpp collector/profiler_api.cpp collector/range_session.cpp)

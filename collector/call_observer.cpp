@@ -1,6 +1,6 @@
 #include "call_observer.hpp"
 
-#include <cstdlib>
+#include "os.hpp"
 
 namespace gputime {
 
@@ -16,12 +16,12 @@ void CallObserver::observe_context_end(CUcontext context) {
 void CallObserver::end_at_exit() {
   std::call_once(exit_hook_, [this] {
     instance_ = this;
-    std::atexit([] { instance_->work([](ThreadState& thread) { instance_->on_exit(thread); }); });
+    os::at_exit([] { instance_->work([](ThreadState& thread) { instance_->on_exit(thread); }); });
   });
 }
 
 const Api& driver() {
-  static const Api api = Api::open("libcuda.so.1");
+  static const Api api = Api::open(os::kLibraries.driver);
   return api;
 }
 

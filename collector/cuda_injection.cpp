@@ -41,7 +41,7 @@ void note_caching_allocator(Health& health) {
   constexpr std::pair<const char*, const char*> kFrameworks[] = {{"libc10_cuda", "PyTorch"},
                                                                  {"xla_cuda_plugin", "JAX"},
                                                                  {"libtensorflow", "TensorFlow"},
-                                                                 {"pinned_memory.cpython", "CuPy"},
+                                                                 {"pinned_memory.cp", "CuPy"},
                                                                  {"librmm", "RMM"}};
   for (const auto& [library, framework] : kFrameworks) {
     if (!os::find_loaded_library(library).empty()) return health.note("memory_cache", framework);
@@ -52,10 +52,10 @@ void attach_counters(CudaTracing& cuda) {
   const Settings& settings = cuda.recorder.settings;
   if (settings.metrics.empty() && !settings.sample_gpu) return;
   // CUPTI opens these by bare name, and could get another release's.
-  const std::string folder = cuda.cupti.path.substr(0, cuda.cupti.path.rfind('/') + 1);
+  const std::string folder =
+      cuda.cupti.path.substr(0, cuda.cupti.path.rfind(os::kFolderSeparator) + 1);
   std::string ignored;
-  for (const char* name : {"libnvperf_host.so", "libnvperf_target.so"})
-    os::open_library(folder + name, ignored);
+  for (const char* name : os::kLibraries.beside_cupti) os::open_library(folder + name, ignored);
 
   const Api api = Api::open(cuda.cupti.path);
   if (settings.sample_gpu) {

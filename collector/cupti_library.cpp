@@ -5,7 +5,7 @@
 namespace gputime {
 
 bool CuptiLibrary::open(const std::string& chosen_path, Health& health) {
-  const std::string loaded_path = os::find_loaded_library("libcupti");
+  const std::string loaded_path = os::find_loaded_library(os::kLibraries.cupti_prefix);
   path = loaded_path.empty() ? chosen_path : loaded_path;
   if (path.empty()) {
     health.note("cupti_error", "no usable CUPTI was found");

@@ -2,6 +2,7 @@
 
 #include "call_observer.hpp"
 #include "metrics.hpp"
+#include "os.hpp"
 
 namespace gputime {
 namespace {
@@ -11,7 +12,7 @@ constexpr std::pair<const char*, uint64_t> kThrottles[] = {
     {"throttled_by_power percent", 0x04 | 0x80}, {"throttled_by_heat percent", 0x20 | 0x40}};
 
 const Api& nvml() {
-  static const Api api = Api::open("libnvidia-ml.so.1");
+  static const Api api = Api::open(os::kLibraries.nvml);
   return api;
 }
 

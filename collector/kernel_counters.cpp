@@ -118,7 +118,7 @@ bool KernelCounters::distorts(const Context& context) const { return context.ses
 std::string KernelCounters::batch_file(const Context& context, int64_t run) const {
   std::string command;
   for (const std::string& word : os::command_line()) command += word + ' ';
-  const size_t process = std::hash<std::string>()(command + environment_text("RANK"));
+  const size_t process = std::hash<std::string>()(command + os::variable("RANK"));
   return recorder_.settings.rerun_folder + '/' + std::to_string(process) + '-' +
          std::to_string(context.number) + '-' + std::to_string(context.batches) + '-' +
          std::to_string(run);

@@ -80,7 +80,7 @@ std::string log_header(const Settings& settings) {
   JsonItems command, variables, layouts;
   for (const std::string& word : os::command_line()) command.add(quoted(word));
   for (const char* name : kKeptVariables) {
-    const std::string value = environment_text(name);
+    const std::string value = os::variable(name);
     if (!value.empty()) variables.add(name, quoted(value));
   }
   std::apply([&](auto... record) { (layouts.add(layout(record)), ...); }, Records{});

@@ -8,6 +8,7 @@
 #include "nvtx_names.hpp"
 #include "os.hpp"
 #include "recorder.hpp"
+#include "utf8.hpp"
 
 namespace gputime {
 namespace {

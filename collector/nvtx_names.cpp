@@ -6,7 +6,6 @@
 
 #include "os.hpp"
 #include "recorder.hpp"
-#include "utf8.hpp"
 
 namespace gputime {
 namespace {
@@ -27,15 +26,6 @@ Registry& registry() {
 }
 
 }  // namespace
-
-std::string to_utf8(const wchar_t* text) {
-  std::string bytes;
-  for (; text && *text; ++text) {
-    char letter[kMaxUtf8Bytes];
-    bytes.append(letter, write_utf8(letter, *text));
-  }
-  return bytes;
-}
 
 const std::string* register_string(std::string_view text) {
   const std::lock_guard lock(registry().mutex);

@@ -8,8 +8,6 @@
 
 namespace gputime {
 
-std::string to_utf8(const wchar_t* text);
-
 const std::string* register_string(std::string_view text);
 
 // One domain for each name, however many libraries create it. The empty name is the default.

@@ -1,4 +1,4 @@
-// Everything that the collector asks of the operating system.
+// Everything that the collector asks of the operating system. All text is UTF-8.
 #pragma once
 
 #include <cstdint>
@@ -8,6 +8,13 @@
 #include <vector>
 
 namespace gputime::os {
+
+extern const char kFolderSeparator;
+
+struct LibraryNames {
+  const char *cupti_prefix, *driver, *nvml, *beside_cupti[2];
+};
+extern const LibraryNames kLibraries;
 
 uint64_t now_ns();  // monotonic
 uint64_t unix_ns();
@@ -20,6 +27,7 @@ uint32_t truncated_thread_handle();
 std::string thread_name();
 std::string host_name();
 std::vector<std::string> command_line();
+std::string variable(const char* name);  // empty if it is not set
 
 // These return 0, or the system's error number.
 int make_folder(const std::string& path);
@@ -56,6 +64,9 @@ void* reserve_memory(size_t bytes);
 
 // The thread blocks every signal, so the program's handlers never run on it.
 void start_thread(const char* name, std::function<void()> body);
+
+// Handlers run last first, while the other threads are still alive.
+void at_exit(void (*handler)());
 
 void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)());
 

@@ -167,6 +167,7 @@ void PythonStacks::describe(ThreadState& thread, const Frame& frame, uint64_t pa
   if (seen.contains(frame.stack)) return;
   char text[2 * kMaxLetters * kMaxUtf8Bytes + 1];
   char* end = write_letters(text, letters_of(field(frame.code, layout_->code_file), *layout_));
+  std::replace(text, end, os::kFolderSeparator, '/');  // profiles have one kind of path
   const uint32_t file_bytes = end - text;
   end = write_letters(end, letters_of(field(frame.code, layout_->code_name), *layout_));
   const int line = line_at_(frame.code, frame.instruction_bytes);

@@ -1,7 +1,6 @@
 #include "recorder.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 #include <utility>
 
 #include "os.hpp"
@@ -50,7 +49,7 @@ ThreadState* Recorder::add_this_thread(const Settings* fallback) noexcept {
     static const os::ThreadExitHook exit_hook(end_this_thread);
     static std::once_flag hooks;
     std::call_once(hooks, [] {
-      std::atexit([] { reach_at_exit(Stage::kEnded); });
+      os::at_exit([] { reach_at_exit(Stage::kEnded); });
       // The child has none of our threads, and locks that they held stay held. So it abandons the
       // parent's recorder untouched, and makes its own if it ever has something to record.
       os::on_fork([] { creation_mutex.lock(); }, [] { creation_mutex.unlock(); },
@@ -84,7 +83,7 @@ void Recorder::end_this_thread(void* state) {
 void Recorder::attach(GpuSource& gpu) {
   gpu_ = &gpu;
   // Handlers run last first, so this one runs while CUPTI and the driver are still alive.
-  if (!std::exchange(watches_exit_, true)) std::atexit([] { reach_at_exit(Stage::kGpuEnded); });
+  if (!std::exchange(watches_exit_, true)) os::at_exit([] { reach_at_exit(Stage::kGpuEnded); });
 }
 
 void Recorder::begin_log(const Settings& target) {

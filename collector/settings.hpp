@@ -44,6 +44,4 @@ struct Settings {
   static Settings from_environment();
 };
 
-std::string environment_text(const char* name);
-
 }  // namespace gputime

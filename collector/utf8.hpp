@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 
 namespace gputime {
 
@@ -15,6 +16,19 @@ inline char* write_utf8(char* out, uint32_t letter) {
   *out++ = static_cast<char>(kLeads[following] | letter >> (6 * following));
   while (following--) *out++ = static_cast<char>(0x80 | (letter >> (6 * following) & 0x3f));
   return out;
+}
+
+// From UTF-32, or from the UTF-16 of Windows.
+inline std::string to_utf8(const wchar_t* text) {
+  std::string bytes;
+  for (; text && *text; ++text) {
+    uint32_t letter = *text;
+    if (letter >> 10 == 0xd800 >> 10 && uint32_t(text[1]) >> 10 == 0xdc00 >> 10)
+      letter = 0x10000 + ((letter & 0x3ff) << 10 | (*++text & 0x3ff));
+    char encoded[kMaxUtf8Bytes];
+    bytes.append(encoded, write_utf8(encoded, letter));
+  }
+  return bytes;
 }
 
 }  // namespace gputime

@@ -1,3 +1,5 @@
+#include "os.hpp"
+
 #include <dirent.h>
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -20,9 +22,12 @@
 #include <new>
 #include <thread>
 
-#include "os.hpp"
-
 namespace gputime::os {
+
+const char kFolderSeparator = '/';
+const LibraryNames kLibraries{
+    "libcupti", "libcuda.so.1", "libnvidia-ml.so.1", {"libnvperf_host.so", "libnvperf_target.so"}};
+
 namespace {
 
 constexpr uint64_t kSecond = 1'000'000'000;
@@ -101,6 +106,11 @@ std::vector<std::string> command_line() {
     words.emplace_back(line.c_str() + at);
   }
   return words;
+}
+
+std::string variable(const char* name) {
+  const char* const value = std::getenv(name);
+  return value ? value : "";
 }
 
 int make_folder(const std::string& path) { return mkdir(path.c_str(), 0777) == 0 ? 0 : errno; }
@@ -215,6 +225,8 @@ void start_thread(const char* name, std::function<void()> body) {
     body();
   }).detach();
 }
+
+void at_exit(void (*handler)()) { std::atexit(handler); }
 
 void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) {
   pthread_atfork(before, in_parent, in_child);
