@@ -109,7 +109,7 @@ def test_waiting_is_shown_as_the_same_time_and_not_counted_twice(make):
         "kernels": 346 * s,
         "shutdown": 13 * s,
     }
-    assert "The host waited 34.6 s for the GPU: that same time, not more." in flat(
+    assert "While the GPU was busy, the host spent 34.6 s waiting for it." in flat(
         " ".join(made.lines())
     )
 

@@ -114,6 +114,28 @@ def test_failures_come_first_and_the_text_shows_three(make):
     assert "At stake  What to fix (3 of 4)" in made.lines()
 
 
+def test_xlas_compiling_is_not_taken_for_a_slow_loader(make):
+    tuning = loop(10_000, *launched(0, 6, 106), times=50)
+    table, compiling = span(0, 499_000_000, "XlaCompile:#module=jit_step#")
+    steps = [
+        kernel(499_000_000 + 100_000 * step, 499_100_000 + 100_000 * step) for step in range(99)
+    ]
+    made = make([*tuning, (table, compiling | {"domain": "TSL"}), *steps])
+
+    assert {key: each["at_stake_ns"] for key, each in made.findings.items()} == {
+        "compilation": (499_000 - 6 - 50 * 100) * 1000
+    }
+    assert not any("XlaCompile" in line for line in made.lines())
+
+
+def test_host_work_between_small_copies_is_not_blamed_on_them(make):
+    rows = loop(400, call(0, 9, "cudaMemcpy", 1), copy(5, 7, 1024, correlation=1), kernel(7, 10))
+
+    assert {key: each["at_stake_ns"] for key, each in make(rows).findings.items()} == {
+        "idle_gaps": 199 * 390_000
+    }
+
+
 def test_a_starved_loop_names_the_lines_around_its_gaps(record):
     run = record.python("""
         import time, double_cuda as cuda

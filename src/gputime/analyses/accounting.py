@@ -6,7 +6,7 @@ from functools import cached_property
 
 from gputime.analyses.gaps import GapTotals, LongGap
 from gputime.analyses.intervals import Intervals
-from gputime.analyses.scope import Scope, overhead_spans, scope_of
+from gputime.analyses.scope import Scope, overhead_spans, scope_of, xla_compilations
 from gputime.analyses.steps import Steps, find_steps
 from gputime.analyses.timeline import NONE, CallKind, Calls, TimeSlice, Work, WorkKind, time_slices
 from gputime.profile.columns import LARGEST
@@ -58,8 +58,9 @@ class DeviceTime:
 
     @cached_property
     def working_ns(self) -> int:
-        """From the first GPU work to the last, without the pauses of the warm-up."""
-        return self.active_ns - sum(gap.ns for gap in self.gaps.long if not self.is_warm(gap))
+        """From the first GPU work to the last, without compiling and the pauses of the warm-up."""
+        pauses_ns = sum(gap.ns for gap in self.gaps.long if not self.is_warm(gap))
+        return self.active_ns - pauses_ns - self.gaps.compiling_ns
 
 
 def account_for(
@@ -84,8 +85,11 @@ def _account_for_process(number: int, process: Profile, scope: Scope) -> list[De
     )
     profiler = overhead_spans(process, "profiler")
     loading = overhead_spans(process, "JIT compilation", "module loading")
+    compiling = xla_compilations(process)
     ledgers = {
-        device: _Ledger(active, steps, process.has("calls"), GapTotals(profiler, loading))
+        device: _Ledger(
+            active, steps, process.has("calls"), GapTotals(profiler, loading, compiling)
+        )
         for device, active in scope.active.items()
     }
     for time_slice in time_slices(process):

@@ -12,7 +12,8 @@ from gputime.analyses.timeline import NONE, CallKind, Calls, Work
 from gputime.profile.columns import Numbers
 
 # A shorter gap is the cost of getting work to the GPU; in a longer one the host does something else.
-LONG_GAP_NS = 500_000
+_LONG_GAP_NS = 500_000
+_LONG_GAP_AT_A_COPY_NS = 100_000  # several times what a small copy costs
 _LAUNCH_LATENCY_NS = 3_000
 _LONG_GAPS_KEPT = 20_000
 
@@ -39,17 +40,21 @@ class Tally:
 
 
 class GapTotals:
-    def __init__(self, profiler: Intervals, loading: Intervals) -> None:
+    def __init__(self, profiler: Intervals, loading: Intervals, compiling: Intervals) -> None:
         self.launching = Tally()
         self.synchronising = Tally()
         self.copying = Tally()
         self.allocating = Tally()
         self.long: list[LongGap] = []
-        self.compute_ns = self.allocating_ns = 0
+        self.compute_ns = self.allocating_ns = self.compiling_ns = 0
         self._profiler = profiler
         self._loading = loading
+        self.compiling = compiling
 
     def add(self, gaps: Intervals, work: Work, calls: Calls, compute: Intervals) -> None:
+        if len(self.compiling):
+            self.compiling_ns += self.compiling.time_in(gaps)
+            gaps = gaps.without(self.compiling)
         if len(gaps):
             self._classify(gaps, work, calls, compute)
         self.compute_ns += compute.total
@@ -63,40 +68,42 @@ class GapTotals:
         explained = Intervals.joined(self._profiler, self._loading, allocations.union, loads.union)
         ns = gaps.ends - gaps.starts - _time_in_gaps(explained, gaps)
 
-        is_short = ns < LONG_GAP_NS
-        long = Intervals(gaps.starts[~is_short], gaps.ends[~is_short])
-        ns[~is_short] = np.minimum(
-            ns[~is_short], long.ends - long.starts - calls.union.time_in_each(long)
+        is_short = ns < _LONG_GAP_NS
+        host_ns = ns.copy()
+        wide = np.flatnonzero(ns >= _LONG_GAP_AT_A_COPY_NS)
+        spans = Intervals(gaps.starts[wide], gaps.ends[wide])
+        host_ns[wide] = np.minimum(
+            ns[wide], spans.ends - spans.starts - calls.union.time_in_each(spans)
         )
+        is_long = host_ns >= _LONG_GAP_NS
         if not len(calls) or not len(work):
             unknown = np.full(len(gaps), NONE)
-            return self._keep_long(gaps, ns, ~is_short, unknown, unknown, compute)
+            return self._keep_long(gaps, host_ns, is_long, unknown, unknown, compute)
         following = np.minimum(np.searchsorted(work.starts, gaps.ends), len(work) - 1)
         launch = rows_with(calls.correlations, work.correlations[following])
         is_late = (launch != NONE) & (calls.ends[launch] + _LAUNCH_LATENCY_NS >= gaps.starts)
 
         unexplained = is_short & is_late
-        for tally, kind in ((self.synchronising, CallKind.WAIT), (self.copying, CallKind.COPY)):
-            blockers = np.flatnonzero(calls.kinds == kind)
-            # The gap in which each of these calls returned.
-            gap = np.minimum(np.searchsorted(gaps.ends, calls.ends[blockers]), len(gaps) - 1)
-            is_inside = (gaps.starts[gap] <= calls.ends[blockers]) & (
-                calls.ends[blockers] <= gaps.ends[gap]
-            )
-            gap, first = np.unique(gap[is_inside], return_index=True)
-            counts = unexplained[gap]
-            tally.add(ns[gap[counts]], calls.stacks[blockers[is_inside][first[counts]]])
-            unexplained[gap] = False
-        kinds = calls.kinds[launch]
-        for tally, kind in ((self.copying, CallKind.COPY), (self.launching, CallKind.LAUNCH)):
-            chosen = unexplained & (kinds == kind)
-            tally.add(ns[chosen], calls.stacks[launch[chosen]])
+        gap, waits = _returns(gaps, calls, CallKind.WAIT, unexplained)
+        self.synchronising.add(ns[gap], calls.stacks[waits])
+        unexplained[gap] = False
 
-        if not is_short.all():
+        kinds = calls.kinds[launch]
+        copiers = np.where(unexplained & (kinds == CallKind.COPY), launch, NONE)
+        gap, copies = _returns(gaps, calls, CallKind.COPY, unexplained)
+        copiers[gap] = copies
+        at_a_copy = copiers != NONE
+        is_long |= at_a_copy & (host_ns >= _LONG_GAP_AT_A_COPY_NS)
+        chosen = at_a_copy & ~is_long
+        self.copying.add(ns[chosen], calls.stacks[copiers[chosen]])
+        chosen = unexplained & ~at_a_copy & (kinds == CallKind.LAUNCH)
+        self.launching.add(ns[chosen], calls.stacks[launch[chosen]])
+
+        if is_long.any():
             before = rows_with(calls.correlations, work.correlations[np.maximum(following - 1, 0)])
             stacks = [np.where(each == NONE, NONE, calls.stacks[each]) for each in (before, launch)]
             was_queued = (launch != NONE) & ~is_late
-            self._keep_long(gaps, ns, ~is_short & ~was_queued, stacks[0], stacks[1], compute)
+            self._keep_long(gaps, host_ns, is_long & ~was_queued, stacks[0], stacks[1], compute)
         return None
 
     def _keep_long(
@@ -108,7 +115,6 @@ class GapTotals:
         after: Numbers,
         compute: Intervals,
     ) -> None:
-        chosen = chosen & (ns >= LONG_GAP_NS)
         starts = gaps.starts[chosen]
         since_ever = Intervals(
             np.full_like(starts, compute.starts[0] if len(compute) else 0), starts
@@ -118,6 +124,18 @@ class GapTotals:
         self.long += map(LongGap._make, zip(*(each.tolist() for each in columns), strict=True))
         if len(self.long) > 2 * _LONG_GAPS_KEPT:
             self.long = sorted(self.long)[-_LONG_GAPS_KEPT:]
+
+
+def _returns(
+    gaps: Intervals, calls: Calls, kind: CallKind, among: Numbers
+) -> tuple[Numbers, Numbers]:
+    """Those of these gaps in which a call of this kind returned, and the first such call in each."""
+    rows = np.flatnonzero(calls.kinds == kind)
+    ends = calls.ends[rows]
+    gap = np.minimum(np.searchsorted(gaps.ends, ends), len(gaps) - 1)
+    is_inside = among[gap] & (gaps.starts[gap] <= ends) & (ends <= gaps.ends[gap])
+    gap, first = np.unique(gap[is_inside], return_index=True)
+    return gap, rows[is_inside][first]
 
 
 def _time_in_gaps(spans: Intervals, gaps: Intervals) -> Numbers:

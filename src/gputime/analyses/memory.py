@@ -89,7 +89,7 @@ def _of_process(number: int, process: Profile, sources: SourceMap) -> list[Memor
         """
     )
     state = process.processes[number].state
-    cache = state.notes.get("memory_cache") or _cache_by_kernels(process)
+    cache = state.notes.get("memory_cache") or _cache_by_records(process)
     is_whole = state.ended and not (process.is_windowed or process.conditions.get("allocations"))
     knows_leaks = is_whole and not cache and "full_at_ns" not in state.notes
 
@@ -120,7 +120,10 @@ def _of_process(number: int, process: Profile, sources: SourceMap) -> list[Memor
     return uses
 
 
-def _cache_by_kernels(process: Profile) -> str | None:
+def _cache_by_records(process: Profile) -> str | None:
+    # JAX starts CUDA before it loads the library by which the collector would know it.
+    if process.has("ranges") and process.rows("FROM ranges WHERE domain = 'TSL' LIMIT 1"):
+        return "XLA"
     if process.launches:  # the collector would have said
         return None
     tests = (

@@ -51,6 +51,17 @@ def overhead_spans(process: Profile, *names: str) -> Intervals:
     return Intervals.union_of(spans["start_ns"], spans["end_ns"])
 
 
+def xla_compilations(process: Profile) -> Intervals:
+    """XLA, under JAX and TensorFlow, marks them itself. They hold the trial runs of its autotuner."""
+    if not process.has("ranges"):
+        return Intervals.of([])
+    spans = process.arrays(
+        "SELECT start_ns, end_ns FROM ranges "
+        "WHERE domain = 'TSL' AND name LIKE 'XlaCompile:%' AND end_ns NOT NULL"
+    )
+    return Intervals.union_of(spans["start_ns"], spans["end_ns"])
+
+
 def _life(process: Profile) -> list[int]:
     (state,) = (each.state for each in process.processes.values())
     # The launcher also sees the driver's teardown, which comes after the log's end.

@@ -5,9 +5,26 @@ from collections.abc import Iterator
 from gputime.analyses.findings.finding import Finding, Subject, at
 from gputime.analyses.intervals import Intervals
 from gputime.analyses.scope import overhead_spans
+from gputime.units import counted
 
 _SMALLEST_SHARE = 0.15  # of the whole wall time, since some loading belongs to every start-up
 _SMALLEST_NS = 100_000_000
+
+
+def compilation(subject: Subject) -> Iterator[Finding]:
+    gaps = subject.time.gaps
+    if _is_much(subject, gaps.compiling_ns):
+        yield Finding(
+            "compilation",
+            f"The GPU waited while XLA compiled {counted(len(gaps.compiling), 'function')}.",
+            "Set JAX_COMPILATION_CACHE_DIR to keep them for the next run. Each new shape compiles again.",
+            gaps.compiling_ns,
+            None,
+            {
+                "compilations": len(gaps.compiling),
+                "longest_start_ns": _longest_start(gaps.compiling),
+            },
+        )
 
 
 def loading(subject: Subject) -> Iterator[Finding]:
@@ -20,7 +37,7 @@ def loading(subject: Subject) -> Iterator[Finding]:
     compiling = overhead_spans(process, "JIT compilation")
     inside = overhead_spans(process, "JIT compilation", "module loading")
     spans = Intervals.joined(Intervals.of((start, end) for start, end, _ in calls), inside)
-    if spans.total < max(_SMALLEST_NS, _SMALLEST_SHARE * subject.time.account.wall_ns):
+    if not _is_much(subject, spans.total):
         return
     place = subject.place_of(
         {
@@ -42,3 +59,11 @@ def loading(subject: Subject) -> Iterator[Finding]:
         place,
         {"loads": len(spans), "jit_ns": compiling.total},
     )
+
+
+def _is_much(subject: Subject, ns: int) -> bool:
+    return ns >= max(_SMALLEST_NS, _SMALLEST_SHARE * subject.time.account.wall_ns)
+
+
+def _longest_start(spans: Intervals) -> int:
+    return int(spans.starts[(spans.ends - spans.starts).argmax()])

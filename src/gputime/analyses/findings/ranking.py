@@ -9,7 +9,7 @@ from gputime.analyses.findings.copies import copy_findings
 from gputime.analyses.findings.failures import failed_calls
 from gputime.analyses.findings.finding import Finding, Subject
 from gputime.analyses.findings.kernels import kernel_findings
-from gputime.analyses.findings.loading import loading
+from gputime.analyses.findings.loading import compilation, loading
 from gputime.analyses.findings.page_faults import page_faults
 from gputime.analyses.source_lines import SourceMap
 from gputime.profile.profile import Profile
@@ -21,6 +21,7 @@ _ABOUT_IDLENESS: tuple[_Rule, ...] = (
     idle.allocation_in_loop,
     idle.idle_gaps,
     loading,
+    compilation,
 )
 _ABOUT_WORK: tuple[_Rule, ...] = (copy_findings, kernel_findings, page_faults)
 _KEEP_ON_DEVICE = "Keep the arrays on the GPU, with a data region around the loop."
