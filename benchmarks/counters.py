@@ -5,7 +5,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from benchmarks.tools import GPUTIME, capture_of, compile_cuda, spread
+from benchmarks.tools import GPUTIME, capture_of, compile_cuda, find_nsys, nsys_profile, spread
 
 LAUNCHES = 2000
 ONE_PASS = "dram__bytes_read.sum,dram__bytes_write.sum,gpu__time_duration.sum"
@@ -28,6 +28,8 @@ def one_pass(folder: Path, rounds: int) -> None:
 
 def sampling(folder: Path, rounds: int) -> None:
     tools = {"gputime": _gputime(folder), "gputime --sample-gpu": _gputime(folder, "--sample-gpu")}
+    if nsys := find_nsys():
+        tools["nsys"] = [*nsys_profile(nsys, folder / "saxpy-nsys"), "--force-overwrite=true"]
     _compare(folder, tools | {"bare": []}, rounds)
 
 

@@ -17,6 +17,7 @@ from statistics import median
 from benchmarks.tools import (
     GPUTIME,
     WORKLOADS,
+    bare_cupti,
     capture_of,
     compile_cuda,
     find_nsys,
@@ -47,6 +48,7 @@ def tools_for(workload: str) -> dict[str, Tool]:
     tools = {"bare": Tool(), "gputime": gputime_with()}
     if workload == "empty":
         tools["gputime --calls none"] = gputime_with("--calls", "none")
+        tools["bare CUPTI"] = Tool(lambda output: bare_cupti(output.parent))
     if nsys := find_nsys():
         tools["nsys"] = Tool(lambda output: nsys_profile(nsys, output))
     if workload == "training":

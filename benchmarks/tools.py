@@ -1,11 +1,16 @@
 """What the benchmarks share: finding the peers, building workloads, and printing figures."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 from statistics import median, quantiles
+
+from gputime.system.choice import choose_cupti
+from gputime.system.places import Machine
 
 GPUTIME = [sys.executable, "-m", "gputime"]
 WORKLOADS = Path(__file__).parent / "workloads"
@@ -20,12 +25,27 @@ def nsys_profile(nsys: str, output: Path) -> list[str]:
     return [nsys, "profile", "-t", "cuda,nvtx", "-s", "none", "--cpuctxsw=none", "-o", str(output)]
 
 
-def compile_cuda(name: str, folder: Path) -> Path:
+def compile_cuda(name: str, folder: Path, *flags: str) -> Path:
     program = folder / name
     if not program.exists():
-        source = WORKLOADS / f"{name}.cu"
-        subprocess.run(["nvcc", "-O2", "-arch=native", "-o", program, source, "-ldl"], check=True)
+        (source,) = WORKLOADS.glob(f"{name}.c*")
+        subprocess.run(
+            ["nvcc", "-O2", "-arch=native", "-o", program, source, "-ldl", *flags], check=True
+        )
     return program
+
+
+def bare_cupti(folder: Path) -> list[str]:
+    """A prefix that traces with the CUPTI that gputime would choose, and keeps nothing."""
+    cupti = _chosen_cupti()
+    flags = ("-shared", "-Xcompiler=-fPIC", "-cudart=none", f"-I{cupti.parents[1]}/include")
+    library = compile_cuda("bare_cupti", folder, *flags)
+    return ["env", f"BARE_CUPTI={cupti}", f"CUDA_INJECTION64_PATH={library}"]
+
+
+@cache
+def _chosen_cupti() -> Path:
+    return choose_cupti(Machine(os.environ), None, None).path
 
 
 def capture_of(profile: Path) -> dict:

@@ -1,6 +1,7 @@
 // Usage: loops WORKLOAD REQUESTS ANSWERS   runs a round for each line of REQUESTS
 //        loops once LAUNCHES               prints the clock at its start and at its end
 #include <nvtx3/nvToolsExt.h>
+#include <sched.h>
 
 #include <chrono>
 #include <cstdio>
@@ -37,6 +38,14 @@ int run_round(const std::string& workload, int launches = 20'000) {
   return launches;
 }
 
+// Cores differ by more than the profilers do, so every copy launches from the same one.
+void stay_on_last_core() {
+  cpu_set_t cores;
+  sched_getaffinity(0, sizeof cores, &cores);
+  for (int core = 0; CPU_COUNT(&cores) > 1; ++core) CPU_CLR(core, &cores);
+  sched_setaffinity(0, sizeof cores, &cores);
+}
+
 int main(int, char** arguments) {
   const std::string workload = arguments[1];
   if (workload == "once") {
@@ -52,6 +61,7 @@ int main(int, char** arguments) {
     const long long start = now_ns();
     const int operations = run_round(workload);
     answers << double(now_ns() - start) / operations << ' ' << operations << std::endl;
+    stay_on_last_core();  // not before, or the profilers' own threads would stay there too
   }
   return cudaGetLastError();
 }
