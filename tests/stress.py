@@ -16,7 +16,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from gputime.analyses.capture.verdict import judge_capture
-from gputime.analyses.launches import total_launches
 from gputime.profile.folder import read_launches
 from gputime.sources.opening import open_profile
 from tests.building import DOUBLE, TESTS, build, build_double, cxx_flags
@@ -64,7 +63,7 @@ def _kill(whom, launcher, path):
 
 def _check(path):
     with open_profile(path) as profile:
-        capture = judge_capture(profile, total_launches(profile))
+        capture = judge_capture(profile)
         kernels, distinct, highest, invented = profile.row("""
             SELECT count(*), count(DISTINCT grid_x), coalesce(max(grid_x), 0),
                    count(*) FILTER (name <> 'numbered' OR end_ns - start_ns <> 1000 + grid_x % 1000)

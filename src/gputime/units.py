@@ -1,6 +1,9 @@
 """Quantities as people write them."""
 
 import re
+import shlex
+import subprocess
+import sys
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
@@ -88,3 +91,8 @@ def _scaled(value: float, units: Sequence[str]) -> str:
             break
     decimals = (abs(value) < 9.995) + (abs(value) < 99.95)
     return f"{value:,.{decimals}f} {unit}"
+
+
+def shell_line(words: Sequence[str]) -> str:
+    """As it would be typed on this system."""
+    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)

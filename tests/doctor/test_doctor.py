@@ -45,7 +45,7 @@ def test_the_self_test_passes_and_forbidden_counters_and_legacy_apis_do_not_stop
         ({"DOUBLE_INIT_RESULT": "100"}, "Found: cuInit failed with CUDA_ERROR_NO_DEVICE"),
         ({"DOUBLE_CUPTI_REFUSES": "1"}, "Found: kernels 0, copies 0, ranges 1"),
         ({"CUDA_VISIBLE_DEVICES": ""}, "hides every GPU"),
-        ({"CUDA_INJECTION64_PATH": "/tool.so"}, "env -u CUDA_INJECTION64_PATH"),
+        ({"CUDA_INJECTION64_PATH": "/tool.so"}, "unset CUDA_INJECTION64_PATH"),
     ],
 )
 def test_a_failure_has_what_was_found_what_is_needed_and_the_fix(record, variables, found):

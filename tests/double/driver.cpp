@@ -1,6 +1,5 @@
 #include "driver.hpp"
 
-#include <dlfcn.h>
 #include <pthread.h>
 
 #include <atomic>
@@ -12,6 +11,7 @@
 #include <thread>
 
 #include "cupti_state.hpp"
+#include "loading.hpp"
 
 namespace {
 
@@ -113,10 +113,10 @@ CUresult cuDriverGetVersion(int* version) {
 void double_init() {
   static std::once_flag once;
   std::call_once(once, [] {
-    const char* path = getenv("CUDA_INJECTION64_PATH");
-    if (path) reinterpret_cast<int (*)()>(dlsym(dlopen(path, RTLD_NOW), "InitializeInjection"))();
+    void* const inject = fake::find_injection();
+    if (inject) reinterpret_cast<int (*)()>(inject)();
     fake::finish_init();
-    if (!path) return;
+    if (!inject) return;
     report_device();
     for (int query = 0; query < 100; ++query) {
       double_call("cuGetProcAddress", nullptr, query % 10 ? 0 : CUDA_ERROR_NOT_FOUND, 0);

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from gputime.system.platform_names import NVML
 from gputime.system.probe import GpusAnswer, Probe
 from tests.building import BUILD, build
 from tests.running import Recorder, clean_environment
@@ -23,7 +24,7 @@ def needs(module):
 
 @cache
 def _missing():
-    if not Probe(GpusAnswer, clean_environment(), "gpus").answer().gpus:
+    if not Probe(GpusAnswer, clean_environment(), "gpus", NVML).answer().gpus:
         return "no NVIDIA GPU"
     return None if shutil.which("nvcc") else "no nvcc"
 

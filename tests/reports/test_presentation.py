@@ -170,3 +170,15 @@ def test_durations_are_read_exactly():
         9 * 10**10,
         7000,
     ]
+
+
+def test_vendor_kernels_are_told_apart_by_the_words_that_differ():
+    names = [
+        f"sm90_xmma_gemm_f32f32_tf32f32_f32_{layout}_n_tilesize{tile}_warpgroupsize1x1x1_cublas"
+        for layout in ("nn", "tn")
+        for tile in ("128x128x32", "128x256x32")
+    ]
+
+    assert [each.partition(" ")[2] for each in short_names(names, 41).values()] == [
+        "[nn 128x128x32]", "[nn 128x256x32]", "[tn 128x128x32]", "[tn 128x256x32]",
+    ]  # fmt: skip

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from math import sqrt
 
 from gputime.analyses.capture.verdict import judge_capture
-from gputime.analyses.launches import total_launches
 from gputime.analyses.summaries import statistics
 from gputime.profile.database import literal
 from gputime.profile.metadata import Problem
@@ -146,5 +145,5 @@ def _compared(profile: Profile, kernels: dict[str | None, Side]) -> Compared:
         profile.name,
         kernels=sum(side.calls for side in kernels.values()),
         total_ns=sum(side.total_ns for side in kernels.values()),
-        problems=judge_capture(profile, total_launches(profile)).problems,
+        problems=judge_capture(profile).problems,
     )

@@ -103,7 +103,7 @@ def build_report(whole: Profile, options: ReportOptions) -> Report:
         launches = total_launches(profile)
         gpu, calls = summarise_gpu(profile), summarise_calls(profile, options.unfold)
         ranges = summarise_ranges(profile, launches.gpu_ns_by_range)
-        capture = judge_capture(whole, total_launches(whole))
+        capture = judge_capture(whole)
         memory, unified = memory_use(unbroken, sources), unified_memory(unbroken, sources)
         accounts, findings, ranks = explanation.result()
     return Report(

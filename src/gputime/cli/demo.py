@@ -1,8 +1,11 @@
+import os
+import shutil
 import sys
 from pathlib import Path
 
 import click
 
+from gputime.cli.options import PATH
 from gputime.errors import GputimeError
 from gputime.recording.request import Request
 
@@ -10,20 +13,24 @@ _DEMO = Path(__file__).parents[1] / "demo"
 
 
 @click.command("demo")
-def command() -> None:
+@click.option("-o", "--output", type=PATH, help="Save the profile here, also with no GPU.")
+def command(output: Path | None) -> None:
     """Profile a bundled workload; with no GPU, show a recording of it.
 
     \b
-    Example:
+    Examples:
       gputime demo
+      gputime demo -o demo.gputime
     """
     from gputime.cli.run import record_and_report
 
     if reason := _why_not_live():
+        if output:
+            _save_recording(output)
         _show_recording(reason)
     else:
         program = [sys.executable, str(_DEMO / "demo.py")]
-        record_and_report(Request(program), sys.stdout)
+        record_and_report(Request(program, output=output), sys.stdout)
 
 
 def _why_not_live() -> str | None:
@@ -39,6 +46,13 @@ def _why_not_live() -> str | None:
     if not choice.gpus.gpus:
         return "There is no NVIDIA GPU here."
     return choice.problem.message if choice.problem else None
+
+
+def _save_recording(output: Path) -> None:
+    if os.path.lexists(output):
+        raise GputimeError(f"{output} exists, and is never overwritten.", "Choose another name.")
+    output.mkdir()
+    shutil.unpack_archive(_DEMO / "recording.zip", output)
 
 
 def _show_recording(reason: str) -> None:

@@ -61,7 +61,9 @@ def gputime() -> None:
 def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            # Redirected on Windows, a stream would have a code page that lacks most letters.
+            encoding = "utf-8" if sys.platform == "win32" and stream is sys.stdout else None
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
     arguments = sys.argv[1:]
     if arguments and arguments[0] not in (*COMMANDS, *_OWN_OPTIONS):
         arguments.insert(0, "run")

@@ -12,6 +12,7 @@ from gputime.cli.options import PATH, SIZE, TIME
 from gputime.errors import GputimeError, LaunchError
 from gputime.profile.metadata import RecordingOptions
 from gputime.recording.request import Request
+from gputime.system.platform_names import IS_WINDOWS
 from gputime.units import format_time
 
 _NUMBER = click.IntRange(0, 2**62)
@@ -126,6 +127,10 @@ def command(
         raise click.UsageError(
             "Kernels are tied to ranges through their calls, so drop --calls none."
         )
+    if stacks == "native" and IS_WINDOWS:
+        raise click.UsageError(
+            "--stacks native needs Linux. Python's lines are recorded without it."
+        )
     first, last = _launch_numbers(metrics_launches)
     options = RecordingOptions(
         calls=calls,
@@ -164,9 +169,6 @@ def _launch_numbers(text: str | None) -> tuple[int, int]:
 
 
 def record_and_report(request: Request, stream: TextIO) -> NoReturn:
-    from gputime.recording.environment import find_collector
-
-    find_collector()  # before the imports below, which need a POSIX system
     from gputime.recording.gathering import wait_for_turn_to_report
     from gputime.recording.launcher import record
     from gputime.recording.program import end_as
@@ -185,14 +187,17 @@ def record_and_report(request: Request, stream: TextIO) -> NoReturn:
                     "The program was not affected. Record to a place that stays, with -o PATH.",
                 )
             if wait_for_turn_to_report(recording.path, recording.launch):
-                _print_report(recording.path, stream)
+                _print_report(recording.path, request.options, stream)
         except Exception as error:
             cause = error if isinstance(error, GputimeError) else f"{error!r}."
             print(f"gputime: Cannot report on {recording.path}: {cause}", file=sys.stderr)
+    for each in (sys.stdout, sys.stderr):
+        with suppress(OSError, ValueError, AttributeError):
+            each.flush()
     end_as(recording.status)
 
 
-def _print_report(path: Path, stream: TextIO) -> None:
+def _print_report(path: Path, recorded: RecordingOptions, stream: TextIO) -> None:
     from gputime.analyses.report import ReportOptions, build_report
     from gputime.reports.terminal import width_of, write_lines
     from gputime.reports.text import TextOptions, report_lines
@@ -200,7 +205,10 @@ def _print_report(path: Path, stream: TextIO) -> None:
 
     with open_profile(path) as profile:
         report = build_report(profile, ReportOptions())
-        options = TextOptions(width_of(stream), just_recorded=True)
+        may_add_stacks = recorded.stacks == "python" and not IS_WINDOWS
+        options = TextOptions(
+            width_of(stream), just_recorded=True, offers_native_stacks=may_add_stacks
+        )
         write_lines(report_lines(report, options), stream)
 
 

@@ -7,6 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from gputime.system.platform_names import BESIDE_CUPTI, DRIVER
+
 _RANGE_PROFILER, _PM_SAMPLING = 0, 1
 _USUAL_ENDINGS = (".sum", ".ratio", ".avg.pct_of_peak_sustained_elapsed")  # by type of metric
 
@@ -23,7 +25,7 @@ class Properties(NamedTuple):
 class Cupti:
     def __init__(self, path: Path) -> None:
         # CUPTI opens these by bare name, and could get another release's.
-        for sibling in ("libnvperf_host.so", "libnvperf_target.so"):
+        for sibling in BESIDE_CUPTI:
             with suppress(OSError):
                 ctypes.CDLL(str(path.with_name(sibling)))
         self.library = ctypes.CDLL(str(path))
@@ -51,7 +53,7 @@ class Cupti:
         return _texts(names, count)
 
     def first_gpus_chip(self) -> str:
-        if result := ctypes.CDLL("libcuda.so.1").cuInit(0):
+        if result := ctypes.CDLL(DRIVER).cuInit(0):
             raise CuptiFailure(f"cuInit gave error {result}")
         self.call("cuptiProfilerInitialize")
         return _text(self.call("cuptiDeviceGetChipName", 0, 0)[1])

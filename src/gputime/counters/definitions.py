@@ -96,7 +96,7 @@ RESPELLINGS = (
 
 @cache
 def legacy_metrics() -> dict[str, Metric]:
-    lines = Path(__file__).with_name("legacy.tsv").read_text().splitlines()
+    lines = Path(__file__).with_name("legacy.tsv").read_text("utf-8").splitlines()
     metrics = (Metric(*line.split("\t")) for line in lines if not line.startswith("#"))
     return {each.name: each for each in metrics}
 

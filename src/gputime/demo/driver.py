@@ -5,13 +5,14 @@ from ctypes import Array, byref, c_char, c_size_t, c_uint32, c_uint64, c_void_p
 from pathlib import Path
 
 from gputime.cuda.ids import error_name
+from gputime.system.platform_names import DRIVER
 
 _THREADS = 256
 
 
 class Gpu:
     def __init__(self) -> None:
-        self._cuda = ctypes.CDLL("libcuda.so.1")
+        self._cuda = ctypes.CDLL(DRIVER)
         self.context, self._module = c_void_p(), c_void_p()
         self._call("cuInit", 0)
         self._call("cuDevicePrimaryCtxRetain", byref(self.context), 0)

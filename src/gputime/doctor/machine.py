@@ -6,12 +6,13 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from gputime.counters.failures import PERMISSION_FIX, WSL_PERMISSION_FIX
+from gputime.counters.failures import permission_fix
 from gputime.doctor.check import Check
 from gputime.system import conflicts
 from gputime.system.choice import Choice
 from gputime.system.compatibility import OLDEST_CUPTI, cuda_release, dotted
 from gputime.system.places import Machine, under
+from gputime.system.platform_names import DRIVER, unset_command
 
 _CAP_SYS_ADMIN, _CAP_PERFMON = 21, 38
 _CONTAINER_FILES = {
@@ -34,7 +35,7 @@ def driver_checks(choice: Choice) -> Iterator[Check]:
             problem,
             "failure",
             found,
-            f"the driver's libcuda.so.1, for CUDA {OLDEST_CUPTI[0]}.0 or later",
+            f"the driver's {DRIVER}, for CUDA {OLDEST_CUPTI[0]}.0 or later",
         )
         return
     release = f" {choice.gpus.release}" if choice.gpus.release else ""
@@ -50,9 +51,7 @@ def driver_checks(choice: Choice) -> Iterator[Check]:
                 "MIG is on: tracing works, and counters shared between instances do not.",
             )
     if problem:
-        found = (
-            f"{len(choice.verdicts)} copies, none suitable" if choice.verdicts else "no libcupti"
-        )
+        found = f"{len(choice.verdicts)} copies, none suitable" if choice.verdicts else "no CUPTI"
         yield Check.of(
             problem,
             "failure",
@@ -79,7 +78,7 @@ def surroundings_checks(machine: Machine, choice: Choice) -> Iterator[Check]:
         )
     if environment.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
         found = repr(environment["CUDA_VISIBLE_DEVICES"])
-        fix = "Run `unset CUDA_VISIBLE_DEVICES`."
+        fix = f"Run `{unset_command('CUDA_VISIBLE_DEVICES')}`."
         yield Check(
             "gpus_hidden",
             "failure",
@@ -131,11 +130,7 @@ def counter_checks(machine: Machine) -> Iterator[Check]:
 
 
 def counters_forbidden(machine: Machine, found: str) -> Check:
-    fix = (
-        WSL_PERMISSION_FIX
-        if "microsoft" in _text(machine, "proc/version").lower()
-        else PERMISSION_FIX
-    )
+    fix = permission_fix(is_wsl="microsoft" in _text(machine, "proc/version").lower())
     message = (
         "Hardware counters are for administrators only (ERR_NVGPUCTRPERM). Tracing is not affected."
     )

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from gputime.doctor.live import run_trial
 from gputime.system.places import Machine
+from gputime.system.platform_names import IS_WINDOWS, LIBRARY_PATH
 
 
 def variables_for(cupti: Path, machine: Machine) -> dict[str, str]:
-    folders = dict.fromkeys([cupti.parent, *machine.folders("LD_LIBRARY_PATH")])
+    folders = dict.fromkeys([cupti.parent, *machine.folders(LIBRARY_PATH)])
     return {
-        "LD_LIBRARY_PATH": os.pathsep.join(map(str, folders)),
+        LIBRARY_PATH: os.pathsep.join(map(str, folders)),
         "NVTX_INJECTION64_PATH": str(cupti),
     }
 
@@ -25,7 +26,7 @@ def try_route(cupti: Path, machine: Machine) -> str:
 
 
 def users_shell(machine: Machine) -> str:
-    name = Path(machine.environment.get("SHELL", "")).name
+    name = Path(machine.environment.get("SHELL", "pwsh" if IS_WINDOWS else "")).name
     return "csh" if name.endswith("csh") else "powershell" if name == "pwsh" else "sh"
 
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gputime.doctor.check import Check
-from gputime.doctor.elf import linkage
-from gputime.system.places import Machine, interpreter_of, loader_folders, places, under
+from gputime.doctor.loader import libraries_of
+from gputime.system.places import Machine, interpreter_of, places
+from gputime.system.platform_names import DRIVER, IS_WINDOWS
 
 _CUDA_LIBRARY = re.compile(
-    r"lib(cu(da|pti|blas|dnn|fft|rand|solver|sparse|tensor|file)|nv|nccl|npp|acc(cuda|dev))"
+    r"(lib)?(cu(da|pti|blas|dnn|fft|rand|solver|sparse|tensor|file)|nv|nccl|npp|acc(cuda|dev))"
 )
-_DEFAULT_FOLDERS = ("lib64", "usr/lib64", "lib", "usr/lib")
 
 
 def program_checks(program: Path, machine: Machine) -> Iterator[Check]:
@@ -22,7 +22,7 @@ def program_checks(program: Path, machine: Machine) -> Iterator[Check]:
         )
         yield Check("program", "info", message)
         return
-    if not linkage(program):
+    if (every := libraries_of(program, machine)) is None:
         yield Check(
             "program",
             "info",
@@ -30,9 +30,7 @@ def program_checks(program: Path, machine: Machine) -> Iterator[Check]:
         )
         return
     libraries = {
-        name: path
-        for name, path in _resolve(program, machine).items()
-        if not path or _CUDA_LIBRARY.match(name)
+        name: path for name, path in every.items() if not path or _CUDA_LIBRARY.match(name)
     }
     for name, path in libraries.items():
         if path and path.resolve().parent.name != "stubs":
@@ -44,33 +42,17 @@ def program_checks(program: Path, machine: Machine) -> Iterator[Check]:
         yield Check("program", "ok", message)
 
 
-def _resolve(program: Path, machine: Machine) -> dict[str, Path | None]:
-    """Follows the loader's order, through the libraries' own needs too."""
-    system = [*loader_folders(machine), *under([machine.root], *_DEFAULT_FOLDERS)]
-    found: dict[str, Path | None] = {}
-    waiting: list[tuple[Path, list[Path]]] = [(program, [])]
-    for binary, inherited in waiting:
-        if not (links := linkage(binary)):
-            continue
-        rpath = [] if links.runpath else [*links.rpath, *inherited]
-        folders = [*rpath, *machine.folders("LD_LIBRARY_PATH"), *links.runpath, *system]
-        for name in links.needed:
-            if name not in found:
-                found[name] = path = next(
-                    (each / name for each in folders if (each / name).is_file()), None
-                )
-                waiting += [(path, rpath)] if path else []
-    return found
-
-
 def _not_found(program: Path, name: str, stub: Path | None, machine: Machine) -> Check:
     copies = (place.folder / name for place in places(machine, program))
     copy = next((each for each in copies if each.is_file() and each.parent.name != "stubs"), None)
     if stub:
         fix = f"Take {stub.parent} out of LD_LIBRARY_PATH, or out of the program's rpath."
+    elif copy and IS_WINDOWS:
+        folder = str(copy.parent).replace("'", "''")
+        fix = f"In PowerShell, run `$env:PATH = '{folder};' + $env:PATH`."
     elif copy:
         fix = f"Run `export LD_LIBRARY_PATH={shlex.quote(str(copy.parent))}${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}`."
-    elif name.startswith("libcuda.so"):
+    elif name in (DRIVER, "libcuda.so"):
         fix = "Install the NVIDIA driver."
     else:
         fix = f"Install the release that has {name}, or rebuild against the one that is here."

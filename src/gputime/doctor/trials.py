@@ -60,7 +60,8 @@ def apis(path: str) -> None:
 
 def nvtx_route(soname: str) -> None:
     """As someone's own tool would: CUPTI by its bare name, and NVTX through CUPTI's callbacks."""
-    cupti, subscriber, seen = ctypes.CDLL(soname), c_void_p(), []
+    cupti = ctypes.CDLL(soname, winmode=0)  # Python's own mode would not search PATH
+    subscriber, seen = c_void_p(), []
     callback = ctypes.CFUNCTYPE(None, c_void_p, ctypes.c_int)(lambda _, domain: seen.append(domain))
     result = cupti.cuptiSubscribe(byref(subscriber), callback, None)
     result = result or cupti.cuptiEnableDomain(1, subscriber, _NVTX_DOMAIN)

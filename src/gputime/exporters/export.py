@@ -65,7 +65,7 @@ def check_output(path: Path, to: str, inputs: tuple[Path, ...], force: bool) -> 
 def export(whole: Profile, to: str, path: Path, selection: Selection) -> list[Problem]:
     """Returns what is missing from the source, where the format has no place to show it."""
     profile = select(whole, selection)
-    problems = [] if to == "gputime" else judge_capture(whole, total_launches(whole)).problems
+    problems = [] if to == "gputime" else judge_capture(whole).problems
 
     def write(draft: Path) -> None:
         if to == "nvprof":

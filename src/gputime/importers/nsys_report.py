@@ -1,16 +1,16 @@
 """Nsight Systems' own format is closed, so nsys itself has to convert it."""
 
-import shlex
 import shutil
 import subprocess
 from pathlib import Path
 
 from gputime.errors import GputimeError
 from gputime.profile.metadata import nonce
+from gputime.units import shell_line
 
 
 def export_to_sqlite(report: Path, scratch: Path) -> Path:
-    by_hand = f"`nsys export --type sqlite {shlex.quote(str(report))}`"
+    by_hand = f"`nsys export --type sqlite {shell_line([str(report)])}`"
     nsys = shutil.which("nsys")
     if not nsys:
         raise GputimeError(

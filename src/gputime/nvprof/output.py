@@ -34,7 +34,9 @@ class Output(ExitStack):
             return self._streams[self._name]
         path = Path(expand(self._name, pid))
         if path not in self._files:
-            self._files[path] = self.enter_context(path.open("w", errors="backslashreplace"))
+            self._files[path] = self.enter_context(
+                path.open("w", encoding="utf-8", errors="backslashreplace")
+            )
         return self._files[path]
 
 

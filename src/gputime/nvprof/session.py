@@ -10,7 +10,6 @@ from pathlib import Path
 
 from gputime.analyses.capture.verdict import judge_capture
 from gputime.analyses.findings.failures import failed_calls
-from gputime.analyses.launches import total_launches
 from gputime.analyses.source_lines import SourceMap
 from gputime.errors import LaunchError
 from gputime.exporters.export import write_whole
@@ -21,6 +20,8 @@ from gputime.nvprof.output import PREFIX, Output
 from gputime.nvprof.result import result_lines
 from gputime.profile import folder as layout
 from gputime.profile.profile import Profile
+from gputime.recording.launcher import record
+from gputime.recording.program import signals_blocked
 from gputime.recording.request import Request
 from gputime.reports.terminal import printable
 from gputime.sources.opening import open_profile
@@ -39,7 +40,7 @@ def import_and_print(flags: Flags, output: Output) -> None:
     with open_profile(Path(flags.get("import-profile"))) as profile:
         # nvprof has its own words for what is wrong with one of its databases.
         is_its_own = profile.manifest.source.startswith("nvprof database")
-        problems = judge_capture(profile, total_launches(profile)).problems
+        problems = judge_capture(profile).problems
         output.write(
             f"{PREFIX}Warning: {printable(each.message)}"
             for each in problems
@@ -56,15 +57,10 @@ def import_and_print(flags: Flags, output: Output) -> None:
 
 
 def run_and_print(flags: Flags, output: Output) -> None:
-    from gputime.recording.environment import find_collector
-
     if not flags.command:
         raise NvprofError("no application specified.", _NO_APPLICATION)
     meaning.view_of(flags)
     _check_export(flags)
-    find_collector()
-    from gputime.recording.launcher import record
-
     with tempfile.TemporaryDirectory(prefix="gputime-") as scratch:
         path = Path(scratch, "run.gputime")
         try:
@@ -116,9 +112,7 @@ def _print_recording(profile: Profile, flags: Flags, output: Output, timed_out: 
         if "profile-child-processes" in flags or state.pid == program_pid
     }
     if not chosen:
-        problems = [
-            each.message for each in judge_capture(profile, total_launches(profile)).problems
-        ]
+        problems = [each.message for each in judge_capture(profile).problems]
         hint = ["Only child processes used CUDA. Add --profile-child-processes."] * bool(using_cuda)
         output.write(
             (
@@ -154,7 +148,7 @@ def _print_recording(profile: Profile, flags: Flags, output: Output, timed_out: 
 
 
 def _shortcomings(process: Profile, timed_out: bool) -> Iterator[str]:
-    capture = judge_capture(process, total_launches(process))
+    capture = judge_capture(process)
     for problem in capture.problems if not timed_out else ():
         yield f"{problem.message} {problem.fix}"
     for note in capture.notes:
@@ -181,10 +175,8 @@ def _time_limit(profile: Path, seconds: int) -> Iterator[threading.Event]:
                         os.kill(launch.program_pid, signal.SIGTERM)
 
     if seconds:
-        # The launcher waits for signals, and this thread must not take them.
-        blocked = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-        threading.Thread(target=watch, daemon=True).start()
-        signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+        with signals_blocked():
+            threading.Thread(target=watch, daemon=True).start()
     try:
         yield timed_out
     finally:

@@ -7,11 +7,16 @@ import sys
 from pathlib import Path
 
 from gputime.errors import GputimeError
+from gputime.system.platform_names import IS_WINDOWS
 
 _MARK = "# Made by `gputime nvprof --install`."
 
 
 def install(folder: Path, force: bool) -> str:
+    if IS_WINDOWS:
+        raise GputimeError(
+            "--install needs Linux or macOS.", "Write `gputime nvprof` for `nvprof`."
+        )
     path = folder / "nvprof"
     if os.path.lexists(path) and not _is_ours(path):
         raise GputimeError(f"{path} exists, and is never replaced.", "Choose another folder.")

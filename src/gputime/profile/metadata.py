@@ -1,6 +1,9 @@
 """The JSON files of a profile."""
 
 import os
+import sys
+import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, TypeVar
 
@@ -117,10 +120,20 @@ def read_json(path: Path, kind: type[_T]) -> _T:
 
 
 def write_json(path: Path, content: Struct) -> None:
+    replace_file(path, msgspec.json.format(msgspec.json.encode(content)) + b"\n")
+
+
+def replace_file(path: Path, content: bytes) -> None:
     """Readers see the old file or the new one, never a part of either."""
     draft = path.with_name(f".{path.name}.{nonce()}")
     try:
-        draft.write_bytes(msgspec.json.format(msgspec.json.encode(content)) + b"\n")
+        draft.write_bytes(content)
+        # Windows refuses for as long as a reader has the old file open.
+        for _ in range(100 if sys.platform == "win32" else 0):
+            with suppress(PermissionError):
+                draft.replace(path)
+                return
+            time.sleep(0.01)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import sys
 import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -93,8 +94,10 @@ def write_part(
 
 def make_durable(part: Part) -> None:
     """Without this, a power cut could keep the deletion of a log and lose the part made from it."""
-    for path in (*part.folder.iterdir(), part.folder, part.folder.parent):
-        descriptor = os.open(path, os.O_RDONLY)
+    is_windows = sys.platform == "win32"  # which syncs only files, and only those open for writing
+    folders = () if is_windows else (part.folder, part.folder.parent)
+    for path in (*part.folder.iterdir(), *folders):
+        descriptor = os.open(path, os.O_RDWR if is_windows else os.O_RDONLY)
         try:
             os.fsync(descriptor)
         finally:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gputime.errors import GputimeError
 from gputime.profile import folder as layout
-from gputime.profile.metadata import nonce
+from gputime.profile.metadata import nonce, replace_file
 from gputime.system.processes import is_running
 from gputime.units import listed
 
@@ -34,9 +34,7 @@ def set_recording(profile: Path, on: bool) -> int:
             "Start the program with `gputime run --paused PROGRAM`.",
         )
     command = f"{'start' if on else 'stop'}-{nonce()}"
-    draft = profile / f".{command}"
-    draft.write_text(command)
-    draft.replace(profile / "control")
+    replace_file(profile / "control", command.encode())
 
     deadline = time.monotonic() + _PATIENCE_S
     while True:

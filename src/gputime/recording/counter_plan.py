@@ -1,6 +1,5 @@
 """Settles, before the program starts, how its counters will be measured."""
 
-import signal
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -71,14 +70,10 @@ def earlier_runs(
             settings = {"RERUN_FOLDER": folder, "RUN": number, "RUNS": runs}
             return {f"GPUTIME_{name}": str(value) for name, value in settings.items()}
 
-        blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [])
         for number in range(runs - 1):
-            status = Program(
-                command, {**variables, **for_run(number), "GPUTIME_PROFILE": folder}
-            ).wait()
-            signal.pthread_sigmask(
-                signal.SIG_SETMASK, blocked
-            )  # or the next run would inherit ours
+            program = Program(command, {**variables, **for_run(number), "GPUTIME_PROFILE": folder})
+            status = program.wait()
+            program.restore_signals()
             if status < 0:
                 raise LaunchError(
                     f"Run {number + 1} of {runs} was ended by signal {-status}.",

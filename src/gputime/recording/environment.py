@@ -9,23 +9,28 @@ import gputime
 from gputime.errors import GputimeError
 from gputime.profile.metadata import Launch
 from gputime.system.conflicts import INJECTION_VARIABLES
+from gputime.system.platform_names import IS_WINDOWS, LIBRARY_SUFFIX
 
 
 def native_library(name: str) -> Path | None:
-    paths = (Path(folder, "native", f"libgputime_{name}.so") for folder in gputime.__path__)
+    paths = (
+        Path(folder, "native", f"libgputime_{name}{LIBRARY_SUFFIX}") for folder in gputime.__path__
+    )
     return next((path for path in paths if path.is_file()), None)
 
 
 def find_collector() -> Path:
-    if sys.platform != "linux":
+    if sys.platform not in ("linux", "win32"):
         raise GputimeError(
-            "Recording needs Linux; on this system gputime only reads profiles.",
+            "Recording needs Linux or Windows; on this system gputime only reads profiles.",
             "Record on the machine with the GPU, copy the profile here, and run `gputime report`.",
         )
     if not (collector := native_library("collector")):
         raise GputimeError(
             "This gputime was installed with no C++ compiler, so it only reads profiles.",
-            "Install g++, then install gputime again with `pip install --force-reinstall "
+            "Install its wheel for Windows, which `make wheels` builds on Linux."
+            if IS_WINDOWS
+            else "Install g++, then install gputime again with `pip install --force-reinstall "
             "--no-cache-dir .` in its checkout.",
         )
     return collector
@@ -65,6 +70,7 @@ def collector_variables(
         "DEVICE_BUFFER_BYTES": options.device_buffer_bytes,
     }
     ours = {f"GPUTIME_{name}": str(value) for name, value in settings.items() if value}
-    openacc_tools = filter(None, (os.environ.get("ACC_PROFLIB"), str(collector)))
-    ours["ACC_PROFLIB"] = ";".join(openacc_tools)
+    if not IS_WINDOWS:
+        openacc_tools = filter(None, (os.environ.get("ACC_PROFLIB"), str(collector)))
+        ours["ACC_PROFLIB"] = ";".join(openacc_tools)
     return ours | dict.fromkeys(INJECTION_VARIABLES, str(collector))

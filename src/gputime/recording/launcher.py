@@ -2,6 +2,7 @@
 
 import os
 import socket
+import sys
 import threading
 import time
 from collections.abc import Sequence
@@ -16,8 +17,9 @@ from gputime.profile import folder as layout
 from gputime.profile.metadata import Launch, nonce, write_json
 from gputime.recording import environment, job, output
 from gputime.recording.counter_plan import earlier_runs, plan_counters
+from gputime.recording.finding import find_program
 from gputime.recording.names import expand_name, may_differ_by_rank
-from gputime.recording.program import Program, find_program
+from gputime.recording.program import Program
 from gputime.recording.request import Request
 from gputime.system import conflicts
 from gputime.system.choice import choose_cupti
@@ -94,7 +96,7 @@ def record(request: Request) -> Recording:
 def _run(
     path: Path, launch: Launch, command: Sequence[str], variables: dict[str, str]
 ) -> Recording:
-    folder, started_ns = path.resolve(), time.monotonic_ns()
+    folder, started_ns = path.resolve(), time.perf_counter_ns()
     program = Program(command, variables)
     launch = replace(launch, program_pid=program.pid)
     _save(folder, launch)
@@ -103,7 +105,7 @@ def _run(
     background.start()
     status = program.wait()
     launch = replace(
-        launch, end_ns=launch.start_ns + time.monotonic_ns() - started_ns, status=status
+        launch, end_ns=launch.start_ns + time.perf_counter_ns() - started_ns, status=status
     )
     with suppress(OSError):
         launch = replace(launch, processes=len(layout.process_folders(folder)))
@@ -121,20 +123,21 @@ class _Background(threading.Thread):
     def __init__(self, folder: Path, launch_id: str) -> None:
         super().__init__(daemon=True)
         self.program_ended = threading.Event()
-        self.folder_seen_ns = time.monotonic_ns()
+        self.folder_seen_ns = time.perf_counter_ns()
         self._folder = folder
         self._launch_id = launch_id
 
     def run(self) -> None:
-        with suppress(OSError):
-            os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), _BACKGROUND_NICENESS)
+        if sys.platform == "linux":  # where each thread has a priority of its own
+            with suppress(OSError):
+                os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), _BACKGROUND_NICENESS)
         # Imported once the program is running, so that it need not wait for DuckDB and NumPy.
         from gputime.recording.compactor import Compactor
 
         # Whatever stops the conversion, the logs stay and the report reads them instead.
         with suppress(Exception), closing(Compactor(self._folder, self._launch_id)) as compactor:
             while (self._folder / layout.MANIFEST).exists():
-                self.folder_seen_ns = time.monotonic_ns()
+                self.folder_seen_ns = time.perf_counter_ns()
                 program_ended = self.program_ended.is_set()
                 if compactor.convert_next(program_ended):
                     continue

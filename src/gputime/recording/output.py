@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -96,12 +97,16 @@ def _remove_recording(path: Path) -> None:
 
 @contextmanager
 def _locked(path: Path) -> Iterator[None]:
-    import fcntl
-
-    descriptor = os.open(path / ".lock", os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o666)
+    flags = os.O_WRONLY | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0)
+    descriptor = os.open(path / ".lock", flags, 0o666)
     try:
         with suppress(OSError):  # some cluster file systems are mounted without locks
-            fcntl.lockf(descriptor, fcntl.LOCK_EX)
+            if sys.platform == "win32":
+                import msvcrt
+
+                msvcrt.locking(descriptor, msvcrt.LK_LOCK, 1)
+            else:
+                os.lockf(descriptor, os.F_LOCK, 0)
         yield
     finally:
         os.close(descriptor)
@@ -109,7 +114,7 @@ def _locked(path: Path) -> Iterator[None]:
 
 def _program_name(command: Sequence[str]) -> str:
     """`python train.py` is called train."""
-    name = Path(command[0]).name
+    name = Path(command[0]).name.removesuffix(".exe")
     if re.fullmatch(r"python[\d.]*t?", name):
         name = next((Path(word).stem for word in command[1:] if word.endswith(".py")), name)
     return re.sub(r"[^\w.+-]+", "_", name).lstrip(".-")[:64] or "program"

@@ -86,7 +86,7 @@ def _remarks(account: Account) -> list[str]:
         remarks.append(f"Of the idle time, {format_time(account.warm_up_idle_ns)} is warm-up.")
     if account.host_waiting_ns and account.host_waiting_ns > account.wall_ns / 100:
         remarks.append(
-            f"The host waited {format_time(account.host_waiting_ns)} for the GPU: that same time, not more."
+            f"While the GPU was busy, the host spent {format_time(account.host_waiting_ns)} waiting for it."
         )
     if account.profiler_ns:
         remarks.append(f"Profiling added about {format_time(float(f'{account.profiler_ns:.1g}'))}.")

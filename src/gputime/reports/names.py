@@ -1,8 +1,9 @@
 """Shortens kernel names so that different kernels still look different."""
 
+import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from rich.cells import cell_len, set_cell_size
 
@@ -17,7 +18,7 @@ _DULL_WORDS = frozenset({
     "gpu_kernel_impl_nocast", "instance", "int", "lambda", "long", "operator", "TensorIterator",
     "TensorIteratorBase", "TensorListMetadata", "true", "unsigned", "void",
 })  # fmt: skip
-_SHORTEST_STEM = 12
+_SHORTEST_STEM, _LONGEST_LABEL_KEPT, _TRIES = 12, 5, 3
 
 
 def short_names(names: Iterable[str], width: int) -> dict[str, str]:
@@ -25,14 +26,27 @@ def short_names(names: Iterable[str], width: int) -> dict[str, str]:
     forms = _distinct_forms(distinct)
     commonness = Counter(word for form in forms.values() for word in set(_WORD.findall(form)))
 
-    groups = defaultdict(list)
-    for name, form in forms.items():
-        groups[_shorten(form, commonness, width)].append(name)
+    # Making room for a mark can cut off what told two groups apart, so those are tried as one.
+    group_of = {name: _shorten(form, commonness, width) for name, form in forms.items()}
     short: dict[str, str] = {}
-    for group in groups.values():
-        apart = _tell_apart([forms[name] for name in group], commonness, width)
-        short |= zip(group, apart, strict=True)
-    return _numbered_if_equal(short, width)
+    for _ in range(_TRIES):
+        for group in _grouped(group_of):
+            apart = _tell_apart([forms[name] for name in group], commonness, width)
+            short |= zip(group, apart, strict=True)
+        merged = {
+            group_of[name]: group_of[alike[0]] for alike in _grouped(short) for name in alike[1:]
+        }
+        if all(old == new for old, new in merged.items()):
+            break
+        group_of = {name: merged.get(key, key) for name, key in group_of.items()}
+    return _numbered_if_equal({name: short[name] for name in distinct}, width)
+
+
+def _grouped(keys: Mapping[str, str]) -> list[list[str]]:
+    groups = defaultdict(list)
+    for name, key in keys.items():
+        groups[key].append(name)
+    return list(groups.values())
 
 
 def elide(text: str, width: int) -> str:
@@ -97,9 +111,14 @@ def _tell_apart(forms: list[str], commonness: Counter[str], width: int) -> list[
         branches: defaultdict[str, dict[str, list[str]]] = defaultdict(dict)
         for form, each in tokens.items():
             branches["".join(each[place : place + 1])][form] = each
+        # Of tilesize64x64 and tilesize128x64, the numbers say it all.
+        label = re.match(r"\D*", os.path.commonprefix(list(branches)))  # noqa: RUF071
+        skipped = label.end() if label and label.end() > _LONGEST_LABEL_KEPT else 0
         for token, branch in branches.items():
             for form in branch if token and len(branches) > 1 else ():
-                marks[form].append(token)
+                marks[form].append(
+                    token[skipped:] if token[skipped : skipped + 1].isdigit() else token
+                )
             unsettled.append((branch, place + 1))
     suffixes = [_cut(" ".join(marks[form][-3:]), width // 2 - 3) for form in forms]
     return [

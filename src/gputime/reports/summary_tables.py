@@ -35,7 +35,7 @@ def summary_tables(report: Report, brief: bool) -> list[Table]:
         Table(
             "Ranges",
             ("GPU time", "Total", "Calls", "Mean", "Median", "Max"),
-            list(map(_range_row, report.ranges)),
+            [_range_row(row) for row in report.ranges if not (brief and _is_xlas_own(row))],
             2,
             _LEAST_NEEDED[1:],
         ),
@@ -74,6 +74,11 @@ def _call_row(row: CallSummary) -> Row:
         remarks.append(f"{sum(row.by_library.values()):,} by {listed(list(row.by_library), 2)}")
     remark = "see --unfold" if row.name == START_UP_ROW else ", ".join(remarks)
     return Row([format_share(row.share), *_figures(row)], row.name, remark)
+
+
+def _is_xlas_own(row: RangeSummary) -> bool:
+    """Its compiler has thousands of ranges, which would push the user's off the screen."""
+    return row.domain == "TSL" and not (row.name.startswith("XlaModule") and row.gpu_ns)
 
 
 def _range_row(row: RangeSummary) -> Row:

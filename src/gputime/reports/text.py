@@ -1,6 +1,5 @@
 """The report for a terminal."""
 
-import shlex
 from dataclasses import dataclass
 
 from rich.text import Text
@@ -16,6 +15,7 @@ from gputime.reports.ranks_text import rank_lines, rank_tables
 from gputime.reports.summary_tables import summary_tables
 from gputime.reports.tables import Table, share_lines
 from gputime.reports.verdict_text import verdict_lines
+from gputime.units import shell_line
 
 MAX_LINES = 45
 
@@ -26,6 +26,7 @@ class TextOptions:
     rows: int | None = None  # None: as many as fit one screen; 0: all
     full_names: bool = False
     just_recorded: bool = False
+    offers_native_stacks: bool = False
     lines_used: int = 0  # by whatever the caller prints beside the report
 
 
@@ -70,5 +71,7 @@ def _table_lines(tables: list[Table], room: int, options: TextOptions) -> list[T
 def _footer(report: Report, options: TextOptions) -> list[Text]:
     if not options.just_recorded:
         return []
-    more = f"Saved. For more: `gputime report {shlex.quote(report.profile)} --rows 30`"
+    more = f"Saved. For more: `gputime report {shell_line([report.profile])} --rows 30`"
+    if options.offers_native_stacks and report.calls and report.gpu and not report.source_lines:
+        more += ". For source lines, build with -g and record with `--stacks native`."
     return [Text(), *paragraph("", more, options.width, limit=3)]

@@ -1,20 +1,22 @@
 """The first lines of a report: what ran, and whether all of it is here."""
 
-import shlex
+import re
 from collections import Counter
 
 from rich.text import Text
 
-from gputime.analyses.capture.endings import describe_status
+from gputime.analyses.capture.statuses import describe_status
 from gputime.analyses.capture.verdict import Capture
 from gputime.analyses.report import Report
 from gputime.profile.metadata import RECORDING, Problem
 from gputime.reports.names import elide
 from gputime.reports.prose import paragraph
 from gputime.reports.terminal import printable
-from gputime.units import counted, format_time, listed
+from gputime.units import counted, format_time, listed, shell_line
 
 _PROBLEMS_SHOWN, _NOTES_SHOWN, _LINES_EACH = 3, 2, 4
+
+_ABSOLUTE_FOLDER = re.compile(r"^(/(.*/)?|\w:.*[\\/])")
 
 
 def verdict_lines(report: Report, width: int, brief: bool) -> list[Text]:
@@ -40,10 +42,8 @@ def _title(report: Report, width: int) -> Text:
         ending = f" ({run.source})"
     if run.status:
         ending += f" and {describe_status(run.status)}"
-    program = [
-        word.rpartition("/")[2] if word.startswith("/") else word for word in run.command[:1]
-    ]
-    subject = printable(shlex.join([*program, *run.command[1:]]) or report.profile)
+    program = [_ABSOLUTE_FOLDER.sub("", word) for word in run.command[:1]]
+    subject = printable(shell_line([*program, *run.command[1:]]) or report.profile)
     return Text.assemble(
         "gputime: ", (elide(subject, max(12, width - len(ending) - 9)), "bold"), ending
     )

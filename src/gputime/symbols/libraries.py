@@ -7,6 +7,7 @@ _FRAMEWORKS = r"torch\w*|triton|jax\w*|cupy\w*|numba\w*|cuda|tensorflow|keras|fl
 _FRAMEWORK_FILE = re.compile(
     rf"(^|-packages/)({_FRAMEWORKS})/|/lib/python3[^/]*/(?!\w+-packages)|^<(?!string>|stdin>|ipython)"
     r"|torchinductor_|/gputime/demo/driver\.py|/bin/[^/.]+$"
+    r"|^\w:.*/Lib/(?!site-packages)|/Scripts/[^/]+\.exe/"
 )
 _LIBRARY_FILE = re.compile(
     r"-packages/|^/usr/(local/)?(include|lib|cuda)|/targets/[^/]+/include/|/include/(c\+\+|crt|cccl|thrust|cub)/"
@@ -28,12 +29,13 @@ COMMUNICATION_KERNEL = r"^(void )?(nccl|rccl|mscclKernel)"
 
 def is_framework_file(path: str) -> bool:
     """Of Python itself or a GPU framework: never the place to look, even in an installed program."""
+    path = path.replace("\\", "/")  # in other tools' files from Windows
     top = path.partition("/")[0].removesuffix(".py")  # torch.profiler strips the install folder
     return bool(_FRAMEWORK_FILE.search(path)) or top in sys.stdlib_module_names
 
 
 def is_library_file(path: str) -> bool:
-    return is_framework_file(path) or bool(_LIBRARY_FILE.search(path))
+    return is_framework_file(path) or bool(_LIBRARY_FILE.search(path.replace("\\", "/")))
 
 
 def is_cuda_module(path: str) -> bool:

@@ -41,4 +41,5 @@ def without_signature(name: str) -> str:
 
 def bare_name(name: str) -> str:
     """Short enough for a sentence: `void ns::scale<float>(float*, int)` is `ns::scale`."""
-    return without_signature(name).partition("<")[0][-50:]
+    stem = without_signature(name).partition("<")[0]
+    return stem if len(stem) <= 50 else f"…{stem[-49:]}"

@@ -9,6 +9,7 @@ from gputime.system import compatibility
 from gputime.system.compatibility import cuda_release, cupti_release, dotted
 from gputime.system.discovery import Candidate, Version, find_candidates, named_candidate
 from gputime.system.places import Machine
+from gputime.system.platform_names import DRIVER, NVML
 from gputime.system.probe import CuptiAnswer, DriverAnswer, Gpu, GpusAnswer, Probe
 
 _STUB_LIBRARY = 34
@@ -50,8 +51,8 @@ def choose_cupti(
     override = named or variables.get("GPUTIME_CUPTI")
     only = [named_candidate(Path(override))] if override else None
     driver_probe, gpus_probe = (
-        Probe(DriverAnswer, variables, "driver"),
-        Probe(GpusAnswer, variables, "gpus"),
+        Probe(DriverAnswer, variables, "driver", DRIVER),
+        Probe(GpusAnswer, variables, "gpus", NVML),
     )
     candidates = only or sorted(find_candidates(machine, program), key=_preference, reverse=True)
 
@@ -112,7 +113,7 @@ def _probed(
 
 def _driver_problem(driver: DriverAnswer) -> Problem | None:
     if driver.error:
-        absent = "No such file" in driver.error
+        absent = "No such file" in driver.error or "Could not find module" in driver.error
         return Problem(
             "no_driver",
             "No NVIDIA driver was found, so no GPU work can be recorded."

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from gputime.profile.metadata import Problem
+from gputime.system.platform_names import unset_command
 
 INJECTION_VARIABLES = ("CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH")
 # With one of these set, the OpenACC runtime of NVIDIA's compilers takes CUPTI for itself.
@@ -21,7 +22,7 @@ def other_injections(environment: Mapping[str, str]) -> Iterator[Problem]:
         yield Problem(
             "other_injection",
             f"{name} already names another tool, {environment[name]}, and only one can be injected.",
-            f"Run without that tool, for example with `env -u {name} gputime ...`.",
+            f"Run without that tool, for example after `{unset_command(name)}`.",
         )
 
 
@@ -31,7 +32,7 @@ def variables_left_out(environment: Mapping[str, str]) -> dict[str, Problem]:
             "variable_left_out",
             f"{name}={environment[name]} makes the OpenACC runtime take CUPTI, so gputime leaves it "
             "out of the program's environment.",
-            f"To silence this, run `unset {name}`.",
+            f"To silence this, run `{unset_command(name)}`.",
         )
         for name in TIMING_VARIABLES
         if environment.get(name, "0") not in ("", "0")

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gputime.errors import GputimeError
-from gputime.system.places import IN_TOOLKIT, Machine, Place, places, under
+from gputime.system.places import IN_SITE_PACKAGES, IN_TOOLKIT, Machine, Place, places, under
+from gputime.system.platform_names import CUPTI_PATTERN, IS_WINDOWS
 
 Version = tuple[int, ...]
 
 _SONAME = re.compile(r"libcupti\.so\.(\d\d?)(?:\.(\d+))?(?:\.\d+)?")
+_FIRST_DLL_OF = {13: (2025, 3), 12: (2022, 4), 11: (2020, 1)}
 _VERSION = re.compile(r"(?<![\d.])(\d\d?)\.(\d+)(?:\.(\d+))?")
 
 
@@ -33,11 +35,12 @@ def find_candidates(machine: Machine, program: Path | None) -> list[Candidate]:
 
 def named_candidate(path: Path) -> Candidate:
     """The library at this path, or in this folder, toolkit or unpacked wheel."""
-    folders = [path, *under([path], *IN_TOOLKIT, "nvidia/*/lib")]
+    folders = [path, *under([path], *IN_TOOLKIT, *IN_SITE_PACKAGES)]
     found = [path] if path.is_file() else [each for at in folders for each in _libraries_in(at)]
     if not found:
         raise GputimeError(
-            f"There is no CUPTI at {path}.", "Name libcupti.so itself, or the folder that holds it."
+            f"There is no CUPTI at {path}.",
+            f"Name {CUPTI_PATTERN} itself, or the folder that holds it.",
         )
     library = found[0].absolute()
     return Candidate(library, Place(library.parent, "--cupti"), version_of(library))
@@ -45,20 +48,33 @@ def named_candidate(path: Path) -> Candidate:
 
 def version_of(path: Path) -> Version:
     """The CUDA release that a copy belongs to: (12, 4, 127) where known, else (12,)."""
-    names = (path.name, *(each.name for each in under([path.parent], "libcupti.so.*")))
-    soname = next(
-        (_numbers(found.groups()) for found in map(_SONAME.fullmatch, names) if found), ()
-    )
+    named = _release_in_dll_name(path) if IS_WINDOWS else _release_in_soname(path)
     folders = path.resolve().parents
-    packages = under(folders[:4], "nvidia_cuda_cupti*.dist-info", "conda-meta/cuda-cupti-[0-9]*")
+    packages = under(folders[:5], "nvidia_cuda_cupti*.dist-info", "conda-meta/cuda-cupti-[0-9]*")
     hints = (_VERSION.search(each.name) for each in (*packages, *folders))
     versions = (_numbers(hint.groups()) for hint in hints if hint)
-    return next((each for each in versions if soname and each[: len(soname)] == soname), soname)
+    return next((each for each in versions if named and each[: len(named)] == named), named)
+
+
+def _release_in_soname(path: Path) -> Version:
+    names = (path.name, *(each.name for each in under([path.parent], "libcupti.so.*")))
+    return next((_numbers(found.groups()) for found in map(_SONAME.fullmatch, names) if found), ())
+
+
+def _release_in_dll_name(path: Path) -> Version:
+    """cupti64_13.dll, or in older releases by a year and a release in it: cupti64_2025.3.1.dll."""
+    found = re.match(r"cupti64_(?:(\d\d)\.dll|(\d{4})\.(\d+))", path.name, re.IGNORECASE)
+    dated = _numbers(found.groups()) if found else ()
+    if len(dated) == 1:
+        return dated
+    return next(((major,) for major, first in _FIRST_DLL_OF.items() if dated >= first), ())
 
 
 def _libraries_in(folder: Path) -> list[Path]:
     """One name for each library, its soname if it has that. Wheels hold copies in place of links."""
-    paths = [path for path in under([folder], "libcupti.so*") if os.path.isfile(path)]  # noqa: PTH113
+    paths = [path for path in under([folder], CUPTI_PATTERN) if os.path.isfile(path)]  # noqa: PTH113
+    if IS_WINDOWS:
+        return paths
     return [path for path in paths if _SONAME.fullmatch(path.name)] or paths[:1]
 
 

@@ -8,6 +8,7 @@ from functools import cache
 
 from gputime.cuda.ids import error_name
 from gputime.errors import GputimeError
+from gputime.system.platform_names import DRIVER
 
 _L2_CACHE_SIZE = 38  # CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE
 _CACHES_WRITTEN = 4  # its policy of replacement is not documented
@@ -40,7 +41,7 @@ def cache_clearer() -> Iterator[Callable[[], None]]:
 @cache
 def _driver() -> ctypes.CDLL:
     try:
-        return ctypes.CDLL("libcuda.so.1")
+        return ctypes.CDLL(DRIVER)
     except OSError as error:
         raise GputimeError(
             f"The NVIDIA driver does not load: {error}.", "`gputime doctor` says more."

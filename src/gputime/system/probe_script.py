@@ -16,22 +16,26 @@ _NEEDED = (
 )  # fmt: skip
 
 
-def library_path(function: object) -> str:
+def driver_path(cuda: ctypes.CDLL) -> str:
+    if sys.platform == "win32":
+        path = ctypes.create_unicode_buffer(32_768)
+        ctypes.windll.kernel32.GetModuleFileNameW(ctypes.c_void_p(cuda._handle), path, len(path))
+        return path.value
     info = (ctypes.c_char_p * 4)()  # a Dl_info, whose first field is the file
-    ctypes.CDLL(None).dladdr(function, info)
+    ctypes.CDLL(None).dladdr(cuda.cuDriverGetVersion, info)
     return os.fsdecode(info[0] or b"")
 
 
-def driver() -> dict[str, object]:
-    cuda = ctypes.CDLL("libcuda.so.1")
+def driver(name: str) -> dict[str, object]:
+    cuda = ctypes.CDLL(name)
     version = ctypes.c_int()
     result = cuda.cuDriverGetVersion(byref(version))
-    return {"path": library_path(cuda.cuDriverGetVersion), "result": result, "cuda": version.value}
+    return {"path": driver_path(cuda), "result": result, "cuda": version.value}
 
 
-def gpus() -> dict[str, object]:
+def gpus(name: str) -> dict[str, object]:
     """Through NVML, which answers without the second or so that cuInit takes."""
-    nvml = ctypes.CDLL("libnvidia-ml.so.1")
+    nvml = ctypes.CDLL(name)
     if result := nvml.nvmlInit_v2():
         return {"error": f"NVML error {result}"}
     text, count = ctypes.create_string_buffer(256), ctypes.c_uint()
@@ -63,6 +67,8 @@ def cupti(path: str) -> dict[str, object]:
 
 
 def answer_and_exit(work: Callable[[], object]) -> None:
+    if sys.platform == "win32":
+        ctypes.windll.kernel32.SetErrorMode(3)  # no dialogs, for a missing DLL or for a crash
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # the libraries may print
     try:

@@ -6,13 +6,32 @@ from pathlib import Path
 
 def is_running(host: str | None, pid: int | None) -> bool | None:
     """None where this machine cannot tell."""
-    if sys.platform != "linux" or host != socket.gethostname() or pid is None:
+    if sys.platform not in ("linux", "win32") or host != socket.gethostname() or pid is None:
         return None
-    try:
-        state = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[0]
-    except (OSError, IndexError):
-        return False
-    return state not in (b"Z", b"X")
+    return _has_not_ended(pid)
+
+
+if sys.platform == "win32":
+
+    def _has_not_ended(pid: int) -> bool:
+        import ctypes
+
+        right_to_wait, access_denied, timed_out = 0x100000, 5, 0x102
+        kernel = ctypes.WinDLL("kernel32", use_last_error=True)
+        if not (process := kernel.OpenProcess(right_to_wait, False, pid & 0xFFFFFFFF)):
+            return ctypes.get_last_error() == access_denied
+        outcome: int = kernel.WaitForSingleObject(process, 0)
+        kernel.CloseHandle(process)
+        return outcome == timed_out
+
+else:
+
+    def _has_not_ended(pid: int) -> bool:
+        try:
+            state = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[0]
+        except (OSError, IndexError):
+            return False
+        return state not in (b"Z", b"X")
 
 
 def use_one_blas_thread() -> None:

@@ -1,15 +1,14 @@
 """Why a recording, or a process in it, has no GPU data."""
 
-import shlex
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from gputime.analyses.capture.endings import describe_status
+from gputime.analyses.capture.statuses import DLL_NOT_FOUND, describe_status
 from gputime.profile.metadata import Launch, Problem
 from gputime.profile.process import Process
 from gputime.profile.profile import Profile
-from gputime.units import counted, format_time, listed
+from gputime.units import counted, format_time, listed, shell_line
 
 # Programs that start the real one somewhere our variables, collector or folder do not reach.
 _CONTAINERS = ("docker", "podman", "nerdctl", "singularity", "apptainer", "enroot", "kubectl")
@@ -55,7 +54,9 @@ def explain_absence(profile: Profile, still_running: bool) -> Iterator[Problem]:
         yield Problem(
             "no_cuda",
             f"The program {describe_status(launch.status)} before it had used CUDA.",
-            "Its own output may say why.",
+            f"`{shell_line(['gputime', 'doctor', *launch.command[:1]])}` names it, and its folder."
+            if launch.status == DLL_NOT_FOUND
+            else "Its own output may say why.",
         )
     elif not used_cuda and profile.has("openacc"):
         yield Problem(
@@ -81,8 +82,8 @@ def misplaced_options(profile: Profile) -> Iterator[Problem]:
         if ours and (launch.status or not profile.has("gpu_work")):
             yield Problem(
                 "option_after_program",
-                f"`{shlex.join(ours)}` came after the program's name, so the program got it.",
-                f"If it was meant for gputime, run `{shlex.join(['gputime', *ours, *rest])}`.",
+                f"`{shell_line(ours)}` came after the program's name, so the program got it.",
+                f"If it was meant for gputime, run `{shell_line(['gputime', *ours, *rest])}`.",
             )
 
 
@@ -109,7 +110,7 @@ def _lost_injection(launch: Launch) -> Problem | None:
     words = launch.command
     programs = [place for place, word in enumerate(words) if _looks_like_program(word) and place]
     place = programs[0] if programs else max(1, len(words) - 1)
-    corrected = shlex.join([*words[:place], "gputime", *words[place:]])
+    corrected = shell_line([*words[:place], "gputime", *words[place:]])
     needs = ", with gputime installed in the image" if name in _CONTAINERS else ""
     return Problem(
         "injection_lost",

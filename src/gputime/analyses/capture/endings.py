@@ -1,10 +1,10 @@
 """Processes whose logs have no end marker."""
 
 import os
-import signal
 from collections.abc import Iterator
 from itertools import islice
 
+from gputime.analyses.capture.statuses import describe_status, is_abrupt
 from gputime.profile.metadata import Launch, Problem
 from gputime.profile.process import Process
 from gputime.profile.profile import Profile
@@ -16,13 +16,6 @@ def running_processes(profile: Profile) -> list[Process]:
     return [
         each for each in profile.processes.values() if each.was_running and not each.state.ended
     ]
-
-
-def describe_status(status: int) -> str:
-    if status >= 0:
-        return f"exited with status {status}"
-    names = {each.value: each.name for each in signal.Signals}
-    return f"was killed by {names.get(-status, f'signal {-status}')}"
 
 
 def ending_problems(profile: Profile, running: list[Process]) -> Iterator[Problem]:
@@ -90,7 +83,7 @@ def _ended_early(profile: Profile, processes: list[Process]) -> Problem:
     statuses = {(each.host, each.program_pid): each.status for each in profile.launches}
     first = processes[0]
     status = statuses.get((first.state.host or "", first.state.pid))
-    if len(processes) == 1 and status is not None and status < 0:
+    if len(processes) == 1 and status is not None and is_abrupt(status):
         how = f"The program {describe_status(status)}"
     else:
         who = listed([each.label for each in processes])

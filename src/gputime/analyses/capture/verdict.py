@@ -4,7 +4,7 @@ from gputime.analyses.capture.absence import explain_absence, misplaced_options
 from gputime.analyses.capture.endings import ending_problems, running_processes
 from gputime.analyses.capture.losses import counter_problems, loss_problems, missing_kernels
 from gputime.analyses.capture.remarks import remarks
-from gputime.analyses.launches import LaunchTotals
+from gputime.analyses.launches import total_launches
 from gputime.profile.metadata import Problem
 from gputime.profile.profile import Profile
 
@@ -22,7 +22,8 @@ class Capture:
     gpus: list[str]
 
 
-def judge_capture(profile: Profile, launches: LaunchTotals) -> Capture:
+def judge_capture(profile: Profile) -> Capture:
+    launches = total_launches(profile)
     running = running_processes(profile)
     # An excerpt cuts launches off from their work, and brings its source's count instead.
     cannot_tell = running or profile.manifest.is_excerpt

@@ -1,0 +1,25 @@
+// How the driver finds a tool to inject.
+#pragma once
+
+#include <cstdlib>
+
+#ifdef _WIN32
+#include <windows.h>
+#else
+#include <dlfcn.h>
+#endif
+
+namespace fake {
+
+inline void* find_injection() {
+#ifdef _WIN32
+  const wchar_t* path = _wgetenv(L"CUDA_INJECTION64_PATH");
+  return path ? reinterpret_cast<void*>(GetProcAddress(LoadLibraryW(path), "InitializeInjection"))
+              : nullptr;
+#else
+  const char* path = getenv("CUDA_INJECTION64_PATH");
+  return path ? dlsym(dlopen(path, RTLD_NOW), "InitializeInjection") : nullptr;
+#endif
+}
+
+}  // namespace fake
