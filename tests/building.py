@@ -48,13 +48,13 @@ def cxx_flags():
     )
 
 
-def build_double(*flags, folder=BUILD / "double"):
+def build_double(*flags, compiler="g++", folder=BUILD / "double"):
     """The folder with libcuda, libcupti and NVML."""
 
     def library(name, *sources, links=()):
         shared = ("-shared", "-fPIC", f"-Wl,-soname,{name}", *links, "-ldl")
         paths = [DOUBLE / source for source in sources]
-        return build(name, paths, *cxx_flags(), *flags, *shared, folder=folder)
+        return build(name, paths, *cxx_flags(), *flags, *shared, compiler=compiler, folder=folder)
 
     driver = library("libcuda.so.1", "driver.cpp", "cupti.cpp", "counters.cpp")
     library("libcupti.so.13", "cupti_version.cpp", links=(str(driver),))
