@@ -7,6 +7,7 @@ from gputime.units import counted, format_bytes
 
 _SMALL_BYTES = 64 << 10
 _MANY_SMALL, _SEVERAL_LARGE = 50, 4
+_NEARLY_ALL = 0.95
 _PINNED_SPEED_UP = 2  # where the profile has no pinned copy to go by
 
 _CROSSES_THE_BUS = "direction IN ('HtoD', 'DtoH') AND cause IS NULL AND end_ns NOT NULL"
@@ -45,10 +46,10 @@ def _pageable(
     pinned_ns = ns / _PINNED_SPEED_UP if pinned_ns_per_byte is None else size * pinned_ns_per_byte
     saved_ns = min(round(ns - pinned_ns), subject.time.account.parts["copies"])
     if count and subject.matters(saved_ns):
-        place = subject.place_of_work("copies", _PAGEABLE)
+        place, where = _whereabouts(subject, _PAGEABLE)
         yield Finding(
             "pageable_copies",
-            f"{counted(count, 'copy', 'copies')}{at(place)} moved {format_bytes(size)} of pageable memory, "
+            f"{counted(count, 'copy', 'copies')}{where} moved {format_bytes(size)} of pageable memory, "
             f"at {format_bytes(size * 1e9 / ns)}/s.",
             "Pin the host buffers (cudaMallocHost, pin_memory=True) and reuse them.",
             saved_ns,
@@ -63,10 +64,10 @@ def _small(subject: Subject, count: int, size: int, ns: int) -> Iterator[Finding
         count, gaps.count
     ) // max(1, gaps.count)
     if count - subject.runtime_chores() >= _MANY_SMALL and subject.matters(lost_ns):
-        place = subject.place_of_work("copies", _SMALL)
+        place, where = _whereabouts(subject, _SMALL)
         yield Finding(
             "small_copies",
-            f"{count:,} copies{at(place)} moved only {format_bytes(size / count)} each, so their time is overhead.",
+            f"{count:,} copies{where} moved only {format_bytes(size / count)} each, so their time is overhead.",
             "Gather the data and copy it in one go.",
             lost_ns,
             place,
@@ -79,12 +80,21 @@ def _not_overlapped(subject: Subject, count: int, ns: int) -> Iterator[Finding]:
     beside_ns = subject.time.compute_beside_copies_ns
     hideable_ns = min(ns - beside_ns, parts["copies"], parts["kernels"] - beside_ns)
     if count >= _SEVERAL_LARGE and hideable_ns > beside_ns and subject.matters(hideable_ns):
-        place = subject.place_of_work("copies", _LARGE)
+        place, where = _whereabouts(subject, _LARGE)
         yield Finding(
             "copies_not_overlapped",
-            f"{count:,} large copies{at(place)} took turns with the kernels instead of running beside them.",
+            f"{count:,} large copies{where} took turns with the kernels instead of running beside them.",
             "Copy the next piece on a second stream, from pinned memory, while this one is computed.",
             hideable_ns,
             place,
             {"copies": count, "copy_ns": ns, "overlapped_ns": beside_ns},
         )
+
+
+def _whereabouts(subject: Subject, condition: str) -> tuple[str | None, str]:
+    """The line that copies most, and the words for it, which say if others matter too."""
+    by_stack = subject.ns_by_stack("copies", condition)
+    place = subject.place_of(by_stack)
+    there = sum(ns for stack, ns in by_stack.items() if subject.place_of({stack: ns}) == place)
+    is_alone = there >= _NEARLY_ALL * sum(by_stack.values())
+    return place, at(place) if is_alone else f"{at(place)} and elsewhere" if place else ""

@@ -50,8 +50,11 @@ class Subject:
         return ns >= max(_SMALLEST_NS, _SMALLEST_SHARE * self.time.working_ns)
 
     def place_of_work(self, table: str, condition: str) -> str | None:
+        return self.place_of(self.ns_by_stack(table, condition))
+
+    def ns_by_stack(self, table: str, condition: str) -> dict[int, int]:
         if not self.process.has("frames"):
-            return None
+            return {}
         rows = self.process.rows(
             f"""
             SELECT stack, sum(ns) FROM calls
@@ -60,7 +63,7 @@ class Subject:
             WHERE stack NOT NULL GROUP BY stack
             """
         )
-        return self.place_of(dict(rows))
+        return dict(rows)
 
     def place_of(self, ns_by_stack: dict[int, int]) -> str | None:
         place = self.sources.main_place(self.number, ns_by_stack)
