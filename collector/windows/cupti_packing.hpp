@@ -1,5 +1,6 @@
 // Included before every file. On Windows, CUPTI's headers pack their records in Microsoft's syntax,
-// which mingw-w64 would ignore or reject.
+// which mingw-w64 would ignore or reject. These give the offsets that clang gives for Microsoft's
+// ABI.
 #pragma once
 
 #include <cupti_common.h>

@@ -29,6 +29,13 @@ std::wstring widen(const std::string& text) {
   return wide;
 }
 
+// With its prefix, a path may be longer than 260 letters.
+std::wstring file_path(std::string path) {
+  std::replace(path.begin(), path.end(), '/', '\\');
+  const bool has_drive = path.size() > 1 && path[1] == ':';
+  return widen(has_drive ? "\\\\?\\" + path : path);
+}
+
 // `read` fills a buffer and returns the length, as many Windows functions do.
 template <class Read>
 std::string text_from(Read read) {
@@ -70,10 +77,16 @@ int last_errno() {
 // Shared in every way, so that the launcher and readers are never locked out.
 class File {
  public:
-  File(const std::string& path, DWORD access, DWORD creation)
-      : handle_(CreateFileW(widen(path).c_str(), access,
-                            FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE, nullptr,
-                            creation, FILE_ATTRIBUTE_NORMAL, nullptr)) {}
+  File(const std::string& path, DWORD access, DWORD creation) {
+    const std::wstring name = file_path(path);
+    // A backup or a virus scanner may hold it for a moment. What we only read can wait.
+    for (int tries = access == GENERIC_READ ? 1 : 100; tries--; Sleep(10)) {
+      handle_ =
+          CreateFileW(name.c_str(), access, FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE,
+                      nullptr, creation, FILE_ATTRIBUTE_NORMAL, nullptr);
+      if (is_open() || GetLastError() != ERROR_SHARING_VIOLATION) return;
+    }
+  }
   File(const File&) = delete;
   ~File() {
     if (is_open()) CloseHandle(handle_);
@@ -84,6 +97,12 @@ class File {
  private:
   HANDLE handle_;
 };
+
+uint32_t parent_of(HANDLE process) {
+  PROCESS_BASIC_INFORMATION facts{};
+  NtQueryInformationProcess(process, ProcessBasicInformation, &facts, sizeof facts, nullptr);
+  return facts.InheritedFromUniqueProcessId;
+}
 
 // Thread descriptions came with Windows 10 1607.
 template <class Function>
@@ -116,11 +135,19 @@ uint64_t process_start_ns() {
 
 uint32_t process_id() { return GetCurrentProcessId(); }
 
+// A venv's python.exe, and the commands that pip installs, only start the real interpreter.
 uint32_t parent_process_id() {
-  PROCESS_BASIC_INFORMATION process{};
-  NtQueryInformationProcess(GetCurrentProcess(), ProcessBasicInformation, &process, sizeof process,
-                            nullptr);
-  return process.InheritedFromUniqueProcessId;
+  uint32_t parent = parent_of(GetCurrentProcess());
+  for (int stand_ins = 0; stand_ins < 2; ++stand_ins) {
+    const std::unique_ptr<void, decltype(&CloseHandle)> process(
+        OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, false, parent), CloseHandle);
+    const std::string path = text_from([&](wchar_t* text, DWORD size) {
+      return process && QueryFullProcessImageNameW(process.get(), 0, text, &size);
+    });
+    if (path.find("\\Scripts\\") == path.npos) break;
+    parent = parent_of(process.get());
+  }
+  return parent;
 }
 
 uint32_t thread_id() { return GetCurrentThreadId(); }
@@ -156,7 +183,7 @@ std::string variable(const char* name) {
 }
 
 int make_folder(const std::string& path) {
-  return CreateDirectoryW(widen(path).c_str(), nullptr) ? 0 : last_errno();
+  return CreateDirectoryW(file_path(path).c_str(), nullptr) ? 0 : last_errno();
 }
 
 int create_file(const std::string& path) {
@@ -197,7 +224,9 @@ std::string read_file(const std::string& path, size_t most_bytes) {
 
 bool matches(const std::string& pattern, const std::string& text) {
   try {
-    return std::regex_search(text, std::regex(pattern, std::regex::icase | std::regex::nosubs));
+    // It recurses for each letter, on a stack of 1 MB that is the program's.
+    return std::regex_search(text.substr(0, 1024),
+                             std::regex(pattern, std::regex::icase | std::regex::nosubs));
   } catch (const std::regex_error&) {
     return false;
   }

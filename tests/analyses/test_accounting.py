@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from gputime.analyses import timeline
 from gputime.analyses.accounting import account_for
+from gputime.analyses.arrays import rows_with
 from gputime.analyses.intervals import Intervals
 from gputime.analyses.report import ReportOptions
 from gputime.analyses.selection import Selection
@@ -164,3 +165,12 @@ def test_a_selection_that_leaves_nothing_out_changes_nothing(make):
     selected = report_of(made.profile, ReportOptions(Selection(from_ns=0, to_ns=1000)))
 
     assert selected["accounting"] == made.report["accounting"]
+
+
+@given(st.lists(st.integers(-3, 12)), st.lists(st.integers(-6, 15)), st.sampled_from([1, 1000]))
+def test_a_key_is_found_in_its_first_row_whether_keys_are_dense_or_not(keys, wanted, spacing):
+    arrays = (np.array(each, np.int64) * spacing for each in (keys, wanted))
+
+    assert rows_with(*arrays).tolist() == [
+        keys.index(each) if each in keys else -1 for each in wanted
+    ]

@@ -123,17 +123,24 @@ def test_xlas_compiling_is_not_taken_for_a_slow_loader(make):
     made = make([*tuning, (table, compiling | {"domain": "TSL"}), *steps])
 
     assert {key: each["at_stake_ns"] for key, each in made.findings.items()} == {
-        "compilation": (499_000 - 6 - 50 * 100) * 1000
+        "compilation": (499_000 - 50 * 100) * 1000
     }
     assert not any("XlaCompile" in line for line in made.lines())
 
 
 def test_host_work_between_small_copies_is_not_blamed_on_them(make):
-    rows = loop(400, call(0, 9, "cudaMemcpy", 1), copy(5, 7, 1024, correlation=1), kernel(7, 10))
+    rows = loop(400, call(0, 9, "cudaMemcpy", 1), copy(5, 7, 1024, correlation=1))
 
     assert {key: each["at_stake_ns"] for key, each in make(rows).findings.items()} == {
-        "idle_gaps": 199 * 390_000
+        "idle_gaps": 199 * 391_000
     }
+
+
+def test_gaps_too_many_to_keep_are_still_counted(make, monkeypatch):
+    monkeypatch.setattr("gputime.analyses.long_gaps._KEPT", 30)
+    finding = make(CASES["idle_gaps"][0]).findings["idle_gaps"]
+
+    assert (finding["evidence"]["gaps"], finding["at_stake_ns"]) == (199, 199 * 3995_000)
 
 
 def test_a_starved_loop_names_the_lines_around_its_gaps(record):

@@ -113,6 +113,14 @@ def test_python_lines_ranges_and_children(windows, folder, python, load):
     assert [(each["line"], each["launches"]) for each in run.report["source_lines"]] == [(4, 2)]
 
 
+def test_the_interpreter_behind_a_venvs_stand_in_is_the_program(windows, folder, python):
+    windows.run(windows.python, "-m", "venv", "--without-pip", "venv", cwd=folder)
+    script = python("import double_cuda as cuda; cuda.launch('in_venv')")[1]
+    result = windows.gputime("nvprof", r"venv\Scripts\python", script, cwd=folder)
+
+    assert "in_venv" in result.stderr
+
+
 def test_start_stop_and_a_report_while_it_runs(windows, folder, python, load):
     command = python("""
         import os, subprocess, sys, double_cuda as cuda

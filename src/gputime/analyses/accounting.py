@@ -4,8 +4,9 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from gputime.analyses.gaps import GapTotals, LongGap
+from gputime.analyses.gaps import GapTotals
 from gputime.analyses.intervals import Intervals
+from gputime.analyses.long_gaps import LongGap
 from gputime.analyses.scope import Scope, overhead_spans, scope_of, xla_compilations
 from gputime.analyses.steps import Steps, find_steps
 from gputime.analyses.timeline import NONE, CallKind, Calls, TimeSlice, Work, WorkKind, time_slices
@@ -51,16 +52,20 @@ class DeviceTime:
     compute_beside_copies_ns: int
     hidden_communication_ns: int
     gaps: GapTotals
+    outside: Intervals  # the start-up and the shutdown
 
     def is_warm(self, gap: LongGap) -> bool:
         in_steps = self.steady_start_ns is not None and gap.start_ns >= self.steady_start_ns
         return in_steps or gap.compute_before_ns >= _WARM_UP_SHARE * self.gaps.compute_ns > 0
 
     @cached_property
+    def warm_up_idle_ns(self) -> int:
+        return sum(gap.ns for gap in self.gaps.long.single if not self.is_warm(gap))
+
+    @property
     def working_ns(self) -> int:
         """From the first GPU work to the last, without compiling and the pauses of the warm-up."""
-        pauses_ns = sum(gap.ns for gap in self.gaps.long if not self.is_warm(gap))
-        return self.active_ns - pauses_ns - self.gaps.compiling_ns
+        return self.active_ns - self.warm_up_idle_ns - self.gaps.compiling_ns
 
 
 def account_for(
@@ -177,9 +182,9 @@ class _Ledger:
             self._beside_copies_ns,
             self._hidden_ns,
             self._gaps,
+            wall.without(self._active),
         )
-        warm_up_idle_ns = time.active_ns - time.working_ns
-        return replace(time, account=replace(account, warm_up_idle_ns=warm_up_idle_ns))
+        return replace(time, account=replace(account, warm_up_idle_ns=time.warm_up_idle_ns))
 
     def _split(
         self, span: Intervals, idle: Intervals, layers: tuple[Intervals, ...], calls: Calls

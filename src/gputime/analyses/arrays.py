@@ -6,6 +6,8 @@ import numpy as np
 
 from gputime.profile.columns import Numbers
 
+_DENSE = 4
+
 
 def is_sorted(values: Numbers) -> bool:
     return bool((values[:-1] <= values[1:]).all())
@@ -15,6 +17,11 @@ def rows_with(keys: Numbers, wanted: Numbers) -> Numbers:
     """For each wanted value, a row of `keys` that has it, or -1."""
     if not len(keys):
         return np.full(len(wanted), -1)
+    low, high = int(keys.min()), int(keys.max())
+    if high - low < _DENSE * len(keys) and max(-low, high) < 2**61:  # as correlation ids mostly are
+        table = np.full(high - low + 3, -1)
+        table[keys[::-1] - (low - 1)] = np.arange(len(keys) - 1, -1, -1)
+        return np.asarray(table[np.clip(wanted, low - 1, high + 1) - (low - 1)])
     order = None if is_sorted(keys) else np.argsort(keys, kind="stable")
     ordered = keys if order is None else keys[order]
     places = np.minimum(np.searchsorted(ordered, wanted), len(keys) - 1)

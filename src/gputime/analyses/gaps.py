@@ -1,13 +1,14 @@
 """Why the GPU was idle, gap by gap."""
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
 from gputime.analyses.arrays import rows_with, sum_by
 from gputime.analyses.intervals import Intervals
+from gputime.analyses.long_gaps import LongGap, LongGaps
 from gputime.analyses.timeline import NONE, CallKind, Calls, Work
 from gputime.profile.columns import Numbers
 
@@ -15,16 +16,6 @@ from gputime.profile.columns import Numbers
 _LONG_GAP_NS = 500_000
 _LONG_GAP_AT_A_COPY_NS = 100_000  # several times what a small copy costs
 _LAUNCH_LATENCY_NS = 3_000
-_LONG_GAPS_KEPT = 20_000
-
-
-class LongGap(NamedTuple):
-    ns: int  # without the time in CUDA calls and in the profiler
-    start_ns: int
-    end_ns: int
-    stack_before: int
-    stack_after: int
-    compute_before_ns: int
 
 
 @dataclass
@@ -45,16 +36,16 @@ class GapTotals:
         self.synchronising = Tally()
         self.copying = Tally()
         self.allocating = Tally()
-        self.long: list[LongGap] = []
+        self.long = LongGaps()
         self.compute_ns = self.allocating_ns = self.compiling_ns = 0
         self._profiler = profiler
         self._loading = loading
-        self.compiling = compiling
+        self._compiling = compiling
 
     def add(self, gaps: Intervals, work: Work, calls: Calls, compute: Intervals) -> None:
-        if len(self.compiling):
-            self.compiling_ns += self.compiling.time_in(gaps)
-            gaps = gaps.without(self.compiling)
+        if len(self._compiling):
+            self.compiling_ns += self._compiling.time_in(gaps)
+            gaps = gaps.without(self._compiling)
         if len(gaps):
             self._classify(gaps, work, calls, compute)
         self.compute_ns += compute.total
@@ -78,7 +69,8 @@ class GapTotals:
         is_long = host_ns >= _LONG_GAP_NS
         if not len(calls) or not len(work):
             unknown = np.full(len(gaps), NONE)
-            return self._keep_long(gaps, host_ns, is_long, unknown, unknown, compute)
+            self.long.keep(self._listed(gaps, host_ns, is_long, (unknown, unknown), compute))
+            return
         following = np.minimum(np.searchsorted(work.starts, gaps.ends), len(work) - 1)
         launch = rows_with(calls.correlations, work.correlations[following])
         is_late = (launch != NONE) & (calls.ends[launch] + _LAUNCH_LATENCY_NS >= gaps.starts)
@@ -93,37 +85,35 @@ class GapTotals:
         gap, copies = _returns(gaps, calls, CallKind.COPY, unexplained)
         copiers[gap] = copies
         at_a_copy = copiers != NONE
-        is_long |= at_a_copy & (host_ns >= _LONG_GAP_AT_A_COPY_NS)
-        chosen = at_a_copy & ~is_long
+        is_hosts = at_a_copy & (host_ns >= _LONG_GAP_AT_A_COPY_NS)
+        chosen = at_a_copy & ~is_hosts
         self.copying.add(ns[chosen], calls.stacks[copiers[chosen]])
         chosen = unexplained & ~at_a_copy & (kinds == CallKind.LAUNCH)
         self.launching.add(ns[chosen], calls.stacks[launch[chosen]])
 
-        if is_long.any():
+        if is_long.any() or is_hosts.any():
             before = rows_with(calls.correlations, work.correlations[np.maximum(following - 1, 0)])
             stacks = [np.where(each == NONE, NONE, calls.stacks[each]) for each in (before, launch)]
             was_queued = (launch != NONE) & ~is_late
-            self._keep_long(gaps, host_ns, is_long & ~was_queued, stacks[0], stacks[1], compute)
-        return None
+            self.long.keep(self._listed(gaps, host_ns, is_long & ~was_queued, stacks, compute))
+            self.long.add_up(self._listed(gaps, host_ns, is_hosts, stacks, compute))
 
-    def _keep_long(
+    def _listed(
         self,
         gaps: Intervals,
         ns: Numbers,
         chosen: Numbers,
-        before: Numbers,
-        after: Numbers,
+        stacks: Sequence[Numbers],
         compute: Intervals,
-    ) -> None:
+    ) -> Iterator[LongGap]:
+        before, after = stacks
         starts = gaps.starts[chosen]
         since_ever = Intervals(
             np.full_like(starts, compute.starts[0] if len(compute) else 0), starts
         )
         done_ns = self.compute_ns + np.maximum(compute.time_in_each(since_ever), 0)
         columns = (ns[chosen], starts, gaps.ends[chosen], before[chosen], after[chosen], done_ns)
-        self.long += map(LongGap._make, zip(*(each.tolist() for each in columns), strict=True))
-        if len(self.long) > 2 * _LONG_GAPS_KEPT:
-            self.long = sorted(self.long)[-_LONG_GAPS_KEPT:]
+        return map(LongGap._make, zip(*(each.tolist() for each in columns), strict=True))
 
 
 def _returns(

@@ -131,6 +131,9 @@ def launch_slices(process: Profile) -> Iterator[Launches]:
         kept = np.flatnonzero(columns["has_work"] | columns["must_have_work"])
         if not is_sorted(starts := columns["starts"][kept]):
             kept = kept[np.argsort(starts, kind="stable")]
+        elif len(kept) == len(calls["starts"]):
+            yield Launches(**columns)
+            continue
         yield Launches(**{name: column[kept] for name, column in columns.items()})
 
 

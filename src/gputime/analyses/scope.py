@@ -65,11 +65,7 @@ def xla_compilations(process: Profile) -> Intervals:
 def _life(process: Profile) -> list[int]:
     (state,) = (each.state for each in process.processes.values())
     # The launcher also sees the driver's teardown, which comes after the log's end.
-    seen = [
-        each.end_ns
-        for each in process.launches
-        if (each.host, each.program_pid) == (state.host, state.pid)
-    ]
+    seen = [each.end_ns for each in process.launches if each.started(state)]
     return [
         time for time in (state.start_ns, state.end_ns, *seen * state.ended) if time is not None
     ]

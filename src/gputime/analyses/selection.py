@@ -6,8 +6,8 @@ from gputime.analyses.launches import owns_launch
 from gputime.errors import GputimeError
 from gputime.profile.columns import LARGEST
 from gputime.profile.database import literal
-from gputime.profile.metadata import nonce
 from gputime.profile.profile import Profile
+from gputime.profile.renaming import nonce
 from gputime.profile.schema import GPU_WORK_TABLES
 from gputime.units import format_time, listed
 

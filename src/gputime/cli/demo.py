@@ -24,6 +24,8 @@ def command(output: Path | None) -> None:
     """
     from gputime.cli.run import record_and_report
 
+    if output and os.path.lexists(output):
+        raise GputimeError(f"{output} exists, and is never overwritten.", "Choose another name.")
     if reason := _why_not_live():
         if output:
             _save_recording(output)
@@ -49,8 +51,6 @@ def _why_not_live() -> str | None:
 
 
 def _save_recording(output: Path) -> None:
-    if os.path.lexists(output):
-        raise GputimeError(f"{output} exists, and is never overwritten.", "Choose another name.")
     output.mkdir()
     shutil.unpack_archive(_DEMO / "recording.zip", output)
 

@@ -13,6 +13,7 @@ from gputime.system.choice import Choice
 from gputime.system.compatibility import OLDEST_CUPTI, cuda_release, dotted
 from gputime.system.places import Machine, under
 from gputime.system.platform_names import DRIVER, unset_command
+from gputime.units import counted
 
 _CAP_SYS_ADMIN, _CAP_PERFMON = 21, 38
 _CONTAINER_FILES = {
@@ -51,7 +52,11 @@ def driver_checks(choice: Choice) -> Iterator[Check]:
                 "MIG is on: tracing works, and counters shared between instances do not.",
             )
     if problem:
-        found = f"{len(choice.verdicts)} copies, none suitable" if choice.verdicts else "no CUPTI"
+        found = (
+            f"{counted(len(choice.verdicts), 'copy', 'copies')}, none suitable"
+            if choice.verdicts
+            else "no CUPTI"
+        )
         yield Check.of(
             problem,
             "failure",

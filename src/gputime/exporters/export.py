@@ -4,7 +4,6 @@ import dataclasses
 import gzip
 import os
 import shutil
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO, cast
@@ -24,6 +23,7 @@ from gputime.exporters.perfetto import write_perfetto
 from gputime.profile import folder as layout
 from gputime.profile.metadata import Manifest, Problem
 from gputime.profile.profile import Profile
+from gputime.profile.renaming import nonce, rename
 
 _WRITERS: dict[str, Callable[[Profile, BinaryIO], None]] = {
     "perfetto": write_perfetto,
@@ -87,10 +87,14 @@ def export(whole: Profile, to: str, path: Path, selection: Selection) -> list[Pr
 
 
 def write_whole(path: Path, write: Callable[[Path], None]) -> None:
-    with tempfile.TemporaryDirectory(prefix=".gputime-", dir=path.absolute().parent) as name:
-        draft = Path(name).resolve() / "draft"
-        write(draft)
-        _replace(path, draft)
+    # Not tempfile's: on Windows, what is made in its folders stays private wherever it is moved.
+    folder = path.absolute().parent.resolve() / f".gputime-{nonce()}"
+    folder.mkdir()
+    try:
+        write(folder / "draft")
+        _replace(path, folder / "draft")
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _only_process(profile: Profile) -> Profile:
@@ -136,7 +140,7 @@ def _manifest(whole: Profile, from_ns: int | None, to_ns: int | None) -> Manifes
 
 def _replace(path: Path, draft: Path) -> None:
     if path.is_dir() and not path.is_symlink():
-        path.rename(draft.with_name("replaced"))
+        rename(path, draft.with_name("replaced"))
     elif draft.is_dir():
         path.unlink(missing_ok=True)
-    shutil.move(draft, path)
+    rename(draft, path)

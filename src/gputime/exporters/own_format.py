@@ -11,8 +11,9 @@ from gputime import __version__
 from gputime.profile import folder as layout
 from gputime.profile.columns import Columns, Texts
 from gputime.profile.database import connect
-from gputime.profile.metadata import Manifest, nonce, write_json
+from gputime.profile.metadata import Manifest, write_json
 from gputime.profile.profile import Profile
+from gputime.profile.renaming import nonce, rename
 from gputime.profile.schema import TABLES
 from gputime.profile.scratch import scratch_folder
 from gputime.profile.slices import slices
@@ -43,7 +44,7 @@ def write_profile(profile: Profile, manifest: Manifest, folder: Path) -> None:
 
 
 def write_zip(folder: Path, path: Path) -> None:
-    Path(shutil.make_archive(str(path), "zip", folder)).rename(path)
+    rename(Path(shutil.make_archive(str(path), "zip", folder)), path)
 
 
 def table_batches(process: Profile, table: str) -> Iterator[Columns]:

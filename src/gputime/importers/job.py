@@ -12,7 +12,8 @@ from gputime.importers.context import Import, Progress
 from gputime.importers.detection import NSYS_REPORT, Format, detect
 from gputime.profile import folder as layout
 from gputime.profile.database import connect
-from gputime.profile.metadata import FORMAT_VERSION, Manifest, Problem, nonce
+from gputime.profile.metadata import FORMAT_VERSION, Manifest, Problem
+from gputime.profile.renaming import nonce
 from gputime.profile.writer import NewProcess, ProfileWriter
 from gputime.units import counted, listed
 

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 from gputime.errors import GputimeError
-from gputime.profile.metadata import nonce
+from gputime.profile.renaming import nonce
 from gputime.units import shell_line
 
 

@@ -100,7 +100,7 @@ def _check_export(flags: Flags) -> None:
 
 
 def _print_recording(profile: Profile, flags: Flags, output: Output, timed_out: bool) -> None:
-    program_pid = profile.launches[0].program_pid
+    launch = profile.launches[0]
     using_cuda = {
         number: each.state
         for number, each in profile.processes.items()
@@ -109,7 +109,7 @@ def _print_recording(profile: Profile, flags: Flags, output: Output, timed_out: 
     chosen = {
         number: state
         for number, state in using_cuda.items()
-        if "profile-child-processes" in flags or state.pid == program_pid
+        if "profile-child-processes" in flags or launch.started(state)
     }
     if not chosen:
         problems = [each.message for each in judge_capture(profile).problems]
@@ -119,7 +119,7 @@ def _print_recording(profile: Profile, flags: Flags, output: Output, timed_out: 
                 f"{PREFIX}Warning: {printable(each)}"
                 for each in (*problems, *hint, "No profile data collected.")
             ),
-            program_pid,
+            launch.program_pid,
         )
     for number, state in chosen.items():
         process, prefix, command = (

@@ -1,14 +1,12 @@
 """The JSON files of a profile."""
 
-import os
-import sys
-import time
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
+
+from gputime.profile.renaming import replace_file
 
 FORMAT_VERSION = 1
 RECORDING = "gputime recording"
@@ -90,6 +88,12 @@ class Launch(Struct, frozen=True):
     ranks: Integer | None = None  # how many launchers were to share this profile
     processes: int = 0  # in the whole profile, when it ended
 
+    def started(self, process: "ProcessState") -> bool:
+        """Whether that is its program. On Windows, program_pid may be that of a venv's stand-in."""
+        return process.host == self.host and (
+            process.pid == self.program_pid or process.parent_pid == self.pid != 1
+        )
+
 
 class ProcessState(Struct, frozen=True):
     """A process as it stood at the end of one part."""
@@ -123,26 +127,6 @@ def write_json(path: Path, content: Struct) -> None:
     replace_file(path, msgspec.json.format(msgspec.json.encode(content)) + b"\n")
 
 
-def replace_file(path: Path, content: bytes) -> None:
-    """Readers see the old file or the new one, never a part of either."""
-    draft = path.with_name(f".{path.name}.{nonce()}")
-    try:
-        draft.write_bytes(content)
-        # Windows refuses for as long as a reader has the old file open.
-        for _ in range(100 if sys.platform == "win32" else 0):
-            with suppress(PermissionError):
-                draft.replace(path)
-                return
-            time.sleep(0.01)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
 def is_plain_file(path: Path) -> bool:
     """Links are not followed: a profile from someone else could point at any file of ours."""
     return path.is_file() and not path.is_symlink()
-
-
-def nonce() -> str:
-    return os.urandom(4).hex()

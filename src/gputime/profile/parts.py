@@ -18,7 +18,8 @@ from msgspec import Meta, Struct
 from gputime.profile.columns import Columns, Texts, numbers, row_count, take
 from gputime.profile.database import Connection, literal
 from gputime.profile.derived import with_derived_columns
-from gputime.profile.metadata import ProcessState, is_plain_file, nonce, read_json, write_json
+from gputime.profile.metadata import ProcessState, is_plain_file, read_json, write_json
+from gputime.profile.renaming import nonce, rename
 from gputime.profile.schema import TABLES
 
 _INDEX = "part.json"
@@ -84,7 +85,7 @@ def write_part(
             if row_count(batch.columns):
                 index.files.append(_write_file(connection, draft, batch))
         write_json(draft / _INDEX, index)
-        draft.rename(folder)
+        rename(draft, folder)
     except duckdb.IOException as error:
         raise OSError(str(error)) from None
     finally:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gputime.errors import GputimeError
 from gputime.profile import folder as layout
-from gputime.profile.metadata import nonce, replace_file
+from gputime.profile.renaming import nonce, replace_file
 from gputime.system.processes import is_running
 from gputime.units import listed
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gputime.errors import LaunchError
 from gputime.profile.metadata import Problem, RecordingOptions
+from gputime.profile.statuses import describe_status, is_abrupt
 from gputime.recording.program import Program
 
 
@@ -74,10 +75,10 @@ def earlier_runs(
             program = Program(command, {**variables, **for_run(number), "GPUTIME_PROFILE": folder})
             status = program.wait()
             program.restore_signals()
-            if status < 0:
+            if is_abrupt(status):
                 raise LaunchError(
-                    f"Run {number + 1} of {runs} was ended by signal {-status}.",
+                    f"Run {number + 1} of {runs} {describe_status(status)}.",
                     "Without --rerun, what it measured until then is kept.",
-                    128 - status,
+                    128 - status if status < 0 else 1,
                 )
         yield for_run(runs - 1)

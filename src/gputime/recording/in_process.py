@@ -16,7 +16,8 @@ from msgspec.structs import replace
 
 from gputime.errors import GputimeError
 from gputime.profile import folder as layout
-from gputime.profile.metadata import Launch, Problem, RecordingOptions, nonce, write_json
+from gputime.profile.metadata import Launch, Problem, RecordingOptions, write_json
+from gputime.profile.renaming import nonce
 from gputime.recording import output
 from gputime.recording.compactor import Compactor
 from gputime.recording.environment import find_collector

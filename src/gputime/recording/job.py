@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from pathlib import PurePath
 
-from gputime.profile.metadata import nonce
+from gputime.profile.renaming import nonce
 
 # Innermost launcher first: torchrun and mpirun both run inside Slurm jobs.
 _RANKS_AND_COUNTS = {

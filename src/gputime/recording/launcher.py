@@ -14,7 +14,8 @@ from msgspec.structs import replace
 
 from gputime.errors import GputimeError, LaunchError
 from gputime.profile import folder as layout
-from gputime.profile.metadata import Launch, nonce, write_json
+from gputime.profile.metadata import Launch, write_json
+from gputime.profile.renaming import nonce
 from gputime.recording import environment, job, output
 from gputime.recording.counter_plan import earlier_runs, plan_counters
 from gputime.recording.finding import find_program

@@ -13,7 +13,8 @@ from pathlib import Path
 from gputime import __version__
 from gputime.errors import GputimeError
 from gputime.profile import folder as layout
-from gputime.profile.metadata import FORMAT_VERSION, Manifest, nonce, write_json
+from gputime.profile.metadata import FORMAT_VERSION, Manifest, write_json
+from gputime.profile.renaming import nonce, rename
 from gputime.system.processes import is_running
 
 
@@ -49,7 +50,7 @@ def _create(path: Path, manifest: Manifest) -> bool:
     draft.mkdir()
     try:
         write_json(draft / layout.MANIFEST, manifest)
-        draft.rename(path)
+        rename(draft, path)
     except OSError:
         shutil.rmtree(draft, ignore_errors=True)
         if not os.path.lexists(path):

@@ -5,10 +5,10 @@ from collections import Counter
 
 from rich.text import Text
 
-from gputime.analyses.capture.statuses import describe_status
 from gputime.analyses.capture.verdict import Capture
 from gputime.analyses.report import Report
 from gputime.profile.metadata import RECORDING, Problem
+from gputime.profile.statuses import describe_status
 from gputime.reports.names import elide
 from gputime.reports.prose import paragraph
 from gputime.reports.terminal import printable

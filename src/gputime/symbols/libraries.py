@@ -7,7 +7,7 @@ _FRAMEWORKS = r"torch\w*|triton|jax\w*|cupy\w*|numba\w*|cuda|tensorflow|keras|fl
 _FRAMEWORK_FILE = re.compile(
     rf"(^|-packages/)({_FRAMEWORKS})/|/lib/python3[^/]*/(?!\w+-packages)|^<(?!string>|stdin>|ipython)"
     r"|torchinductor_|/gputime/demo/driver\.py|/bin/[^/.]+$"
-    r"|^\w:.*/Lib/(?!site-packages)|/Scripts/[^/]+\.exe/"
+    r"|^\w:.*/[Ll]ib/(?!site-packages)|/Scripts/[^/]+\.exe/"
 )
 _LIBRARY_FILE = re.compile(
     r"-packages/|^/usr/(local/)?(include|lib|cuda)|/targets/[^/]+/include/|/include/(c\+\+|crt|cccl|thrust|cub)/"

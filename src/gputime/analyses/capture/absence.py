@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from gputime.analyses.capture.statuses import DLL_NOT_FOUND, describe_status
 from gputime.profile.metadata import Launch, Problem
 from gputime.profile.process import Process
 from gputime.profile.profile import Profile
+from gputime.profile.statuses import DLL_NOT_FOUND, describe_status
 from gputime.units import counted, format_time, listed, shell_line
 
 # Programs that start the real one somewhere our variables, collector or folder do not reach.

@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterator
 from itertools import islice
 
-from gputime.analyses.capture.statuses import describe_status, is_abrupt
 from gputime.profile.metadata import Launch, Problem
 from gputime.profile.process import Process
 from gputime.profile.profile import Profile
+from gputime.profile.statuses import describe_status, is_abrupt
 from gputime.system.processes import is_running
 from gputime.units import format_bytes, format_time, listed
 
@@ -80,9 +80,8 @@ def _launcher_missing(profile: Profile) -> Iterator[Problem]:
 
 
 def _ended_early(profile: Profile, processes: list[Process]) -> Problem:
-    statuses = {(each.host, each.program_pid): each.status for each in profile.launches}
-    first = processes[0]
-    status = statuses.get((first.state.host or "", first.state.pid))
+    statuses = [each.status for each in profile.launches if each.started(processes[0].state)]
+    status = statuses[-1] if statuses else None
     if len(processes) == 1 and status is not None and is_abrupt(status):
         how = f"The program {describe_status(status)}"
     else:

@@ -2,14 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 
 from gputime.analyses.accounting import LAUNCH_OVERHEAD_NS
 from gputime.analyses.findings.finding import Finding, Subject, at
-from gputime.analyses.gaps import LongGap
+from gputime.analyses.long_gaps import GapSum, LongGap
+from gputime.analyses.source_lines import Place
 from gputime.units import format_time
 
 _MANY_LAUNCHES, _MANY_WAITS, _MANY_FREES, _RECURRING = 100, 20, 10, 5
 _GAPS_SAMPLED = 50
+
+_Places = tuple[Place | None, Place | None]  # before a gap, and after it
 
 
 def launch_bound(subject: Subject) -> Iterator[Finding]:
@@ -68,33 +72,17 @@ def allocation_in_loop(subject: Subject) -> Iterator[Finding]:
 
 
 def idle_gaps(subject: Subject) -> Iterator[Finding]:
-    """A gap of the warm-up counts only if it comes back."""
-    totals = subject.time.gaps
-    by_places = defaultdict(list)
-    for gap in totals.long:
-        before, after = (
-            subject.sources.place(subject.number, each)
-            for each in (gap.stack_before, gap.stack_after)
-        )
-        by_places[before, after].append(gap)
-
-    for places, gaps in list(by_places.items()):
-        warm = list(filter(subject.time.is_warm, gaps))
-        longest_ns = max((gap.ns for gap in warm), default=0)
-        # Without lines, the warm-up's gaps share a group with all others. They are far longer.
-        by_places[places] = (
-            [gap for gap in gaps if gap.ns <= 2 * longest_ns] if len(warm) >= _RECURRING else warm
-        )
-    if not by_places:
+    if not (groups := _gaps_by_places(subject)):
         return
-    (before, after), gaps = max(by_places.items(), key=lambda each: sum(gap.ns for gap in each[1]))
-    ns = sum(gap.ns for gap in gaps)
+    (before, after), sums = max(groups.items(), key=lambda each: sum(one.ns for one in each[1]))
+    count, ns = sum(each.gaps for each in sums), sum(each.ns for each in sums)
     if not subject.matters(ns):
         return
 
+    gaps = [each.longest for each in sums]
     how_long = f"for {format_time(ns)}"
-    if len(gaps) > 1:
-        how_long = f"{len(gaps):,} times, {format_time(ns / len(gaps))} each,"
+    if count > 1:
+        how_long = f"{count:,} times, {format_time(ns / count)} each,"
     inside = _range_around(subject, gaps)
     where = f" in range {inside[:40]!r}" if inside else ""
     if before or after:
@@ -108,17 +96,41 @@ def idle_gaps(subject: Subject) -> Iterator[Finding]:
         "idle_gaps",
         f"The GPU sat idle {how_long} while the host did other work{where}.",
         "Speed that work up, or overlap it with the GPU's."
-        + " If it is a data loader, add workers." * (len(gaps) >= _RECURRING),
+        + " If it is a data loader, add workers." * (count >= _RECURRING),
         ns,
         str(after or before) if after or before else inside,
         {
-            "gaps": len(gaps),
+            "gaps": count,
             "range": inside,
             "line_before": str(before) if before else None,
             "line_after": str(after) if after else None,
             "longest_start_ns": max(gaps).start_ns,
         },
     )
+
+
+def _gaps_by_places(subject: Subject) -> dict[_Places, list[GapSum]]:
+    """A gap of the warm-up counts only if it comes back."""
+
+    def places_of(gap: LongGap) -> _Places:
+        place = partial(subject.sources.place, subject.number)
+        return place(gap.stack_before), place(gap.stack_after)
+
+    single = defaultdict(list)
+    for gap in subject.time.gaps.long.single:
+        single[places_of(gap)].append(gap)
+    groups = defaultdict(list)
+    for places, gaps in single.items():
+        warm = list(filter(subject.time.is_warm, gaps))
+        longest_ns = max((gap.ns for gap in warm), default=0)
+        # Without lines, the warm-up's gaps share a group with all others. They are far longer.
+        kept = (
+            [gap for gap in gaps if gap.ns <= 2 * longest_ns] if len(warm) >= _RECURRING else warm
+        )
+        groups[places] = [GapSum(1, gap.ns, gap) for gap in kept]
+    for summed in subject.time.gaps.long.summed.values():
+        groups[places_of(summed.longest)].append(summed)
+    return groups
 
 
 def _range_around(subject: Subject, gaps: list[LongGap]) -> str | None:

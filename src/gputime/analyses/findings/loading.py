@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gputime.analyses.findings.finding import Finding, Subject, at
 from gputime.analyses.intervals import Intervals
-from gputime.analyses.scope import overhead_spans
+from gputime.analyses.scope import overhead_spans, xla_compilations
 from gputime.units import counted
 
 _SMALLEST_SHARE = 0.15  # of the whole wall time, since some loading belongs to every start-up
@@ -12,18 +12,17 @@ _SMALLEST_NS = 100_000_000
 
 
 def compilation(subject: Subject) -> Iterator[Finding]:
-    gaps = subject.time.gaps
-    if _is_much(subject, gaps.compiling_ns):
+    spans = xla_compilations(subject.process)
+    ns = subject.time.gaps.compiling_ns + spans.time_in(subject.time.outside)
+    if _is_much(subject, ns):
+        longest_start_ns = int(spans.starts[(spans.ends - spans.starts).argmax()])
         yield Finding(
             "compilation",
-            f"The GPU waited while XLA compiled {counted(len(gaps.compiling), 'function')}.",
+            f"The GPU waited while XLA compiled {counted(len(spans), 'function')}.",
             "Set JAX_COMPILATION_CACHE_DIR to keep them for the next run. Each new shape compiles again.",
-            gaps.compiling_ns,
+            ns,
             None,
-            {
-                "compilations": len(gaps.compiling),
-                "longest_start_ns": _longest_start(gaps.compiling),
-            },
+            {"compilations": len(spans), "longest_start_ns": longest_start_ns},
         )
 
 
@@ -63,7 +62,3 @@ def loading(subject: Subject) -> Iterator[Finding]:
 
 def _is_much(subject: Subject, ns: int) -> bool:
     return ns >= max(_SMALLEST_NS, _SMALLEST_SHARE * subject.time.account.wall_ns)
-
-
-def _longest_start(spans: Intervals) -> int:
-    return int(spans.starts[(spans.ends - spans.starts).argmax()])
