@@ -3,6 +3,7 @@ from collections import Counter
 from pathlib import Path
 from unittest.mock import patch
 
+import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -86,7 +87,7 @@ def test_the_parts_equal_a_brute_force_count_however_time_is_sliced(rows, rows_p
     with (
         tempfile.TemporaryDirectory() as folder,
         patch.object(slices, "ROWS_PER_SLICE", rows_per_slice),
-        patch.object(timeline, "_TIME_GRAIN", 2),
+        patch.object(timeline, "TIME_GRAIN", 2),
         open_profile(write_profile(Path(folder, "p"), rows, start_ns=0, end_ns=END)) as profile,
     ):
         accounts = [time.account for time in account_for(profile)]

@@ -15,11 +15,10 @@ from gputime.profile.columns import LARGEST, Numbers
 from gputime.profile.database import literal, literals
 from gputime.profile.profile import Profile
 from gputime.profile.schema import GPU_WORK_TABLES
-from gputime.profile.slices import slices
+from gputime.profile.slices import TIME_GRAIN, slices
 from gputime.symbols.libraries import COMMUNICATION_KERNEL
 
 NONE = -1  # for a missing id
-_TIME_GRAIN = 22
 
 
 class WorkKind(IntEnum):
@@ -103,7 +102,7 @@ def time_slices(process: Profile) -> Iterator[TimeSlice]:
     tables = [table for table in GPU_WORK_TABLES.values() if process.has(table)] or ["kernels"]
     (last_ns,) = (each.state.end_ns or 0 for each in process.processes.values())
     kinds = _WORK_KIND_SQL | {"kernels": _kernel_kind_sql(process)}
-    for start, end in slices(process, [*tables, "calls"], "start_ns", _TIME_GRAIN):
+    for start, end in slices(process, [*tables, "calls"], "start_ns", TIME_GRAIN):
         work = " UNION ALL ".join(
             f"""SELECT start_ns AS starts, end_ns AS ends, {kinds[table]} AS kinds,
                        coalesce(device, {NONE}) AS devices, coalesce(correlation, {NONE}) AS correlations

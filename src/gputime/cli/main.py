@@ -11,7 +11,7 @@ import click
 
 from gputime import __version__
 from gputime.errors import GputimeError, LaunchError
-from gputime.system.processes import use_one_blas_thread
+from gputime.system.processes import keep_freed_memory, use_one_blas_thread
 
 COMMANDS = (
     "run",
@@ -70,6 +70,7 @@ def main() -> NoReturn:
     failure = _RUN_FAILURE if arguments[:1] == ["run"] else _FAILURE
     if not _START_PROGRAMS & set(arguments[:1]):  # their programs must not inherit this
         use_one_blas_thread()
+        keep_freed_memory()
     gc.set_threshold(100_000)  # imports and importers make many objects, and hardly a cycle
     try:
         status = gputime.main(arguments or ["--help"], "gputime", standalone_mode=False)

@@ -13,6 +13,7 @@ from gputime.errors import GputimeError, LaunchError
 from gputime.profile.metadata import RecordingOptions
 from gputime.recording.request import Request
 from gputime.system.platform_names import IS_WINDOWS
+from gputime.system.processes import keep_freed_memory
 from gputime.units import format_time
 
 _NUMBER = click.IntRange(0, 2**62)
@@ -203,6 +204,7 @@ def _print_report(path: Path, recorded: RecordingOptions, stream: TextIO) -> Non
     from gputime.reports.text import TextOptions, report_lines
     from gputime.sources.opening import open_profile
 
+    keep_freed_memory()
     with open_profile(path) as profile:
         report = build_report(profile, ReportOptions())
         may_add_stacks = recorded.stacks == "python" and not IS_WINDOWS

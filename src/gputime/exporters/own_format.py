@@ -16,10 +16,10 @@ from gputime.profile.profile import Profile
 from gputime.profile.renaming import nonce, rename
 from gputime.profile.schema import TABLES
 from gputime.profile.scratch import scratch_folder
-from gputime.profile.slices import slices
+from gputime.profile.slices import TIME_GRAIN, slices
 from gputime.profile.writer import ProfileWriter
 
-_TIME_GRAIN = 22
+_ROWS_PER_BATCH = 500_000  # these have every column, and their names as Python strings
 
 
 def write_profile(profile: Profile, manifest: Manifest, folder: Path) -> None:
@@ -50,7 +50,7 @@ def write_zip(folder: Path, path: Path) -> None:
 def table_batches(process: Profile, table: str) -> Iterator[Columns]:
     conditions: Sequence[str] = ["true"]
     if "start_ns" in TABLES[table].columns:
-        spans = slices(process, [table], "start_ns", _TIME_GRAIN)
+        spans = slices(process, [table], "start_ns", TIME_GRAIN, _ROWS_PER_BATCH)
         conditions = [
             *(f"start_ns >= {low} AND start_ns < {high}" for low, high in spans),
             "start_ns IS NULL",
