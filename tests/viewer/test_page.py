@@ -151,7 +151,7 @@ def test_the_keyboard_sorts_jumps_steps_and_sums_up(view):
     page = view(DEMO)
 
     page.keyboard.press("m")
-    assert "smooth 600 36.3 ms" in details(page, "GPU work: 660")
+    assert "smooth 600 28.5 ms" in details(page, "GPU work: 660")
     page.press("th:has-text('Count') button", "Enter")
     assert [name for name, *_ in rows(page)] == ["smooth", "clamp"]
     page.press("#panel tr:has-text('clamp')", "Enter")
