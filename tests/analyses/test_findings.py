@@ -143,6 +143,15 @@ def test_gaps_too_many_to_keep_are_still_counted(make, monkeypatch):
     assert (finding["evidence"]["gaps"], finding["at_stake_ns"]) == (199, 199 * 3995_000)
 
 
+@pytest.mark.parametrize(("stalled_us", "fires"), [(200, False), (800, True)])
+def test_a_short_kernel_that_is_mostly_page_faults_is_found(make, stalled_us, fires):
+    fault = {"name": "GPU page fault", "device": 0, "faults": 9, "address": 4096}
+    waiting = "page_faults", fault | {"start_ns": 0, "end_ns": stalled_us * 1000}
+    made = make([kernel(0, (stalled_us + 10) * 1000), waiting, copy(10**8, 10**8 + 5)])
+
+    assert ("page_faults" in made.findings) == fires
+
+
 def test_a_starved_loop_names_the_lines_around_its_gaps(record):
     run = record.python("""
         import time, double_cuda as cuda

@@ -13,7 +13,12 @@ EXAMPLES = ROOT / "examples"
 
 
 @pytest.mark.parametrize(
-    "example", [*sorted(each.name for each in EXAMPLES.glob("*.cu")), "module_loading.py"]
+    "example",
+    [
+        *sorted(each.name for each in EXAMPLES.glob("*.cu")),
+        "module_loading.py",
+        pytest.param("compilation.py", marks=needs("jax")),
+    ],
 )
 def test_each_finding_fires_on_its_flaw_and_not_on_the_fix(record, nvcc, example):
     source = EXAMPLES / example

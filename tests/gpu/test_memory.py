@@ -33,6 +33,7 @@ def test_managed_memory_moves_four_mebibytes_each_way_with_its_faults(record, nv
         kernel["bytes"] == allocation["to_device_bytes"] == allocation["to_host_bytes"] == 4 * MIB
     )
     assert kernel["kernel_ns"] / 2 < kernel["stalled_ns"] <= kernel["kernel_ns"]
+    assert run.findings["page_faults"]["at_stake_ns"] == kernel["stalled_ns"]
     assert run.report["capture"]["complete"]
 
 

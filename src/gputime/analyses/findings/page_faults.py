@@ -8,6 +8,7 @@ from gputime.profile.database import literal
 from gputime.symbols.spelling import bare_name
 from gputime.units import format_bytes
 
+_FEW_FAULTS_NS = 300_000
 _PREFETCH = "Move the data first, with cudaMemPrefetchAsync (in OpenACC, a data region)."
 _SETTLE = (
     "Keep it on one side, or mark it with cudaMemAdvise (read-mostly, or a preferred location)."
@@ -19,7 +20,9 @@ def page_faults(subject: Subject) -> Iterator[Finding]:
         return
     here = subject.process.where(subject.on_device, "kernels")
     kernels, stalled_ns = stalled_kernels(here)
-    if not kernels or not subject.matters(stalled_ns):
+    # Where the kernels do little else, it is the story of the GPU's time, whatever the host does.
+    dominates = stalled_ns >= max(_FEW_FAULTS_NS, subject.time.account.parts["kernels"] / 2)
+    if not kernels or not (dominates or subject.matters(stalled_ns)):
         return
     worst, moved = kernels[0], sum(each.bytes for each in kernels)
     (thrashing,) = here.row("SELECT count(*) FROM page_faults WHERE name = 'thrashing'")
