@@ -14,7 +14,7 @@ def step(batch):
 
 
 fixed = len(sys.argv) > 1
-for length in range(LONGEST - 60, LONGEST):
+for length in range(LONGEST - 45, LONGEST):
     batch = np.ones(length, np.float32)
     if fixed:
         batch = np.pad(batch, (0, LONGEST - length))

@@ -114,18 +114,22 @@ def test_failures_come_first_and_the_text_shows_three(make):
     assert "At stake  What to fix (3 of 4)" in made.lines()
 
 
-def test_xlas_compiling_is_not_taken_for_a_slow_loader(make):
-    tuning = loop(10_000, *launched(0, 6, 106), times=50)
-    table, compiling = span(0, 499_000_000, "XlaCompile:#module=jit_step#")
-    steps = [
-        kernel(499_000_000 + 100_000 * step, 499_100_000 + 100_000 * step) for step in range(99)
-    ]
-    made = make([*tuning, (table, compiling | {"domain": "TSL"}), *steps])
+@pytest.mark.parametrize(("seconds", "stakes"), [(5, {"compilation": 4_995_000_000}), (1, {})])
+def test_xlas_compiling_is_not_taken_for_a_slow_loader(make, seconds, stakes):
+    end = seconds * 10**9
+    tuning = loop(seconds * 20_000, *launched(0, 6, 106), times=50)
+    steps = [kernel(end + 100_000 * step, end + 100_000 * (step + 1)) for step in range(99)]
+    made = make([*tuning, span(0, end, "XlaCompile:#module=jit_step#", domain="TSL"), *steps])
 
-    assert {key: each["at_stake_ns"] for key, each in made.findings.items()} == {
-        "compilation": (499_000 - 50 * 100) * 1000
-    }
+    assert {key: each["at_stake_ns"] for key, each in made.findings.items()} == stakes
     assert not any("XlaCompile" in line for line in made.lines())
+
+
+def test_xlas_own_pinned_scraps_are_not_the_users_allocations(make):
+    rows = loop(300, *launched(0, 6, 100), call(5, 290, "cuMemFreeHost"))
+
+    assert list(make(rows).findings) == ["allocation_in_loop"]
+    assert make([*rows, span(0, 5, "XlaModule", domain="TSL")]).findings == {}
 
 
 def test_host_work_between_small_copies_is_not_blamed_on_them(make):

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from gputime.analyses.scope import runs_xla
 from gputime.analyses.source_lines import Place, SourceMap
 from gputime.profile.columns import LARGEST
 from gputime.profile.profile import Profile
@@ -122,7 +123,7 @@ def _of_process(number: int, process: Profile, sources: SourceMap) -> list[Memor
 
 def _cache_by_records(process: Profile) -> str | None:
     # JAX starts CUDA before it loads the library by which the collector would know it.
-    if process.has("ranges") and process.rows("FROM ranges WHERE domain = 'TSL' LIMIT 1"):
+    if runs_xla(process):
         return "XLA"
     if process.launches:  # the collector would have said
         return None

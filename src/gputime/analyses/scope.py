@@ -51,6 +51,10 @@ def overhead_spans(process: Profile, *names: str) -> Intervals:
     return Intervals.union_of(spans["start_ns"], spans["end_ns"])
 
 
+def runs_xla(process: Profile) -> bool:
+    return process.has("ranges") and bool(process.rows("FROM ranges WHERE domain = 'TSL' LIMIT 1"))
+
+
 def xla_compilations(process: Profile) -> Intervals:
     """XLA, under JAX and TensorFlow, marks them itself. They hold the trial runs of its autotuner."""
     if not process.has("ranges"):

@@ -7,6 +7,7 @@ from functools import partial
 from gputime.analyses.accounting import LAUNCH_OVERHEAD_NS
 from gputime.analyses.findings.finding import Finding, Subject, at
 from gputime.analyses.long_gaps import GapSum, LongGap
+from gputime.analyses.scope import runs_xla
 from gputime.analyses.source_lines import Place
 from gputime.units import format_time
 
@@ -51,11 +52,14 @@ def allocation_in_loop(subject: Subject) -> Iterator[Finding]:
     calls, ns = subject.time.gaps.allocating, subject.time.gaps.allocating_ns
     if not subject.matters(ns):
         return
+    # XLA's own scraps of pinned memory are beyond the user's reach.
+    is_users = "name <> 'cuMemFreeHost'" if runs_xla(subject.process) else "true"
     # Only memory that is freed between pieces of GPU work, and taken again, could have been kept.
     (frees,) = subject.process.row(
-        """
+        f"""
         SELECT count(*) FROM calls
         WHERE kind = 'allocate' AND NOT nested AND regexp_matches(name, 'Free|Release|Unregister')
+          AND {is_users}
           AND start_ns BETWEEN (SELECT min(start_ns) FROM gpu_work) AND (SELECT max(start_ns) FROM gpu_work)
         """
     )

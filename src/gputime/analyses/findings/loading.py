@@ -9,17 +9,19 @@ from gputime.units import counted
 
 _SMALLEST_SHARE = 0.15  # of the whole wall time, since some loading belongs to every start-up
 _SMALLEST_NS = 100_000_000
+_MORE_THAN_A_FIRST_COMPILATION_NS = 2_000_000_000
 
 
 def compilation(subject: Subject) -> Iterator[Finding]:
     spans = xla_compilations(subject.process)
     ns = subject.time.gaps.compiling_ns + spans.time_in(subject.time.outside)
-    if _is_much(subject, ns):
+    if ns >= _MORE_THAN_A_FIRST_COMPILATION_NS and _is_much(subject, ns):
         longest_start_ns = int(spans.starts[(spans.ends - spans.starts).argmax()])
         yield Finding(
             "compilation",
             f"The GPU waited while XLA compiled {counted(len(spans), 'function')}.",
-            "Set JAX_COMPILATION_CACHE_DIR to keep them for the next run. Each new shape compiles again.",
+            "Each new shape compiles again, so pad to a few. "
+            "Set JAX_COMPILATION_CACHE_DIR to keep the slow ones for the next run.",
             ns,
             None,
             {"compilations": len(spans), "longest_start_ns": longest_start_ns},
