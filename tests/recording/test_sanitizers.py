@@ -9,7 +9,8 @@ COLLECTOR = ROOT / "collector"
 OPTIONS = {
     "ASAN_OPTIONS": "detect_leaks=0",  # the collector frees nothing at exit, on purpose
     # GCC 12's crashes when it intercepts TLS, and the program may exit before it joins a thread.
-    "TSAN_OPTIONS": "die_after_fork=0 halt_on_error=1 intercept_tls_get_addr=0 report_thread_leaks=0",
+    "TSAN_OPTIONS": "die_after_fork=0 halt_on_error=1 intercept_tls_get_addr=0 report_thread_leaks=0"
+    f" suppressions='{TESTS}/recording/tsan.supp'",
     "UBSAN_OPTIONS": "halt_on_error=1",
 }
 
