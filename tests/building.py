@@ -60,3 +60,9 @@ def build_double(*flags, compiler="g++", folder=BUILD / "double"):
     library("libcupti.so.13", "cupti_version.cpp", links=(str(driver),))
     library("libnvidia-ml.so.1", "nvml.cpp")
     return folder
+
+
+def build_numbered(double, **options):
+    """A program that launches as many kernels as its argument says, each one recognisable."""
+    flags = (*cxx_flags(), f"-I{DOUBLE}", double / "libcuda.so.1", "-ldl")
+    return build("numbered", [TESTS / "programs/numbered.cpp"], *flags, **options)

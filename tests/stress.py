@@ -18,7 +18,7 @@ from pathlib import Path
 from gputime.analyses.capture.verdict import judge_capture
 from gputime.profile.folder import read_launches
 from gputime.sources.opening import open_profile
-from tests.building import DOUBLE, TESTS, build, build_double, cxx_flags
+from tests.building import build_double, build_numbered
 from tests.running import GPUTIME, clean_environment
 
 LAUNCHES = 120_000  # two segments, so that kills also land in conversions
@@ -27,8 +27,7 @@ LAUNCHES = 120_000  # two segments, so that kills also land in conversions
 def stress(kills, seed, folder):
     """How often each outcome came about."""
     double = build_double()
-    flags = (*cxx_flags(), f"-I{DOUBLE}", double / "libcuda.so.1", "-ldl")
-    program = build("numbered", [TESTS / "programs/numbered.cpp"], *flags)
+    program = build_numbered(double)
     path = folder / "killed.gputime"
     command = [*GPUTIME, "--cupti", double, "-o", path, program, str(LAUNCHES)]
     environment = clean_environment(LD_LIBRARY_PATH=double, TMPDIR=folder)

@@ -10,7 +10,7 @@ from importlib import import_module
 import pytest
 
 from gputime.cli.main import COMMANDS
-from tests.building import DOUBLE, ROOT, TESTS, build, cxx_flags
+from tests.building import DOUBLE, ROOT, build_numbered
 from tests.running import GPUTIME, clean_environment, gputime
 
 PAGES = {path.name: path for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
@@ -48,8 +48,7 @@ EXAMPLES = {name: commands_in("".join(blocks(page, "sh"))) for name, page in PAG
 def files(tmp_path_factory, double):
     """What the examples speak of."""
     folder = tmp_path_factory.mktemp("docs")
-    flags = (*cxx_flags(), f"-I{DOUBLE}", double / "libcuda.so.1", "-ldl")
-    program = build("numbered", [TESTS / "programs/numbered.cpp"], *flags)
+    program = build_numbered(double)
     for name in ("app", "server"):
         (folder / name).write_text(f"#!/bin/sh\nexec {program} 10\n")
         (folder / name).chmod(0o755)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.building import DOUBLE, TESTS, build, cxx_flags
+from tests.building import DOUBLE, build, build_numbered, cxx_flags
 from tests.running import by_name, line_of
 
 LINES = """
@@ -181,8 +181,7 @@ def test_fortran_lines(record, double, tmp_path):
 
 
 def test_a_program_with_no_lines_is_told_how_to_get_them(record, double):
-    flags = (*cxx_flags(), f"-I{DOUBLE}", double / "libcuda.so.1", "-ldl")
-    command = [build("numbered", [TESTS / "programs/numbered.cpp"], *flags), 10]
+    command = [build_numbered(double), 10]
 
     assert "`--stacks native`" in record.run(command).text
     assert "--stacks" not in record.run(command, "--stacks", "none").text

@@ -7,7 +7,12 @@ import zipfile
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from tests.building import BUILD, DOUBLE, ROOT, TESTS, build, build_double, cxx_flags
+from tests.building import (
+    BUILD,
+    ROOT,
+    build_double,
+    build_numbered,
+)
 from tests.release.conftest import built, succeeds, tool
 from tests.running import clean_environment
 
@@ -39,10 +44,7 @@ def test_the_collector_records_on_glibc_2_28_itself(wheel, record):
     compiler, folder = tool(OLD_GLIBC_CXX), BUILD / "old-glibc"
     libraries = f"{succeeds(compiler, '-print-sysroot').strip()}/lib64"
     double = build_double(compiler=compiler, folder=folder)
-    flags = (*cxx_flags(), f"-I{DOUBLE}", double / "libcuda.so.1", "-ldl")
-    program = build(
-        "numbered", [TESTS / "programs/numbered.cpp"], *flags, compiler=compiler, folder=folder
-    )
+    program = build_numbered(double, compiler=compiler, folder=folder)
     collector = zipfile.ZipFile(wheel).extract(COLLECTOR, record.folder)
 
     run = record.run([
