@@ -147,11 +147,11 @@ class Recorder:
         assert "Cannot report" not in result.stderr or not path.exists(), result.stderr
         return Recorded(path, result, self.resources)
 
-    def start(self, command, *options, path=None, env=None):
+    def start(self, command, *options, path=None, env=None, inside=()):
         """The launcher, in a process group of its own, and its profile's path."""
         path = path or self._next_path()
         launcher = subprocess.Popen(
-            [*GPUTIME, *map(str, [*self.options, "-o", path, *options, *command])],
+            [*inside, *GPUTIME, *map(str, [*self.options, "-o", path, *options, *command])],
             env=self.environment | (env or {}),
             cwd=self.folder,
             stdin=subprocess.PIPE,

@@ -11,7 +11,7 @@ import click
 
 from gputime import __version__
 from gputime.errors import GputimeError, LaunchError
-from gputime.system.processes import keep_freed_memory, use_one_blas_thread
+from gputime.system.tuning import keep_freed_memory, use_one_blas_thread
 
 COMMANDS = (
     "run",

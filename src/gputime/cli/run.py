@@ -13,7 +13,7 @@ from gputime.errors import GputimeError, LaunchError
 from gputime.profile.metadata import RecordingOptions
 from gputime.recording.request import Request
 from gputime.system.platform_names import IS_WINDOWS
-from gputime.system.processes import keep_freed_memory
+from gputime.system.tuning import keep_freed_memory
 from gputime.units import format_time
 
 _NUMBER = click.IntRange(0, 2**62)

@@ -87,6 +87,9 @@ class Launch(Struct, frozen=True):
     status: int | None = None  # the exit status, or minus the signal
     ranks: Integer | None = None  # how many launchers were to share this profile
     processes: int = 0  # in the whole profile, when it ended
+    # What tells the launcher from another process that has its pid.
+    pid_space: str | None = None
+    pid_birth: Integer | None = None
 
     def started(self, process: "ProcessState") -> bool:
         """Whether that is its program. On Windows, program_pid may be that of a venv's stand-in."""

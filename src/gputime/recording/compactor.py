@@ -8,7 +8,7 @@ from gputime.profile import folder as layout
 from gputime.profile.database import connect
 from gputime.profile.parts import make_durable
 from gputime.recording.conversion import convert_segment, process_state, read_segment
-from gputime.system.processes import is_running
+from gputime.system.pids import is_running
 
 
 class Compactor:

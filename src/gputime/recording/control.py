@@ -7,28 +7,26 @@ from pathlib import Path
 
 from gputime.errors import GputimeError
 from gputime.profile import folder as layout
+from gputime.profile.metadata import Launch
 from gputime.profile.renaming import nonce, replace_file
-from gputime.system.processes import is_running
+from gputime.recording.liveness import SILENCE_S, launcher_is_running, process_is_running
 from gputime.units import listed
 
 _START_UP_S, _PATIENCE_S = 3, 15
-_SILENCE_S = 30  # a live collector writes every second
 
 
 def set_recording(profile: Path, on: bool) -> int:
     """Returns once every live process has obeyed, with their number. Later ones obey as they start."""
     deadline = time.monotonic() + _START_UP_S  # `gputime run ... &` may be only starting
-    while not layout.read_launches(profile):
+    while not (launches := layout.read_launches(profile)):
         if time.monotonic() > deadline:
             raise GputimeError(
                 f"There is no recording at {profile}.",
                 "Name the -o PATH of a running `gputime run`.",
             )
         time.sleep(0.05)
-    launchers = (each for each in layout.read_launches(profile) if each.end_ns is None)
-    if not _live_processes(profile) and all(
-        is_running(each.host, each.pid) is False for each in launchers
-    ):
+    have_ended = all(launcher_is_running(each) is False for each in launches)
+    if have_ended and not _live_processes(profile, launches):
         raise GputimeError(
             f"Nothing is being recorded into {profile} any more.",
             "Start the program with `gputime run --paused PROGRAM`.",
@@ -38,7 +36,7 @@ def set_recording(profile: Path, on: bool) -> int:
 
     deadline = time.monotonic() + _PATIENCE_S
     while True:
-        live = _live_processes(profile)
+        live = _live_processes(profile, launches)
         silent = [each.name for each in live if not (each / f"obeyed-{command}").exists()]
         if not silent:
             break
@@ -53,17 +51,18 @@ def set_recording(profile: Path, on: bool) -> int:
     return len(live)
 
 
-def _live_processes(profile: Path) -> list[Path]:
-    return list(filter(_is_live, layout.process_folders(profile)))
+def _live_processes(profile: Path, launches: list[Launch]) -> list[Path]:
+    return [each for each in layout.process_folders(profile) if _is_live(each, launches)]
 
 
-def _is_live(folder: Path) -> bool:
+def _is_live(folder: Path, launches: list[Launch]) -> bool:
     host, pid, _ = folder.name.rsplit("-", 2)
     written = [0.0]
     for log in folder.glob("*.log"):
         with suppress(FileNotFoundError):
             written.append(log.stat().st_mtime)
-    if time.time() - max(written) > _SILENCE_S:
+    if time.time() - max(written) > SILENCE_S:
         return False
     this_host = socket.gethostname()
-    return host != this_host.replace(".", "_") or bool(is_running(this_host, int(pid)))
+    is_here = host == this_host.replace(".", "_")
+    return not is_here or process_is_running(this_host, int(pid), launches) is not False

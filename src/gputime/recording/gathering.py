@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gputime.profile import folder as layout
 from gputime.profile.metadata import Launch
-from gputime.system.processes import is_running
+from gputime.recording.liveness import launcher_is_running
 
 _PATIENCE_S, _POLL_S = 30, 0.2
 
@@ -21,9 +21,7 @@ def wait_for_turn_to_report(profile: Path, own: Launch) -> bool:
         ]
         if any((each.rank or 0) < own.rank for each in others):
             return False
-        have_ended = all(
-            each.end_ns is not None or is_running(each.host, each.pid) is False for each in others
-        )
+        have_ended = all(launcher_is_running(each) is False for each in others)
         if (have_ended and len(others) + 1 >= (own.ranks or 0)) or time.monotonic() > deadline:
             return True
         time.sleep(_POLL_S)

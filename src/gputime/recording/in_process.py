@@ -3,7 +3,6 @@
 import ctypes
 import os
 import shutil
-import socket
 import sys
 import threading
 from collections.abc import Iterator
@@ -16,11 +15,12 @@ from msgspec.structs import replace
 
 from gputime.errors import GputimeError
 from gputime.profile import folder as layout
-from gputime.profile.metadata import Launch, Problem, RecordingOptions, write_json
+from gputime.profile.metadata import Problem, RecordingOptions, write_json
 from gputime.profile.renaming import nonce
 from gputime.recording import output
 from gputime.recording.compactor import Compactor
 from gputime.recording.environment import find_collector
+from gputime.recording.liveness import own_launch
 from gputime.system import conflicts
 from gputime.system.choice import choose_cupti
 from gputime.system.gpu_contexts import synchronise
@@ -81,10 +81,7 @@ def _own_recording(folder: Path, span: Span) -> Iterator[None]:
         raise GputimeError(problem.message, problem.fix)
     cupti = str(_cupti())
     origin_unix_ns = output.claim(folder, nonce(), force=False).origin_unix_ns or 0
-    command = [os.fsencode(word).decode(errors="replace") for word in sys.orig_argv]
-    launch = Launch(
-        nonce(), socket.gethostname(), os.getpid(), None, command, RecordingOptions(), 0
-    )
+    launch = own_launch(sys.orig_argv, RecordingOptions(), rank=None)
     launch = replace(launch, cupti=cupti, notes=[_LATE], program_pid=launch.pid)
     write_json(layout.launch_file(folder, launch.id), launch)
     os.environ[_NVTX_VARIABLE] = str(collector)

@@ -1,7 +1,6 @@
 """Records one command, from claiming its folder to converting its last log."""
 
 import os
-import socket
 import sys
 import threading
 import time
@@ -15,17 +14,17 @@ from msgspec.structs import replace
 from gputime.errors import GputimeError, LaunchError
 from gputime.profile import folder as layout
 from gputime.profile.metadata import Launch, write_json
-from gputime.profile.renaming import nonce
 from gputime.recording import environment, job, output
 from gputime.recording.counter_plan import earlier_runs, plan_counters
 from gputime.recording.finding import find_program
+from gputime.recording.liveness import own_launch
 from gputime.recording.names import expand_name, may_differ_by_rank
 from gputime.recording.program import Program
 from gputime.recording.request import Request
 from gputime.system import conflicts
 from gputime.system.choice import choose_cupti
 from gputime.system.places import Machine
-from gputime.system.processes import use_one_blas_thread
+from gputime.system.tuning import use_one_blas_thread
 
 _POLL_S = 0.1
 _BACKGROUND_NICENESS = 10
@@ -63,14 +62,9 @@ def record(request: Request) -> Recording:
     )
     origin_unix_ns = output.claim(path, job_id, request.force).origin_unix_ns or 0
     folder = path.resolve()
-    launch = Launch(
-        id=nonce(),
-        host=socket.gethostname(),
-        pid=os.getpid(),
-        rank=rank,
+    launch = replace(
+        own_launch(command, options, rank),
         ranks=job.rank_count(variables) if holds_the_job else None,
-        command=[os.fsencode(word).decode(errors="replace") for word in command],
-        options=options,
         start_ns=time.time_ns() - origin_unix_ns,
         set_up_problem=choice.problem,
         counters_problem=counters.problem,

@@ -15,7 +15,7 @@ from gputime.errors import GputimeError
 from gputime.profile import folder as layout
 from gputime.profile.metadata import FORMAT_VERSION, Manifest, write_json
 from gputime.profile.renaming import nonce, rename
-from gputime.system.processes import is_running
+from gputime.recording.liveness import launcher_is_running
 
 
 def default_path(command: Sequence[str], job: str, rank: int | None) -> Path:
@@ -85,7 +85,7 @@ def _join_or_replace(path: Path, manifest: Manifest, force: bool) -> Manifest:
 def _remove_recording(path: Path) -> None:
     """Files that the user put in the folder stay."""
     for launch in layout.read_launches(path):
-        if launch.end_ns is None and is_running(launch.host, launch.pid):
+        if launcher_is_running(launch):
             raise GputimeError(
                 f"{path} is still being recorded, by pid {launch.pid}.",
                 "Wait for that run to end, or choose another name with -o PATH.",

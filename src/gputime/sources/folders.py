@@ -10,16 +10,13 @@ from pathlib import Path
 from gputime.errors import GputimeError
 from gputime.profile import folder as layout
 from gputime.profile.database import Connection, connect
-from gputime.profile.metadata import Manifest
+from gputime.profile.metadata import Launch, Manifest
 from gputime.profile.parts import Part, read_part
 from gputime.profile.process import Process, assemble_process
 from gputime.profile.profile import Profile
 from gputime.recording.conversion import convert_segment, read_segment
-from gputime.system.processes import is_running
+from gputime.recording.liveness import SILENCE_S, process_is_running
 from gputime.units import counted
-
-# A live collector writes at least once a second. The rest is for slow disks and unequal clocks.
-_SILENCE_NS = 30 * 10**9
 
 
 def open_folder(folder: Path, scratch: Path, name: str, only: str = "*") -> Profile:
@@ -30,10 +27,13 @@ def open_folder(folder: Path, scratch: Path, name: str, only: str = "*") -> Prof
     launch_count = len(layout.launch_files(folder))
     launches = layout.read_launches(folder)
     converter = cache(lambda: connect(scratch, folders=[scratch]))  # most profiles have no log left
-    processes = [
-        _with_liveness(_read_process(each, scratch / each.name, converter), manifest)
-        for each in layout.process_folders(folder, only)
-    ]
+    processes = []
+    for each in layout.process_folders(folder, only):
+        # The launcher converts the last log only of a process that it knows to have ended.
+        has_log = any(each.glob("*.log"))
+        process = _read_process(each, scratch / each.name, converter)
+        was_running = has_log and _seems_alive(process, manifest, launches)
+        processes.append(replace(process, was_running=was_running))
     # Those of an import keep the order of their folders' names.
     processes.sort(
         key=lambda each: (each.state.rank or 0, (each.state.start_ns or 0) * bool(launches))
@@ -53,14 +53,14 @@ def open_folder(folder: Path, scratch: Path, name: str, only: str = "*") -> Prof
     )
 
 
-def _with_liveness(process: Process, manifest: Manifest) -> Process:
+def _seems_alive(process: Process, manifest: Manifest, launches: list[Launch]) -> bool:
     state, origin_ns = process.state, manifest.origin_unix_ns
     if origin_ns is None or state.ended or not state.pid:
-        return process
+        return False
     silent_ns = abs(time.time_ns() - origin_ns - (state.end_ns or state.start_ns or 0))
-    return replace(
-        process,
-        was_running=silent_ns < _SILENCE_NS and is_running(state.host, state.pid) is not False,
+    return (
+        silent_ns < SILENCE_S * 10**9
+        and process_is_running(state.host, state.pid, launches) is not False
     )
 
 

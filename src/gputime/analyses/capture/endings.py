@@ -4,18 +4,16 @@ import os
 from collections.abc import Iterator
 from itertools import islice
 
-from gputime.profile.metadata import Launch, Problem
+from gputime.profile.metadata import Problem
 from gputime.profile.process import Process
 from gputime.profile.profile import Profile
 from gputime.profile.statuses import describe_status, is_abrupt
-from gputime.system.processes import is_running
+from gputime.recording.liveness import launcher_is_running
 from gputime.units import format_bytes, format_time, listed
 
 
 def running_processes(profile: Profile) -> list[Process]:
-    return [
-        each for each in profile.processes.values() if each.was_running and not each.state.ended
-    ]
+    return [each for each in profile.processes.values() if each.was_running]
 
 
 def ending_problems(profile: Profile, running: list[Process]) -> Iterator[Problem]:
@@ -25,7 +23,7 @@ def ending_problems(profile: Profile, running: list[Process]) -> Iterator[Proble
             f"Still running: {listed([each.label for each in running])}.",
             "Run `gputime report` again for newer data.",
         )
-    elif any(_is_unfinished(launch) for launch in profile.launches):
+    elif any(launch.end_ns is None for launch in profile.launches):
         yield from _launcher_missing(profile)
 
     started = {launch.rank for launch in profile.launches}
@@ -60,14 +58,9 @@ def ending_problems(profile: Profile, running: list[Process]) -> Iterator[Proble
         yield _ended_early(profile, cut_short)
 
 
-def _is_unfinished(launch: Launch) -> bool:
-    return launch.end_ns is None
-
-
 def _launcher_missing(profile: Profile) -> Iterator[Problem]:
     """Its program may have gone on to start processes that we know nothing about."""
-    launches = [launch for launch in profile.launches if _is_unfinished(launch)]
-    if any(is_running(launch.host, launch.pid) for launch in launches):
+    if any(map(launcher_is_running, profile.launches)):
         yield Problem(
             "still_running", "The program is still running.", "Run `gputime report` again later."
         )

@@ -1,0 +1,47 @@
+"""Whether a profile's launchers and processes still run. None where that cannot be told from here."""
+
+import os
+import socket
+from collections.abc import Sequence
+
+from gputime.profile.metadata import Launch, RecordingOptions
+from gputime.profile.renaming import nonce
+from gputime.system import pids
+
+# A live collector writes at least once a second. The rest is for slow disks and unequal clocks.
+SILENCE_S = 30
+
+
+def own_launch(command: Sequence[str], options: RecordingOptions, rank: int | None) -> Launch:
+    """Says who this process is, so that others can ask after it."""
+    return Launch(
+        id=nonce(),
+        host=socket.gethostname(),
+        pid=os.getpid(),
+        pid_space=pids.pid_space(),
+        pid_birth=pids.birth(os.getpid()),
+        rank=rank,
+        command=[os.fsencode(word).decode(errors="replace") for word in command],
+        options=options,
+        start_ns=0,
+    )
+
+
+def launcher_is_running(launch: Launch) -> bool | None:
+    if launch.end_ns is not None:
+        return False
+    if not _has_our_pids(launch):
+        return None
+    return pids.is_running(launch.host, launch.pid, launch.pid_birth)
+
+
+def process_is_running(
+    host: str | None, pid: int | None, launches: Sequence[Launch]
+) -> bool | None:
+    if not all(_has_our_pids(launch) for launch in launches if launch.host == host):
+        return None
+    return pids.is_running(host, pid)
+
+
+def _has_our_pids(launch: Launch) -> bool:
+    return launch.pid_space in (None, pids.pid_space())
