@@ -7,8 +7,8 @@ import pytest
 
 from gputime.doctor.headers import header_checks
 from gputime.doctor.machine import counter_checks, surroundings_checks
-from gputime.doctor.own_tool import assignment
 from gputime.doctor.program import program_checks
+from gputime.doctor.shells import assignment
 from gputime.system.choice import choose_cupti
 from tests.building import BUILD, build
 from tests.running import flat, gputime
@@ -178,6 +178,7 @@ def test_a_path_stays_text_in_each_shell():
 
     assert subprocess.check_output(["sh", "-c", script], text=True) == path
     assert assignment("powershell", "P", path) == "$env:P = '/it''s $HOME/`x`'"
+    assert assignment("powershell", "P", "it\u2019s") == "$env:P = 'it\u2019\u2019s'"
 
 
 @pytest.mark.skipif(

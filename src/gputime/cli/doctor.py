@@ -65,7 +65,7 @@ def _locate(program: str) -> Path:
 def _print_variables(
     machine: Machine, program: Path | None, cupti: Path | None, shell: str | None, format_: str
 ) -> int:
-    from gputime.doctor import own_tool
+    from gputime.doctor import own_tool, shells
     from gputime.reports.machine import write_json
     from gputime.system.choice import choose_cupti
 
@@ -83,7 +83,7 @@ def _print_variables(
         write_json({"variables": variables, "nvtx_callbacks": route}, sys.stdout)
     else:
         for name, value in variables.items():
-            print(own_tool.assignment(shell or own_tool.users_shell(machine), name, value))
+            print(shells.assignment(shell or shells.users_shell(machine), name, value))
         outcome = (
             "With these, CUPTI loads and NVTX callbacks arrive"
             if route == "works"

@@ -18,39 +18,39 @@ def libraries_of(program: Path, machine: Machine) -> Found | None:
 
 
 def _on_linux(program: Path, machine: Machine) -> Found | None:
-    from gputime.doctor.elf import linkage
+    from gputime.doctor.elf import Linkage, linkage
 
-    if not linkage(program):
+    if not (own := linkage(program)):
         return None
     system = [*loader_folders(machine), *under([machine.root], *_LINUX_FOLDERS)]
     found: Found = {}
-    waiting: list[tuple[Path, list[Path]]] = [(program, [])]
-    for binary, inherited in waiting:
-        if not (links := linkage(binary)):
-            continue
+    waiting: list[tuple[Linkage, list[Path]]] = [(own, [])]
+    for links, inherited in waiting:
         rpath = [] if links.runpath else [*links.rpath, *inherited]
         folders = [*rpath, *machine.folders("LD_LIBRARY_PATH"), *links.runpath, *system]
         for name in links.needed:
             if name not in found:
                 found[name] = path = _first(name, folders)
-                waiting += [(path, rpath)] if path else []
+                if path and (its_links := linkage(path)):
+                    waiting.append((its_links, rpath))
     return found
 
 
 def _on_windows(program: Path, machine: Machine) -> Found | None:
     from gputime.doctor.pe import imports
 
-    if imports(program) is None:
+    if (own := imports(program)) is None:
         return None
     system = under(machine.folders("SYSTEMROOT"), "System32", ".")
     folders = [program.parent, *system, Path.cwd(), *machine.folders("PATH")]
     found: Found = {}
-    waiting = [program]
-    for binary in waiting:
-        for name in map(str.lower, imports(binary) or ()):
+    waiting = [own]
+    for names in waiting:
+        for name in map(str.lower, names):
             if name not in found and not name.startswith(_API_SETS):
                 found[name] = path = _first(name, folders)
-                waiting += [path] if path and path.parent not in system else []
+                if path and path.parent not in system:
+                    waiting.append(imports(path) or [])
     return found
 
 

@@ -1,12 +1,11 @@
 """The variables that someone's own CUPTI tool needs."""
 
 import os
-import shlex
 from pathlib import Path
 
 from gputime.doctor.live import run_trial
 from gputime.system.places import Machine
-from gputime.system.platform_names import IS_WINDOWS, LIBRARY_PATH
+from gputime.system.platform_names import LIBRARY_PATH
 
 
 def variables_for(cupti: Path, machine: Machine) -> dict[str, str]:
@@ -23,16 +22,3 @@ def try_route(cupti: Path, machine: Machine) -> str:
     return run_trial("nvtx_route", cupti.name, environment).get(
         "nvtx", "CUPTI did not load, or crashed"
     )
-
-
-def users_shell(machine: Machine) -> str:
-    name = Path(machine.environment.get("SHELL", "pwsh" if IS_WINDOWS else "")).name
-    return "csh" if name.endswith("csh") else "powershell" if name == "pwsh" else "sh"
-
-
-def assignment(shell: str, name: str, value: str) -> str:
-    if shell == "powershell":
-        return f"$env:{name} = '" + value.replace("'", "''") + "'"
-    if shell == "csh":
-        return f"setenv {name} " + shlex.quote(value).replace("!", "\\!") + ";"
-    return f"export {name}={shlex.quote(value)};"

@@ -1,14 +1,14 @@
 """Which CUDA libraries a program needs, and whether the loader would find them."""
 
 import re
-import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
 from gputime.doctor.check import Check
 from gputime.doctor.loader import libraries_of
+from gputime.doctor.shells import how_to_search_first
 from gputime.system.places import Machine, interpreter_of, places
-from gputime.system.platform_names import DRIVER, IS_WINDOWS
+from gputime.system.platform_names import DRIVER
 
 _CUDA_LIBRARY = re.compile(
     r"(lib)?(cu(da|pti|blas|dnn|fft|rand|solver|sparse|tensor|file)|nv|nccl|npp|acc(cuda|dev))"
@@ -47,11 +47,8 @@ def _not_found(program: Path, name: str, stub: Path | None, machine: Machine) ->
     copy = next((each for each in copies if each.is_file() and each.parent.name != "stubs"), None)
     if stub:
         fix = f"Take {stub.parent} out of LD_LIBRARY_PATH, or out of the program's rpath."
-    elif copy and IS_WINDOWS:
-        folder = str(copy.parent).replace("'", "''")
-        fix = f"In PowerShell, run `$env:PATH = '{folder};' + $env:PATH`."
     elif copy:
-        fix = f"Run `export LD_LIBRARY_PATH={shlex.quote(str(copy.parent))}${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}`."
+        fix = how_to_search_first(copy.parent)
     elif name in (DRIVER, "libcuda.so"):
         fix = "Install the NVIDIA driver."
     else:
