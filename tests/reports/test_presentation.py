@@ -182,3 +182,14 @@ def test_vendor_kernels_are_told_apart_by_the_words_that_differ():
     assert [each.partition(" ")[2] for each in short_names(names, 41).values()] == [
         "[nn 128x128x32]", "[nn 128x256x32]", "[tn 128x128x32]", "[tn 128x256x32]",
     ]  # fmt: skip
+
+
+@pytest.mark.parametrize(("pinned", "words"), [(12, ""), (12_000, " and 12.0 kB pinned")])
+def test_a_speck_of_memory_stays_out_of_the_peak(make, pinned, words):
+    event = {"name": "allocate", "start_ns": 0}
+    held = [
+        ("memory_events", event | {"memory": memory, "bytes": size, "address": size})
+        for memory, size in (("device", 10**9), ("pinned", pinned))
+    ]
+
+    assert f"memory: 1.00 GB on the GPU{words};" in "".join(make([kernel(0, 10), *held]).lines())

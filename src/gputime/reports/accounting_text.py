@@ -83,7 +83,9 @@ def _legend(account: Account, width: int) -> list[Text]:
 def _remarks(account: Account) -> list[str]:
     remarks = []
     if account.warm_up_idle_ns > account.wall_ns / 20:
-        remarks.append(f"Of the idle time, {format_time(account.warm_up_idle_ns)} is warm-up.")
+        remarks.append(
+            f"Of the idle time, {format_time(account.warm_up_idle_ns)} is warm-up, before the main work."
+        )
     if account.host_waiting_ns and account.host_waiting_ns > account.wall_ns / 100:
         remarks.append(
             f"While the GPU was busy, the host spent {format_time(account.host_waiting_ns)} waiting for it."

@@ -11,6 +11,7 @@ from gputime.reports.tables import NOT_IN_BRIEF, Row, Table
 from gputime.units import format_bytes, format_time, listed
 
 _SPACES = {"device": "on the GPU", "managed": "managed", "pinned": "pinned"}
+_SPECK = 1e-6  # of the largest peak, as the few bytes that PyTorch pins for .item()
 _CAUSES = {
     "user": "as asked",
     "prefetch": "fetched ahead",
@@ -28,10 +29,12 @@ def memory_lines(
         sentences.append(
             f"Of the kernel time, {format_time(unified.stalled_ns)} is waiting for managed memory."
         )
+    largest = max((each.peak_bytes for each in uses), default=0)
     peaks = [
         f"{format_bytes(peak)} {words}"
         for space, words in _SPACES.items()
         if (peak := max((each.peak_bytes for each in uses if each.memory == space), default=0))
+        > _SPECK * largest
     ]
     if peaks:
         left = sum(each.never_freed_bytes or 0 for each in uses)
