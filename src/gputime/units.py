@@ -96,3 +96,8 @@ def _scaled(value: float, units: Sequence[str]) -> str:
 def shell_line(words: Sequence[str]) -> str:
     """As it would be typed on this system."""
     return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+
+
+def file_name(path: str) -> str:
+    """Of a path on the system that recorded it, which need not be like this one."""
+    return path.replace("\\", "/").rpartition("/")[2]

@@ -97,3 +97,8 @@ def test_a_newer_format_is_refused_with_the_fix(make):
     assert result.returncode == 2
     assert "format version 99" in result.stderr
     assert "Upgrade" in result.stderr
+
+
+@pytest.mark.parametrize("program", ["/opt/lab/train", "C:\\lab\\train", "train"])
+def test_a_process_is_named_without_its_folder_on_any_system(make, program):
+    assert make([kernel(0, 10)], command=[program]).value("SELECT name FROM processes") == "train"

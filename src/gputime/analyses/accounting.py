@@ -4,10 +4,11 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from gputime.analyses import xla
 from gputime.analyses.gaps import GapTotals
 from gputime.analyses.intervals import Intervals
 from gputime.analyses.long_gaps import LongGap
-from gputime.analyses.scope import Scope, overhead_spans, scope_of, xla_compilations
+from gputime.analyses.scope import Scope, overhead_spans, scope_of
 from gputime.analyses.steps import Steps, find_steps
 from gputime.analyses.timeline import NONE, CallKind, Calls, TimeSlice, Work, WorkKind, time_slices
 from gputime.profile.columns import LARGEST
@@ -52,7 +53,7 @@ class DeviceTime:
     compute_beside_copies_ns: int
     hidden_communication_ns: int
     gaps: GapTotals
-    outside: Intervals  # the start-up and the shutdown
+    compiling_ns: int  # with the GPU idle, in the start-up and the shutdown too
 
     def is_warm(self, gap: LongGap) -> bool:
         in_steps = self.steady_start_ns is not None and gap.start_ns >= self.steady_start_ns
@@ -60,7 +61,7 @@ class DeviceTime:
 
     @cached_property
     def warm_up_idle_ns(self) -> int:
-        return sum(gap.ns for gap in self.gaps.long.single if not self.is_warm(gap))
+        return sum(gap.ns for gap in self.gaps.long.singly() if not self.is_warm(gap))
 
     @property
     def working_ns(self) -> int:
@@ -90,7 +91,7 @@ def _account_for_process(number: int, process: Profile, scope: Scope) -> list[De
     )
     profiler = overhead_spans(process, "profiler")
     loading = overhead_spans(process, "JIT compilation", "module loading")
-    compiling = xla_compilations(process)
+    compiling = xla.compilations(process)
     ledgers = {
         device: _Ledger(
             active, steps, process.has("calls"), GapTotals(profiler, loading, compiling)
@@ -182,7 +183,7 @@ class _Ledger:
             self._beside_copies_ns,
             self._hidden_ns,
             self._gaps,
-            wall.without(self._active),
+            self._gaps.compiling_ns + self._gaps.compilations.time_in(wall.without(self._active)),
         )
         return replace(time, account=replace(account, warm_up_idle_ns=time.warm_up_idle_ns))
 

@@ -1,14 +1,14 @@
 """Why the GPU was idle, gap by gap."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from gputime.analyses.arrays import rows_with, sum_by
 from gputime.analyses.intervals import Intervals
-from gputime.analyses.long_gaps import LongGap, LongGaps
+from gputime.analyses.long_gaps import LongGaps
 from gputime.analyses.timeline import NONE, CallKind, Calls, Work
 from gputime.profile.columns import Numbers
 
@@ -31,7 +31,7 @@ class Tally:
 
 
 class GapTotals:
-    def __init__(self, profiler: Intervals, loading: Intervals, compiling: Intervals) -> None:
+    def __init__(self, profiler: Intervals, loading: Intervals, compilations: Intervals) -> None:
         self.launching = Tally()
         self.synchronising = Tally()
         self.copying = Tally()
@@ -40,12 +40,12 @@ class GapTotals:
         self.compute_ns = self.allocating_ns = self.compiling_ns = 0
         self._profiler = profiler
         self._loading = loading
-        self._compiling = compiling
+        self.compilations = compilations
 
     def add(self, gaps: Intervals, work: Work, calls: Calls, compute: Intervals) -> None:
-        if len(self._compiling):
-            self.compiling_ns += self._compiling.time_in(gaps)
-            gaps = gaps.without(self._compiling)
+        if len(self.compilations):
+            self.compiling_ns += self.compilations.time_in(gaps)
+            gaps = gaps.without(self.compilations)
         if len(gaps):
             self._classify(gaps, work, calls, compute)
         self.compute_ns += compute.total
@@ -69,7 +69,7 @@ class GapTotals:
         is_long = host_ns >= _LONG_GAP_NS
         if not len(calls) or not len(work):
             unknown = np.full(len(gaps), NONE)
-            self.long.keep(self._listed(gaps, host_ns, is_long, (unknown, unknown), compute))
+            self.long.keep(self._as_rows(gaps, host_ns, is_long, (unknown, unknown), compute))
             return
         following = np.minimum(np.searchsorted(work.starts, gaps.ends), len(work) - 1)
         launch = rows_with(calls.correlations, work.correlations[following])
@@ -95,17 +95,17 @@ class GapTotals:
             before = rows_with(calls.correlations, work.correlations[np.maximum(following - 1, 0)])
             stacks = [np.where(each == NONE, NONE, calls.stacks[each]) for each in (before, launch)]
             was_queued = (launch != NONE) & ~is_late
-            self.long.keep(self._listed(gaps, host_ns, is_long & ~was_queued, stacks, compute))
-            self.long.add_up(self._listed(gaps, host_ns, is_hosts, stacks, compute))
+            self.long.keep(self._as_rows(gaps, host_ns, is_long & ~was_queued, stacks, compute))
+            self.long.add_up(self._as_rows(gaps, host_ns, is_hosts, stacks, compute))
 
-    def _listed(
+    def _as_rows(
         self,
         gaps: Intervals,
         ns: Numbers,
         chosen: Numbers,
         stacks: Sequence[Numbers],
         compute: Intervals,
-    ) -> Iterator[LongGap]:
+    ) -> Numbers:
         before, after = stacks
         starts = gaps.starts[chosen]
         since_ever = Intervals(
@@ -113,7 +113,7 @@ class GapTotals:
         )
         done_ns = self.compute_ns + np.maximum(compute.time_in_each(since_ever), 0)
         columns = (ns[chosen], starts, gaps.ends[chosen], before[chosen], after[chosen], done_ns)
-        return map(LongGap._make, zip(*(each.tolist() for each in columns), strict=True))
+        return np.column_stack(columns)
 
 
 def _returns(

@@ -29,7 +29,7 @@ class LastSeen:
 def last_seen(profile: Profile, sources: SourceMap) -> list[LastSeen]:
     found = []
     for number, process in profile.each_process():
-        own = process.processes[number]
+        own = process.only_process
         if own.state.ended or own.state.end_ns is None:
             continue
         threads = _threads(number, process, own.state.end_ns, sources)

@@ -100,10 +100,10 @@ def backward_threads(process: Profile) -> list[int]:
 
 def owns_launch(process: Profile, range_: str, thread: str) -> str:
     """SQL: whether a launch on `thread` belongs to the row `range_`, if it falls inside it."""
-    (only,) = process.processes.values()
+    pid = process.only_process.state.pid
     return f"""(
         {range_}.kind = 'start' OR {range_}.thread = {thread}
-        OR {range_}.thread = {literals([only.state.pid])}
+        OR {range_}.thread = {literals([pid])}
            AND {thread} IN ({literals(backward_threads(process) or [None])}))"""
 
 
@@ -177,13 +177,11 @@ def sums_by_range(
           AND (end_ns IS NULL OR end_ns > {starts[0]})
         """
     )
-    (only,) = process.processes.values()
+    pid = process.only_process.state.pid
     from_backward = np.isin(threads, backward_threads(process))
     sums = np.zeros(len(ranges["key"]), values.dtype)
     for owner in np.unique(ranges["owner"]).tolist():
-        owned = (
-            (threads == owner) | (owner == _ANY_THREAD) | from_backward & (owner == only.state.pid)
-        )
+        owned = (threads == owner) | (owner == _ANY_THREAD) | from_backward & (owner == pid)
         rows = ranges["owner"] == owner
         sums[rows] = sums_between(
             starts[owned], values[owned], ranges["start_ns"][rows], ranges["end_ns"][rows]

@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from gputime.analyses.scope import runs_xla
 from gputime.analyses.source_lines import Place, SourceMap
+from gputime.analyses.xla import runs_xla
 from gputime.profile.columns import LARGEST
 from gputime.profile.profile import Profile
 
@@ -89,7 +89,7 @@ def _of_process(number: int, process: Profile, sources: SourceMap) -> list[Memor
         GROUP BY ALL ORDER BY ALL
         """
     )
-    state = process.processes[number].state
+    state = process.only_process.state
     cache = state.notes.get("memory_cache") or _cache_by_records(process)
     is_whole = state.ended and not (process.is_windowed or process.conditions.get("allocations"))
     knows_leaks = is_whole and not cache and "full_at_ns" not in state.notes

@@ -51,28 +51,11 @@ def overhead_spans(process: Profile, *names: str) -> Intervals:
     return Intervals.union_of(spans["start_ns"], spans["end_ns"])
 
 
-def runs_xla(process: Profile) -> bool:
-    return process.has("ranges") and bool(process.rows("FROM ranges WHERE domain = 'TSL' LIMIT 1"))
-
-
-def xla_compilations(process: Profile) -> Intervals:
-    """XLA, under JAX and TensorFlow, marks them itself. They hold the trial runs of its autotuner."""
-    if not process.has("ranges"):
-        return Intervals.of([])
-    spans = process.arrays(
-        "SELECT start_ns, end_ns FROM ranges "
-        "WHERE domain = 'TSL' AND name LIKE 'XlaCompile:%' AND end_ns NOT NULL"
-    )
-    return Intervals.union_of(spans["start_ns"], spans["end_ns"])
-
-
 def _life(process: Profile) -> list[int]:
-    (state,) = (each.state for each in process.processes.values())
+    state = process.only_process.state
     # The launcher also sees the driver's teardown, which comes after the log's end.
-    seen = [each.end_ns for each in process.launches if each.started(state)]
-    return [
-        time for time in (state.start_ns, state.end_ns, *seen * state.ended) if time is not None
-    ]
+    seen = [each.end_ns for each in process.launches if state.ended and each.started(state)]
+    return [time for time in (state.start_ns, state.end_ns, *seen) if time is not None]
 
 
 def _windows(process: Profile, start: int, end: int) -> Intervals:

@@ -9,15 +9,11 @@ from typing import NamedTuple
 
 from gputime.profile.profile import Profile
 from gputime.symbols import libraries
+from gputime.units import file_name
 
 # nvcc turns `kernel<<<>>>()` into a call of a function that has the kernel's name and line.
 _NVCC_STUB = re.compile(r"__(wrapper__)?device_stub_")
 _STATIC_RUNTIME = re.compile(r"(libcudart_static|cudart::|_*cuda[A-Z])")
-
-
-def file_name(path: str) -> str:
-    """Of a path on the system that recorded it, which need not be like this one."""
-    return path.replace("\\", "/").rpartition("/")[2]
 
 
 @dataclass(frozen=True)

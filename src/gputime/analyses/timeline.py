@@ -100,7 +100,7 @@ class TimeSlice:
 
 def time_slices(process: Profile) -> Iterator[TimeSlice]:
     tables = [table for table in GPU_WORK_TABLES.values() if process.has(table)] or ["kernels"]
-    (last_ns,) = (each.state.end_ns or 0 for each in process.processes.values())
+    last_ns = process.only_process.state.end_ns or 0
     kinds = _WORK_KIND_SQL | {"kernels": _kernel_kind_sql(process)}
     for start, end in slices(process, [*tables, "calls"], "start_ns", TIME_GRAIN):
         work = " UNION ALL ".join(

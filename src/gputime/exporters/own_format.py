@@ -25,8 +25,8 @@ _ROWS_PER_BATCH = 500_000  # these have every column, and their names as Python 
 def write_profile(profile: Profile, manifest: Manifest, folder: Path) -> None:
     with scratch_folder() as scratch, connect(scratch, folders=[folder]) as connection:
         writer = ProfileWriter(folder, connection, origin_ns=0)
-        for number, process in profile.each_process():
-            own = process.processes[number]
+        for _, process in profile.each_process():
+            own = process.only_process
             # The manifest tells of those that were still running.
             written = writer.add_process(
                 replace(own.state, ended=own.state.ended or own.was_running)

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 from gputime.analyses.memory import USE_OVER_TIME
 from gputime.analyses.openacc import event_place
-from gputime.analyses.source_lines import SourceMap, file_name
+from gputime.analyses.source_lines import SourceMap
 from gputime.profile.profile import Profile
+from gputime.units import file_name
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ def slices(profile: Profile) -> Iterator[Slice]:
     sources = SourceMap(profile)
     for number, process in profile.each_process():
         names = {key[1:]: name for key, name in track_names(process).items()}
-        last_ns = process.processes[number].state.end_ns or 0
+        last_ns = process.only_process.state.end_ns or 0
         first_flow = (number + 1) << _FLOW_BITS
         result = process.stream(_EVENTS)
         for row in result.rows:

@@ -2,9 +2,9 @@
 
 import re
 from functools import lru_cache
-from pathlib import PurePosixPath
 
 from gputime.profile.profile import Profile
+from gputime.units import file_name
 
 _LITERAL_TYPES = {
     "": "int", "u": "unsigned int", "l": "long", "ul": "unsigned long", "ll": "__int64", "ull": "__int64",
@@ -56,5 +56,5 @@ def device_names(process: Profile) -> dict[int, str]:
 def openacc_name(
     event: str, construct: str | None, file: str | None, line: int | None, subject: str | None
 ) -> str:
-    place = f"@{PurePosixPath(file).name}{f':{line}' if line else ''}" if file else ""
+    place = f"@{file_name(file)}{f':{line}' if line else ''}" if file else ""
     return f"acc_{event}{f'[{construct}]' if construct else ''}{place}{f' ({subject})' if subject else ''}"

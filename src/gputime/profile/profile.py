@@ -45,6 +45,12 @@ class Profile:
     def is_windowed(self) -> bool:
         return self.options.has_window or self.has("windows")
 
+    @property
+    def only_process(self) -> Process:
+        """Of a profile that each_process() gave."""
+        (only,) = self.processes.values()
+        return only
+
     def row_count(self, table: str) -> int:
         """Of the rows that are stored, whatever the conditions."""
         tables = TABLES_BEHIND.get(table, [table])

@@ -7,6 +7,7 @@ from itertools import groupby
 from gputime.profile.database import literals, read_parquet
 from gputime.profile.process import Process
 from gputime.profile.schema import GPU_WORK_TABLES, TABLES
+from gputime.units import file_name
 
 VIEW_NAMES = (*TABLES, "gpu_work", "allocations", "processes")
 TABLES_BEHIND = {"gpu_work": tuple(GPU_WORK_TABLES.values()), "allocations": ("memory_events",)}
@@ -98,7 +99,7 @@ def _processes(processes: Mapping[int, Process]) -> str:
     rows: list[tuple[str | int | None, ...]] = []
     for number, process in processes.items():
         state = process.state
-        name = state.command[0].rpartition("/")[2] if state.command else None
+        name = file_name(state.command[0]) if state.command else None
         identity = (number, name, state.host, state.pid, state.parent_pid, state.rank)
         life = (state.start_ns, state.end_ns, state.ended)
         command = shlex.join(state.command) or None

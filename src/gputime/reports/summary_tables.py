@@ -1,5 +1,6 @@
 """The report's tables."""
 
+from gputime.analyses import xla
 from gputime.analyses.line_totals import SourceLine
 from gputime.analyses.report import Report
 from gputime.analyses.source_lines import Place
@@ -18,6 +19,11 @@ _LEAST_NEEDED = ("Min", "Mean", "Max")
 def summary_tables(report: Report, brief: bool) -> list[Table]:
     shared = ("Share", *_FIGURES)
     work = [_gpu_row(row) for row in report.gpu if row.kind != "migration"]
+    ranges = [
+        row
+        for row in report.ranges
+        if not (brief and xla.is_inner_range(row.domain, row.name, bool(row.gpu_ns)))
+    ]
     is_unfiltered = report.selection.keeps_all_work
     return [
         Table("GPU work", shared, work, 4, _LEAST_NEEDED, True),
@@ -35,7 +41,7 @@ def summary_tables(report: Report, brief: bool) -> list[Table]:
         Table(
             "Ranges",
             ("GPU time", "Total", "Calls", "Mean", "Median", "Max"),
-            [_range_row(row) for row in report.ranges if not (brief and _is_xlas_own(row))],
+            list(map(_range_row, ranges)),
             2,
             _LEAST_NEEDED[1:],
         ),
@@ -74,11 +80,6 @@ def _call_row(row: CallSummary) -> Row:
         remarks.append(f"{sum(row.by_library.values()):,} by {listed(list(row.by_library), 2)}")
     remark = "see --unfold" if row.name == START_UP_ROW else ", ".join(remarks)
     return Row([format_share(row.share), *_figures(row)], row.name, remark)
-
-
-def _is_xlas_own(row: RangeSummary) -> bool:
-    """Its compiler has thousands of ranges, which would push the user's off the screen."""
-    return row.domain == "TSL" and not (row.name.startswith("XlaModule") and row.gpu_ns)
 
 
 def _range_row(row: RangeSummary) -> Row:

@@ -12,11 +12,11 @@ from gputime.profile.statuses import describe_status
 from gputime.reports.names import elide
 from gputime.reports.prose import paragraph
 from gputime.reports.terminal import printable
-from gputime.units import counted, format_time, listed, shell_line
+from gputime.units import counted, file_name, format_time, listed, shell_line
 
 _PROBLEMS_SHOWN, _NOTES_SHOWN, _LINES_EACH = 3, 2, 4
 
-_ABSOLUTE_FOLDER = re.compile(r"^(/(.*/)?|\w:.*[\\/])")
+_ABSOLUTE = re.compile(r"/|\w:[\\/]")
 
 
 def verdict_lines(report: Report, width: int, brief: bool) -> list[Text]:
@@ -42,7 +42,7 @@ def _title(report: Report, width: int) -> Text:
         ending = f" ({run.source})"
     if run.status:
         ending += f" and {describe_status(run.status)}"
-    program = [_ABSOLUTE_FOLDER.sub("", word) for word in run.command[:1]]
+    program = [file_name(word) if _ABSOLUTE.match(word) else word for word in run.command[:1]]
     subject = printable(shell_line([*program, *run.command[1:]]) or report.profile)
     return Text.assemble(
         "gputime: ", (elide(subject, max(12, width - len(ending) - 9)), "bold"), ending

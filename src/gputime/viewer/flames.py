@@ -64,13 +64,13 @@ def _by_range(profile: Profile) -> _Node:
         if not (process.has("ranges") and process.has("calls")):
             continue
         spans = _nested_ranges(process, root)
-        (only,) = process.processes.values()
+        pid = process.only_process.state.pid
         # A backward thread with no ranges of its own works for the main thread's.
         helpers = [each for each in backward_threads(process) if each not in spans]
         for launches in launch_slices(process):
             root.ns += int(launches.gpu_ns.sum())
             for thread, (nodes, starts, ends) in spans.items():
-                owned = np.isin(launches.threads, [thread, *helpers * (thread == only.state.pid)])
+                owned = np.isin(launches.threads, [thread, *helpers * (thread == pid)])
                 sums = sums_between(launches.starts[owned], launches.gpu_ns[owned], starts, ends)
                 for row in np.flatnonzero(sums).tolist():
                     nodes[row].ns += int(sums[row])

@@ -2,13 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import PurePosixPath
 
 from gputime.profile.metadata import Launch, Problem
 from gputime.profile.process import Process
 from gputime.profile.profile import Profile
 from gputime.profile.statuses import DLL_NOT_FOUND, describe_status
-from gputime.units import counted, format_time, listed, shell_line
+from gputime.units import counted, file_name, format_time, listed, shell_line
 
 # Programs that start the real one somewhere our variables, collector or folder do not reach.
 _CONTAINERS = ("docker", "podman", "nerdctl", "singularity", "apptainer", "enroot", "kubectl")
@@ -104,7 +103,7 @@ def _split_off_our_options(command: list[str]) -> tuple[list[str], list[str]]:
 
 
 def _lost_injection(launch: Launch) -> Problem | None:
-    name = PurePosixPath(launch.command[0]).name if launch.command else ""
+    name = file_name(launch.command[0]) if launch.command else ""
     if name not in (*_CONTAINERS, *_RELAYS):
         return None
     words = launch.command

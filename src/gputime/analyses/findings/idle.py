@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
+from gputime.analyses import xla
 from gputime.analyses.accounting import LAUNCH_OVERHEAD_NS
 from gputime.analyses.findings.finding import Finding, Subject, at
 from gputime.analyses.long_gaps import GapSum, LongGap
-from gputime.analyses.scope import runs_xla
 from gputime.analyses.source_lines import Place
 from gputime.units import format_time
 
@@ -52,14 +52,12 @@ def allocation_in_loop(subject: Subject) -> Iterator[Finding]:
     calls, ns = subject.time.gaps.allocating, subject.time.gaps.allocating_ns
     if not subject.matters(ns):
         return
-    # XLA's own scraps of pinned memory are beyond the user's reach.
-    is_users = "name <> 'cuMemFreeHost'" if runs_xla(subject.process) else "true"
     # Only memory that is freed between pieces of GPU work, and taken again, could have been kept.
     (frees,) = subject.process.row(
         f"""
         SELECT count(*) FROM calls
         WHERE kind = 'allocate' AND NOT nested AND regexp_matches(name, 'Free|Release|Unregister')
-          AND {is_users}
+          AND {xla.is_users_call(subject.process)}
           AND start_ns BETWEEN (SELECT min(start_ns) FROM gpu_work) AND (SELECT max(start_ns) FROM gpu_work)
         """
     )
@@ -121,7 +119,7 @@ def _gaps_by_places(subject: Subject) -> dict[_Places, list[GapSum]]:
         return place(gap.stack_before), place(gap.stack_after)
 
     single = defaultdict(list)
-    for gap in subject.time.gaps.long.single:
+    for gap in subject.time.gaps.long.singly():
         single[places_of(gap)].append(gap)
     groups = defaultdict(list)
     for places, gaps in single.items():

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gputime.analyses.findings.finding import Finding, Subject, at
 from gputime.analyses.intervals import Intervals
-from gputime.analyses.scope import overhead_spans, xla_compilations
+from gputime.analyses.scope import overhead_spans
 from gputime.units import counted
 
 _SMALLEST_SHARE = 0.15  # of the whole wall time, since some loading belongs to every start-up
@@ -13,8 +13,7 @@ _MORE_THAN_A_FIRST_COMPILATION_NS = 2_000_000_000
 
 
 def compilation(subject: Subject) -> Iterator[Finding]:
-    spans = xla_compilations(subject.process)
-    ns = subject.time.gaps.compiling_ns + spans.time_in(subject.time.outside)
+    spans, ns = subject.time.gaps.compilations, subject.time.compiling_ns
     if ns >= _MORE_THAN_A_FIRST_COMPILATION_NS and _is_much(subject, ns):
         longest_start_ns = int(spans.starts[(spans.ends - spans.starts).argmax()])
         yield Finding(

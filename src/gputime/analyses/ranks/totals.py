@@ -67,7 +67,7 @@ def total_ranks(profile: Profile, times: Sequence[DeviceTime]) -> JobTotals:
     for time in times:
         by_process.setdefault(time.account.process, []).append(time)
     for number, process in profile.each_process():
-        own = process.processes[number]
+        own = process.only_process
         if (rank := own.state.rank) is None:
             continue
         totals.add(JobTotals(present={rank}, expected=rank_count(own.state.variables) or 0))
