@@ -138,6 +138,39 @@ def test_start_stop_and_a_report_while_it_runs(windows, folder, python, load):
     assert load(folder / "run.gputime").rows("SELECT name FROM kernels") == [("inside",)]
 
 
+def test_a_log_that_another_program_holds_is_waited_for(windows, folder, python, load):
+    command = python("""
+        import _winapi as api, contextlib, glob, time, double_cuda as cuda
+        cuda.launch_many(10)
+        (log,) = glob.glob("run.gputime/*/*.log")
+        readers_only, held = 1, None  # as a virus scanner opens it
+        while not held:
+            with contextlib.suppress(PermissionError):  # the collector is writing this moment
+                held = api.CreateFile(log, api.GENERIC_READ, readers_only, 0, api.OPEN_EXISTING, 0, 0)
+        cuda.launch_many(10)
+        time.sleep(0.2)
+        api.CloseHandle(held)
+    """)
+    result = windows.gputime("-o", "run.gputime", *command, cwd=folder)
+
+    assert result.returncode == 0, result.stderr
+    run = load(folder / "run.gputime")
+    assert (run.count("kernels"), run.problems) == (20, {})
+
+
+def test_a_file_is_replaced_once_its_reader_lets_go(windows, folder, python):
+    command = python("""
+        import threading, pathlib
+        from gputime.profile.renaming import replace_file
+        (path := pathlib.Path("control")).write_text("old")
+        threading.Timer(0.2, path.open().close).start()
+        replace_file(path, b"new")
+    """)
+    result = windows.run(*command, cwd=folder)
+
+    assert (folder / "control").read_text() == "new", result.stderr
+
+
 def test_force_counters_and_what_needs_linux(windows, folder, app, load):
     def record(*options):
         return windows.gputime(
