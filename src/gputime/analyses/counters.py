@@ -120,7 +120,7 @@ def _plan(profile: Profile, passes: int | None) -> str:
         how = f", over {passes} runs of the program"
     elif passes:
         which = "" if options.metrics_first else " the first 3 of each kernel and shape"
-        how = f", by replaying{which or ' each'}" + f" {passes} times" * (passes > 1)
+        how = f", by replaying{which or ' each'}" + (f" {passes} times" if passes > 1 else "")
     sentences = [f"{measured:,} of {counted(kernels, 'kernel')} measured{how}."]
     if in_graphs:
         sentences.append("Kernels in graphs cannot be.")

@@ -131,8 +131,9 @@ def _compare(name: str, old: Side | None, new: Side | None) -> KernelChange:
     if old.stddev_ns is not None and new.stddev_ns is not None:
         error = sqrt(old.stddev_ns**2 / old.calls + new.stddev_ns**2 / new.calls)
         beyond_spread = is_large and abs(new_mean - old_mean) > _STANDARD_ERRORS * error
-    causes = ["count"] * (old.calls != new.calls)
-    causes += ["time per call"] * (is_large and beyond_spread is not False)
+    causes = ["count"] if old.calls != new.calls else []
+    if is_large and beyond_spread is not False:
+        causes.append("time per call")
     trend = new_mean - old_mean if "time per call" in causes else change_ns
     status = "unchanged" if not causes or not trend else "slower" if trend > 0 else "faster"
     cause = "both" if len(causes) == 2 else next(iter(causes), None)

@@ -101,8 +101,10 @@ def _of_process(number: int, process: Profile, sources: SourceMap) -> list[Memor
         own = [row[4:] for row in rows if row[:4] == peak]
         for call, stack, is_at_peak, is_left, count, size, _ in own:
             place = sources.place(number, stack)
-            for tally in [at_peak] * is_at_peak + [never_freed] * (is_left and knows_leaks):
-                tally.add(place, call, count, size)
+            if is_at_peak:
+                at_peak.add(place, call, count, size)
+            if is_left and knows_leaks:
+                never_freed.add(place, call, count, size)
         uses.append(
             MemoryUse(
                 process=number,

@@ -62,7 +62,7 @@ def _windows(process: Profile, start: int, end: int) -> Intervals:
     """Each lasts until the work that was launched in it has ended."""
     if not process.has("windows"):
         is_open = not (process.options.paused or process.options.range or process.options.delay_ns)
-        return Intervals.of([(start, end)] * is_open)
+        return Intervals.of([(start, end)] if is_open else [])
     return Intervals.of(
         process.rows(
             f"""

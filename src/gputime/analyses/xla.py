@@ -1,6 +1,7 @@
 """What XLA, under JAX and TensorFlow, does of its own accord. It marks its work with NVTX."""
 
 from gputime.analyses.intervals import Intervals
+from gputime.analyses.summaries import RangeSummary
 from gputime.profile.profile import Profile
 
 _DOMAIN = "TSL"
@@ -28,6 +29,6 @@ def is_users_call(process: Profile) -> str:
     return "name <> 'cuMemFreeHost'" if runs_xla(process) else "true"
 
 
-def is_inner_range(domain: str | None, name: str, has_gpu_work: bool) -> bool:
+def is_inner_range(row: RangeSummary) -> bool:
     """Of its thousands of ranges, only those of a running module stand for the user's functions."""
-    return domain == _DOMAIN and not (name.startswith("XlaModule") and has_gpu_work)
+    return row.domain == _DOMAIN and not (row.name.startswith("XlaModule") and row.gpu_ns)

@@ -53,8 +53,9 @@ def _run(arguments: list[str]) -> None:
     elif "version" in flags:
         print(f"nvprof: gputime {__version__}, with nvprof's flags and output")
     elif "query-metrics" in flags or "query-events" in flags:
-        for events in [False] * ("query-metrics" in flags) + [True] * ("query-events" in flags):
-            print(*listings.available_lines(events), sep="\n")
+        for flag in ("query-metrics", "query-events"):
+            if flag in flags:
+                print(*listings.available_lines(flag == "query-events"), sep="\n")
     else:
         for warning in meaning.warnings(flags) if "quiet" not in flags else ():
             print(f"{PREFIX}Warning: {warning}", file=sys.stderr)

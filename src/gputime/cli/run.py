@@ -117,7 +117,8 @@ def command(
     names = tuple(
         dict.fromkeys(name for each in metrics for name in re.split(r"[,\s]+", each) if name)
     )
-    names = names or ("memory",) * (metrics_by == "range")
+    if not names and metrics_by == "range":
+        names = ("memory",)
     if not names and (metrics or metrics_by or metrics_kernel or metrics_launches or rerun):
         raise click.UsageError("Name the counters to measure with --metrics LIST.")
     if names and sample_gpu:

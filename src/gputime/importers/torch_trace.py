@@ -135,7 +135,8 @@ class _Trace:
             return "copies", events_as.copies(events)
         if category in ("gpu_memset", "memset", "gpu_graph"):
             return "graphs" if category == "gpu_graph" else "memsets", events_as.gpu_work(events)
-        self._job.counts["counter_ranges"] += len(events) * (category == "cuda_profiler_range")
+        if category == "cuda_profiler_range":
+            self._job.counts["counter_ranges"] += len(events)
         return None
 
     def _note_backward_threads(self, category: str, names: Texts, events: list[Event]) -> None:

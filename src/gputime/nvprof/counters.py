@@ -39,7 +39,8 @@ def counter_summary_lines(process: Profile, style: Style) -> Iterator[str]:
         yield from _summary(
             events, [Column("Event Name", 40)], ("Min", "Max", "Avg", "Total"), devices, style
         )
-        yield from [""] * bool(metrics)
+        if metrics:
+            yield ""
     if metrics:
         longest = max(len(_described(*row[3:6]).title) + 1 for row in metrics)
         names = [
@@ -58,13 +59,16 @@ def _summary(
     style: Style,
 ) -> Iterator[str]:
     columns = [Column("Invocations", 11), *names, *(Column(title, 10) for title in figures)]
-    columns = [Column("Device"), Column("Kernel")] * style.csv + columns
+    if style.csv:
+        columns = [Column("Device"), Column("Kernel"), *columns]
     yield from header_lines(columns, style, with_units=False)
     for device, of_device in groupby(rows, lambda row: row[0]):
-        yield from [f'Device "{devices[device]}"'] * (not style.csv)
+        if not style.csv:
+            yield f'Device "{devices[device]}"'
         for (name, symbol), of_kernel in groupby(of_device, lambda row: row[1:3]):
             kernel = kernel_name(name, symbol, style.demangles)
-            yield from [f"    Kernel: {Column('').text(kernel, style)}"] * (not style.csv)
+            if not style.csv:
+                yield f"    Kernel: {Column('').text(kernel, style)}"
             for *_, metric_name, unit, position, count, least, most, mean, total in of_kernel:
                 metric = _described(metric_name, unit, position)
                 values = (_written(each, metric.kind, style) for each in (least, most, mean, total))
@@ -94,7 +98,8 @@ def counter_trace_lines(process: Profile, style: Style) -> Iterator[str]:
         for name, _, _, largest in described
     }
     places = [Column("Device", 15), Column("Context", 8), Column("Stream", 8), Column("Kernel", 20)]
-    places += [Column("Correlation_ID")] * style.csv
+    if style.csv:
+        places.append(Column("Correlation_ID"))
     yield from header_lines([*places, *figures.values()], style, with_units=True)
 
     devices, separator = device_names(process), "," if style.csv else "  "

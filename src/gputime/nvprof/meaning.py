@@ -81,13 +81,14 @@ def recording_options(flags: Flags) -> RecordingOptions:
 
 def as_nvprof_records(process: Profile, flags: Flags) -> Profile:
     """Without what these flags would have kept nvprof from recording."""
-    hidden = ["allocations"] * (flags.get("track-memory-allocations") != "on")
-    hidden += ["openacc"] * (flags.get("openacc-profiling") == "off")
-    hidden += ["calls"] * _traces_no_calls(flags)
+    hidden = ["allocations"] if flags.get("track-memory-allocations") != "on" else []
+    if flags.get("openacc-profiling") == "off":
+        hidden.append("openacc")
+    if _traces_no_calls(flags):
+        hidden.append("calls")
     if flags.scopes and process.has("metrics"):
-        hidden += ["calls", "copies", "memsets", "ranges", "page_faults", "openacc"] * (
-            "trace" not in flags
-        )
+        if "trace" not in flags:
+            hidden += ["calls", "copies", "memsets", "ranges", "page_faults", "openacc"]
         process = _in_scope(process, flags.scopes)
     elif flags.get("trace") == "api":
         hidden += ["kernels", "copies", "memsets", "page_faults"]

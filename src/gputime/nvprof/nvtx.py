@@ -44,7 +44,8 @@ def nvtx_lines(
             for _, _, name, spans in of_domain:
                 own, gpu, api = _groups(name, spans, launches[thread], style)
                 yield f'{prefix}      Range "{printable(name)}"'
-                yield from summary_lines([own, *[gpu] * with_gpu, *[api] * with_api, *last], style)
+                shown = [group for group, has in ((gpu, with_gpu), (api, with_api)) if has]
+                yield from summary_lines([own, *shown, *last], style)
                 yield ""
 
 

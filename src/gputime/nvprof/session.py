@@ -113,7 +113,9 @@ def _print_recording(profile: Profile, flags: Flags, output: Output, timed_out: 
     }
     if not chosen:
         problems = [each.message for each in judge_capture(profile).problems]
-        hint = ["Only child processes used CUDA. Add --profile-child-processes."] * bool(using_cuda)
+        hint = (
+            ["Only child processes used CUDA. Add --profile-child-processes."] if using_cuda else []
+        )
         output.write(
             (
                 f"{PREFIX}Warning: {printable(each)}"
@@ -128,7 +130,8 @@ def _print_recording(profile: Profile, flags: Flags, output: Output, timed_out: 
             printable(" ".join(state.command)),
         )
         lines = [f"NVPROF is profiling process {state.pid}, command: {command}"]
-        lines += ["Execution timeout, stopping the application..."] * timed_out
+        if timed_out:
+            lines.append("Execution timeout, stopping the application...")
         lines += (f"Warning: {printable(each)}" for each in _shortcomings(process, timed_out))
         process = meaning.as_nvprof_records(process, flags)
         if meaning.prints_a_result(flags):

@@ -117,12 +117,10 @@ def summary_lines(groups: Sequence[Group], style: Style) -> Iterator[str]:
         ):
             share = 100 * each.total_ns / whole_ns if whole_ns else 0
             if style.csv:
-                title, percent = group.title + ":" * (group.title == "Range"), f"{share:f}"
+                title, percent = group.title + (":" if group.title == "Range" else ""), f"{share:f}"
             else:
-                title, percent = (
-                    f"{group.title}:" * (place == 0),
-                    f"{share:.2f}{'%' * (not style.has_unit_row)}",
-                )
+                title = f"{group.title}:" if place == 0 else ""
+                percent = f"{share:.2f}" if style.has_unit_row else f"{share:.2f}%"
             figures = (each.total_ns, each.calls, each.mean_ns, each.min_ns, each.max_ns)
             cells = (title, Raw(percent), *figures, name)
             yield row_line(

@@ -25,7 +25,7 @@ def system_lines(process: Profile, style: Style, devices: Mapping[int, str]) -> 
     yield ""
     yield f"{style.prefix}System profiling result:"
     figures = [Column("Count", 8), *(Column(title, 10) for title in ("Avg", "Min", "Max"))]
-    columns = [Column("", 20), *[Column("Device")] * style.csv, *figures]
+    columns = [Column("", 20), *([Column("Device")] if style.csv else []), *figures]
     for place, (device, gauge, count, *values) in enumerate(rows):
         is_new = place == 0 or (not style.csv and rows[place - 1][0] != device)
         if is_new and not style.csv:

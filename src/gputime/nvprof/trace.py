@@ -59,9 +59,9 @@ def trace_lines(process: Profile, style: Style, traced: Traced) -> Iterator[str]
         for title, value in row.items():
             counts = "Correlation_ID" in row or (row.get("is_openacc") and title != "Size")
             size = (len(value) if isinstance(value, str) else value or 0) if counts else 0
-            largest[title] = max(
-                largest.get(title, 0), size - first_ns * (title == "Start") * bool(counts)
-            )
+            if counts and title == "Start":
+                size -= first_ns
+            largest[title] = max(largest.get(title, 0), size)
     if first_ns is None:
         yield "No kernels were profiled."
         return
@@ -72,7 +72,9 @@ def trace_lines(process: Profile, style: Style, traced: Traced) -> Iterator[str]
         style,
     )
     if traced.gpu and not style.csv:
-        yield from ("", *_KERNEL_LEGEND, *_COPY_LEGEND * ("Throughput" in largest))
+        yield from ("", *_KERNEL_LEGEND)
+        if "Throughput" in largest:
+            yield from _COPY_LEGEND
 
 
 def _columns(
@@ -113,11 +115,11 @@ def _columns(
             Column("Dst Ctx", 8),
         ]
     if "Unified Memory" in largest:
-        columns += [
-            Column("Unified Memory", 20, SIZE, "B"),
-            *[Column("Virtual Address", 15)] * traced.gpu,
-        ]
-    return [*columns, Column("Name"), *[Column("Correlation_ID")] * style.csv]
+        columns.append(Column("Unified Memory", 20, SIZE, "B"))
+        if traced.gpu:
+            columns.append(Column("Virtual Address", 15))
+    columns.append(Column("Name"))
+    return [*columns, Column("Correlation_ID")] if style.csv else columns
 
 
 class _Source:
@@ -131,11 +133,12 @@ class _Source:
     def rows(self) -> Iterator[Row]:
         """Rows that start together come in this order."""
         traced = self._traced
-        sources = [self._copies, self._kernels] * traced.gpu + [
-            self._calls,
-            self._markers,
-        ] * traced.api
-        sources += [self._unified_memory] + [self._openacc] * traced.openacc
+        sources = [self._copies, self._kernels] if traced.gpu else []
+        if traced.api:
+            sources += [self._calls, self._markers]
+        sources.append(self._unified_memory)
+        if traced.openacc:
+            sources.append(self._openacc)
         return heapq.merge(*(source() for source in sources), key=lambda row: row["Start"])
 
     def _stream(self, sql: str) -> Iterator[Any]:
@@ -239,7 +242,8 @@ class _Source:
             elif amount is not None and not self._style.has_unit_row:
                 amount = Raw(SIZE.with_unit(amount, 20))
             places = [self._devices[each] for each in (device, other) if each in self._devices]
-            places = ["CPU"] * bool(on_cpu and name != "CPU page fault") + places
+            if on_cpu and name != "CPU page fault":
+                places.insert(0, "CPU")
             row = {
                 "Start": start_ns,
                 "Duration": ns,

@@ -46,10 +46,8 @@ def unified_memory_lines(
         for row in process.rows(_ROWS)
         if only is None or (row[0] == only and row[1] <= _LAST_FOR_ONE_GPU)
     ]
-    on_cpu = dict(
-        process.rows("SELECT name, count(*) FROM page_faults WHERE on_cpu GROUP BY name")
-        * (only is None)
-    )
+    cpu_faults = "SELECT name, count(*) FROM page_faults WHERE on_cpu GROUP BY name"
+    on_cpu = dict(process.rows(cpu_faults)) if only is None else {}
     if not rows and not on_cpu:
         return
     yield ""

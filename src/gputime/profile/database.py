@@ -41,7 +41,7 @@ def connect(
         SET allowed_directories = [{literals(f"{path}{os.sep}" for path in folders)}];
         SET GLOBAL parquet_metadata_cache = true;
         SET enable_external_access = false;
-        {"SET enable_progress_bar = false;" * _shows_progress(connection)}
+        {"SET enable_progress_bar = false;" if _shows_progress(connection) else ""}
         SET lock_configuration = true;
         """
     )

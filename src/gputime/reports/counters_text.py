@@ -73,7 +73,7 @@ def _kernel_rows(kernel: KernelCounters, name: str, hidden: set[str]) -> Iterato
 
 
 def _range_rows(range_: RangeCounters) -> Iterator[Row]:
-    estimated = f", {range_.estimated:,} estimated" * bool(range_.estimated)
+    estimated = f", {range_.estimated:,} estimated" if range_.estimated else ""
     yield Row(
         [""],
         range_.name,
@@ -92,7 +92,7 @@ def sample_tables(samples: Sequence[Sampled]) -> list[Table]:
                 _sparkline(each),
             ],
             each.name,
-            f"GPU {each.device} of process {each.process}" * several,
+            f"GPU {each.device} of process {each.process}" if several else "",
         )
         for each in samples
         if each.max or not each.name.startswith("throttled")

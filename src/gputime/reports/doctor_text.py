@@ -32,9 +32,8 @@ def doctor_lines(diagnosis: Diagnosis, width: int) -> list[Text]:
     has_driver = all(check.id != "no_driver" for check in diagnosis.checks)
     shown = diagnosis.cupti[: None if has_driver else _COPIES_WITH_NO_DRIVER]
     if shown:
-        more = f" ({len(shown)} of {len(diagnosis.cupti)}; JSON has all)" * (
-            len(shown) < len(diagnosis.cupti)
-        )
+        count = len(diagnosis.cupti)
+        more = f" ({len(shown)} of {count}; JSON has all)" if len(shown) < count else ""
         lines += [Text(), Text(f"Copies of CUPTI{more}", "bold")]
     for copy in shown:
         lead = ("  used  ", "green") if copy.chosen else (_INDENT, "")

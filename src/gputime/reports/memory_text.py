@@ -41,16 +41,15 @@ def memory_lines(
         cache = next(
             (f", as {each.cached_by}'s cache held it" for each in uses if each.cached_by), ""
         )
-        sentences.append(
-            f"Peak memory: {listed(peaks)}{cache}{f'; {format_bytes(left)} never freed' * bool(left)}."
-        )
+        leak = f"; {format_bytes(left)} never freed" if left else ""
+        sentences.append(f"Peak memory: {listed(peaks)}{cache}{leak}.")
     return paragraph("  ", " ".join(sentences), width, limit=2)
 
 
 def memory_tables(uses: Sequence[MemoryUse]) -> list[Table]:
     def row(use: MemoryUse, holder: Holder) -> Row:
         where = use.memory if use.device is None else f"GPU {use.device}"
-        process = f" of process {use.process}" * (len({each.process for each in uses}) > 1)
+        process = f" of process {use.process}" if len({each.process for each in uses}) > 1 else ""
         return Row(
             [format_bytes(holder.bytes), f"{holder.allocations:,}"], holder.name, where + process
         )

@@ -30,7 +30,8 @@ def rank_lines(ranks: Ranks | None, width: int) -> list[Text]:
             f"and {format_time(exposed / len(ranks.times))} a rank is exposed."
         )
     for title, numbers in (("Missing", ranks.missing), ("Ended early", ranks.ended_early)):
-        sentences += [f"{title}: rank {listed(list(map(str, numbers)), 8)}."] * bool(numbers)
+        if numbers:
+            sentences.append(f"{title}: rank {listed(list(map(str, numbers)), 8)}.")
     return [Text(), *paragraph(f"{ranks.count:,} ranks: ", " ".join(sentences), width, limit=5)]
 
 

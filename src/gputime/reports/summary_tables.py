@@ -19,18 +19,14 @@ _LEAST_NEEDED = ("Min", "Mean", "Max")
 def summary_tables(report: Report, brief: bool) -> list[Table]:
     shared = ("Share", *_FIGURES)
     work = [_gpu_row(row) for row in report.gpu if row.kind != "migration"]
-    ranges = [
-        row
-        for row in report.ranges
-        if not (brief and xla.is_inner_range(row.domain, row.name, bool(row.gpu_ns)))
-    ]
+    ranges = [row for row in report.ranges if not (brief and xla.is_inner_range(row))]
     is_unfiltered = report.selection.keeps_all_work
     return [
         Table("GPU work", shared, work, 4, _LEAST_NEEDED, True),
         *counter_tables(report.counters, report.run.metrics, brief),
         *sample_tables(report.samples),
-        *(openacc_tables(report.openacc) + unified_memory_tables(report.unified_memory))
-        * is_unfiltered,
+        *(openacc_tables(report.openacc) if is_unfiltered else []),
+        *(unified_memory_tables(report.unified_memory) if is_unfiltered else []),
         Table(
             "Source lines",
             ("Share", "GPU time", "Launches"),
@@ -45,7 +41,7 @@ def summary_tables(report: Report, brief: bool) -> list[Table]:
             2,
             _LEAST_NEEDED[1:],
         ),
-        *memory_tables(report.memory) * is_unfiltered,
+        *(memory_tables(report.memory) if is_unfiltered else []),
     ]
 
 
@@ -68,14 +64,14 @@ def _line_row(row: SourceLine) -> Row:
     remark = ""
     if row.file:
         name = str(Place(row.file, row.line, row.function))
-        remark = without_signature(row.function or "")[:40] + ", backward" * row.backward
+        remark = without_signature(row.function or "")[:40] + (", backward" if row.backward else "")
     return Row(
         [format_share(row.share), format_time(row.total_ns), f"{row.launches:,}"], name, remark
     )
 
 
 def _call_row(row: CallSummary) -> Row:
-    remarks = [f"{row.errors:,} failed"] * bool(row.errors)
+    remarks = [f"{row.errors:,} failed"] if row.errors else []
     if row.by_library:
         remarks.append(f"{sum(row.by_library.values()):,} by {listed(list(row.by_library), 2)}")
     remark = "see --unfold" if row.name == START_UP_ROW else ", ".join(remarks)

@@ -36,7 +36,7 @@ def open_folder(folder: Path, scratch: Path, name: str, only: str = "*") -> Prof
         processes.append(replace(process, was_running=was_running))
     # Those of an import keep the order of their folders' names.
     processes.sort(
-        key=lambda each: (each.state.rank or 0, (each.state.start_ns or 0) * bool(launches))
+        key=lambda each: (each.state.rank or 0, (each.state.start_ns or 0) if launches else 0)
     )
     files = [file.path for each in processes for table in each.files.values() for file in table]
     damage = ["a launch file"] * (launch_count - len(launches))

@@ -54,7 +54,7 @@ def _by_line(profile: Profile) -> _Node:
             [origin.function] if origin.function else sources.path(origin.process, origin.stack)
         )
         names = [f"{each} {each.function or ''}".strip() for each in places[-_DEEPEST:]]
-        root.add([*["backward thread"] * origin.backward, *names], ns)
+        root.add(["backward thread", *names] if origin.backward else names, ns)
     return root
 
 
@@ -70,7 +70,7 @@ def _by_range(profile: Profile) -> _Node:
         for launches in launch_slices(process):
             root.ns += int(launches.gpu_ns.sum())
             for thread, (nodes, starts, ends) in spans.items():
-                owned = np.isin(launches.threads, [thread, *helpers * (thread == pid)])
+                owned = np.isin(launches.threads, [thread, *helpers] if thread == pid else [thread])
                 sums = sums_between(launches.starts[owned], launches.gpu_ns[owned], starts, ends)
                 for row in np.flatnonzero(sums).tolist():
                     nodes[row].ns += int(sums[row])

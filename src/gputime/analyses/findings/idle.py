@@ -19,7 +19,7 @@ _Places = tuple[Place | None, Place | None]  # before a gap, and after it
 
 def launch_bound(subject: Subject) -> Iterator[Finding]:
     gaps = subject.time.gaps.launching
-    ns = gaps.ns - LAUNCH_OVERHEAD_NS * gaps.count * bool(subject.process.launches)
+    ns = gaps.ns - (LAUNCH_OVERHEAD_NS * gaps.count if subject.process.launches else 0)
     if gaps.count >= _MANY_LAUNCHES and subject.matters(ns):
         place = subject.place_of(gaps.ns_by_stack)
         yield Finding(
@@ -87,18 +87,13 @@ def idle_gaps(subject: Subject) -> Iterator[Finding]:
         how_long = f"{count:,} times, {format_time(ns / count)} each,"
     inside = _range_around(subject, gaps)
     where = f" in range {inside[:40]!r}" if inside else ""
-    if before or after:
-        where += (
-            ","
-            + (f" after {before}" if before else "")
-            + " and" * bool(before and after)
-            + (f" before {after}" if after else "")
-        )
+    if sides := [f"{side} {line}" for side, line in (("after", before), ("before", after)) if line]:
+        where += f", {' and '.join(sides)}"
     yield Finding(
         "idle_gaps",
         f"The GPU sat idle {how_long} while the host did other work{where}.",
         "Speed that work up, or overlap it with the GPU's."
-        + " If it is a data loader, add workers." * (count >= _RECURRING),
+        + (" If it is a data loader, add workers." if count >= _RECURRING else ""),
         ns,
         str(after or before) if after or before else inside,
         {

@@ -27,11 +27,12 @@ def page_faults(subject: Subject) -> Iterator[Finding]:
     worst, moved = kernels[0], sum(each.bytes for each in kernels)
     (thrashing,) = here.row("SELECT count(*) FROM page_faults WHERE name = 'thrashing'")
     place = subject.place_of_work("kernels", f"name = {literal(worst.name)}")
-    others = " and other kernels" * (len(kernels) > 1)
+    others = " and other kernels" if len(kernels) > 1 else ""
+    how = ", thrashing between processors" if thrashing else ""
     yield Finding(
         "page_faults",
         f"{bare_name(worst.name)}{at(place)}{others} waited for page faults while {format_bytes(moved)} "
-        f"of managed memory moved{', thrashing between processors' * bool(thrashing)}.",
+        f"of managed memory moved{how}.",
         _SETTLE if thrashing else _PREFETCH,
         stalled_ns,
         place,
