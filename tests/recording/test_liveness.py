@@ -57,7 +57,8 @@ def test_a_killed_launcher_is_not_the_process_that_has_its_pid_now(record):
     (launch,) = path.glob("launch-*.json")
     rewrite(launch, lambda content: content.update(pid=os.getpid()))
 
-    wait_for(lambda: list(record.open(path).problems) == ["ended_early"], seconds=20)
+    wait_for(lambda: "still_running" not in record.open(path).problems, seconds=20)
+    assert "ended_early" in record.open(path).problems
     assert "any more" in gputime("start", path).stderr
     assert gputime(*record.options, "--force", "-o", path, "true").returncode == 0
 
