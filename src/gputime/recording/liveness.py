@@ -2,7 +2,7 @@
 
 import os
 import socket
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from gputime.profile.metadata import Launch, RecordingOptions
 from gputime.profile.renaming import nonce
@@ -30,7 +30,7 @@ def own_launch(command: Sequence[str], options: RecordingOptions, rank: int | No
 def launcher_is_running(launch: Launch) -> bool | None:
     if launch.end_ns is not None:
         return False
-    if not _has_our_pids(launch):
+    if not _have_our_pids([launch]):
         return None
     return pids.is_running(launch.host, launch.pid, launch.pid_birth)
 
@@ -38,10 +38,10 @@ def launcher_is_running(launch: Launch) -> bool | None:
 def process_is_running(
     host: str | None, pid: int | None, launches: Sequence[Launch]
 ) -> bool | None:
-    if not all(_has_our_pids(launch) for launch in launches if launch.host == host):
+    if not _have_our_pids(launch for launch in launches if launch.host == host):
         return None
     return pids.is_running(host, pid)
 
 
-def _has_our_pids(launch: Launch) -> bool:
-    return launch.pid_space in (None, pids.pid_space())
+def _have_our_pids(launches: Iterable[Launch]) -> bool:
+    return {launch.pid_space for launch in launches} <= {None, pids.pid_space()}

@@ -2,15 +2,16 @@
 
 import socket
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 
 def pid_space() -> str:
     """One host name can cover several: containers, or Windows and WSL."""
-    try:
-        return str(Path("/proc/self/ns/pid").readlink())
-    except OSError:
-        return sys.platform
+    if sys.platform == "linux":
+        with suppress(OSError):
+            return str(Path("/proc/self/ns/pid").readlink())
+    return sys.platform
 
 
 def is_running(host: str | None, pid: int | None, born: int | None = None) -> bool | None:
