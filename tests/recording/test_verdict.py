@@ -48,6 +48,17 @@ def test_a_program_that_never_uses_cuda_is_told_so(record):
     assert list(record.run(["true"]).problems) == ["no_cuda"]
 
 
+def test_a_log_cut_short_is_no_proof_that_cuda_went_unused(record):
+    run = record.python("""
+        import os, time, nvtx
+        nvtx.mark("starting")
+        time.sleep(0.25)
+        os._exit(0)
+    """)
+
+    assert list(run.problems) == ["ended_early"]
+
+
 def test_with_no_driver_the_program_runs_and_its_ranges_are_recorded(record, tmp_path):
     (tmp_path / "libcuda.so.1").write_text("not a library")  # hides a real driver, if there is one
     record.environment, record.options = clean_environment(LD_LIBRARY_PATH=tmp_path), ()

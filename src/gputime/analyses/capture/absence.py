@@ -63,7 +63,7 @@ def explain_absence(profile: Profile, still_running: bool) -> Iterator[Problem]:
             "The program's OpenACC regions ran on the host.",
             "Build it for the GPU (with GCC, -foffload=nvptx-none), and check ACC_DEVICE_TYPE.",
         )
-    elif not used_cuda and not still_running and launch.end_ns is not None:
+    elif not used_cuda and not still_running and _logs_are_whole(profile):
         yield Problem(
             "no_cuda",
             "The program never used CUDA: no process of it called cuInit.",
@@ -72,6 +72,12 @@ def explain_absence(profile: Profile, still_running: bool) -> Iterator[Problem]:
         )
     elif used_cuda and launch.options.has_window and not (profile.has("windows") or still_running):
         yield from _unopened_window(profile, launch)
+
+
+def _logs_are_whole(profile: Profile) -> bool:
+    """A log that was cut short may lack the note that its process used CUDA."""
+    ended = (each.state.ended for each in profile.processes.values())
+    return profile.launches[0].end_ns is not None and all(ended)
 
 
 def misplaced_options(profile: Profile) -> Iterator[Problem]:
