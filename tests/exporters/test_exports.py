@@ -152,6 +152,16 @@ def test_a_time_window_keeps_what_overlaps_it_and_blames_no_launch_for_the_cut(
     assert (excerpt.problems, list(excerpt.notes)) == ({}, ["excerpt"])
 
 
+def test_a_stretch_in_chromes_format_reads_back_as_an_excerpt(make, load, tmp_path):
+    source = make([kernel(15, 25), call(28, 29, correlation=1), kernel(30, 40, correlation=1)])
+    cut = tmp_path / "cut.json"
+    gputime("export", source.path, "-o", cut, "--to", "chrome", "--from", "20ns", "--until", "30ns")
+
+    excerpt = load(cut)
+    assert (excerpt.problems, list(excerpt.notes)) == ({}, ["excerpt"])
+    assert excerpt.report["accounting"][0]["parts"]["kernels"] == 5
+
+
 def test_an_export_replaces_nothing_without_force_and_never_its_input(make, tmp_path):
     source, target = make(AWKWARD).path, tmp_path / "out.json"
     target.write_text("mine")

@@ -30,8 +30,12 @@ _FIRST_OWN_ID = 1 << 23  # above every real pid and thread id
 
 def write_chrome(profile: Profile, file: BinaryIO) -> None:
     encode = msgspec.json.Encoder().encode
-    problems = encode([each.message for each in profile.manifest.problems])
-    file.write(b'{"displayTimeUnit":"ns","gputimeProblems":%s,"traceEvents":[' % problems)
+    manifest = profile.manifest
+    problems = encode([each.message for each in manifest.problems])
+    file.write(b'{"displayTimeUnit":"ns","gputimeProblems":%s,' % problems)
+    if manifest.is_excerpt:
+        file.write(b'"gputimeExcerptNs":%s,' % encode([manifest.from_ns, manifest.to_ns]))
+    file.write(b'"traceEvents":[')
     for place, event in enumerate(_events(profile)):
         file.write((b",\n" if place else b"\n") + encode(event))
     file.write(b"\n]}\n")

@@ -71,8 +71,9 @@ def export(whole: Profile, to: str, path: Path, selection: Selection) -> list[Pr
         if to == "nvprof":
             write_nvprof(_only_process(profile), draft)
         elif to != "gputime":
+            manifest = _cut(profile.manifest, selection.from_ns, selection.to_ns)
             with_verdict = dataclasses.replace(
-                profile, manifest=replace(profile.manifest, problems=problems)
+                profile, manifest=replace(manifest, problems=problems)
             )
             with gzip.open(draft, "wb", 6) if path.suffix == ".gz" else draft.open("wb") as file:
                 _WRITERS[to](with_verdict, cast(BinaryIO, file))
@@ -122,17 +123,19 @@ def _manifest(whole: Profile, from_ns: int | None, to_ns: int | None) -> Manifes
                 "Export it again.",
             )
         )
-    if (from_ns, to_ns) == (None, None):
-        return replace(manifest, problems=problems)
-    if not manifest.is_excerpt:
+    excerpt = _cut(manifest, from_ns, to_ns)
+    if excerpt.is_excerpt and not manifest.is_excerpt:
         problems += missing_kernels(whole, total_launches(whole))
+    return replace(excerpt, problems=problems)
+
+
+def _cut(manifest: Manifest, from_ns: int | None, to_ns: int | None) -> Manifest:
     starts, ends = (
         [each for each in pair if each is not None]
         for pair in ((from_ns, manifest.from_ns), (to_ns, manifest.to_ns))
     )
     return replace(
         manifest,
-        problems=problems,
         from_ns=max(starts, default=None),
         to_ns=min(ends, default=None),
     )

@@ -24,6 +24,7 @@ class Import:
     notes: list[Problem] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)  # by the keys of job.py's remarks
     first_skipped: str = ""
+    excerpt_ns: tuple[int | None, int | None] = (None, None)  # of a stretch that we exported
     # The Unix time of each file's time 0, where it tells.
     epochs_ns: set[int | None] = field(default_factory=set)
 

@@ -124,7 +124,12 @@ def _manifest(job: Import, formats: list[Format]) -> Manifest:
         )
 
     epoch = next(iter(job.epochs_ns)) if len(job.epochs_ns) == 1 else None
-    origin = (epoch or 0) + job.writer.settle_origin()
+    shift_ns = job.writer.settle_origin()
+    origin = (epoch or 0) + shift_ns
+    from_ns, to_ns = (
+        None if each is None or len(formats) > 1 else max(0, each - shift_ns)
+        for each in job.excerpt_ns
+    )
     names = list(dict.fromkeys(format.name for format in formats))
     return Manifest(
         FORMAT_VERSION,
@@ -134,4 +139,6 @@ def _manifest(job: Import, formats: list[Format]) -> Manifest:
         source=" and ".join(names),
         problems=job.problems,
         notes=job.notes,
+        from_ns=from_ns,
+        to_ns=to_ns,
     )

@@ -2,9 +2,11 @@
 
 import re
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 from msgspec.structs import replace
 
@@ -15,9 +17,10 @@ from gputime.importers.json_events import EventStream
 from gputime.importers.text_source import TextSource
 from gputime.importers.torch_events import Event, number_in
 from gputime.profile.columns import Columns, Texts
-from gputime.profile.metadata import Problem
+from gputime.profile.metadata import Integer, Problem
 from gputime.profile.writer import NewProcess
 
+_Excerpt = tuple[Integer | None, Integer | None]
 _RANGE_KINDS = {
     "cpu_op": "operator",
     "operator": "operator",
@@ -56,6 +59,8 @@ def import_torch_trace(path: Path, job: Import) -> None:
         job.problems += [
             Problem("source_incomplete", str(each)[:500], "") for each in problems[:10]
         ]
+    with suppress(msgspec.ValidationError):
+        job.excerpt_ns = msgspec.convert(stream.metadata("gputimeExcerptNs"), _Excerpt)
     base = stream.metadata("baseTimeNanoseconds")
     job.epochs_ns.add(base if isinstance(base, int) else 0)
 
