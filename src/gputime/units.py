@@ -31,6 +31,11 @@ def format_time(ns: float | None) -> str:
     return "-" if ns is None else _scaled(ns, ("ns", "µs", "ms", "s"))
 
 
+def format_rough_time(ns: float) -> str:
+    """To one significant digit."""
+    return re.sub(r"\.0+ ", " ", format_time(float(f"{ns:.1g}")))
+
+
 def format_bytes(count: float | None) -> str:
     return "-" if count is None else _scaled(count, ("B", "kB", "MB", "GB", "TB"))
 

@@ -8,8 +8,10 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 
 from gputime.reports.names import short_names
+from gputime.reports.tables import Row, Table
 from gputime.symbols.demangle import demangle
-from gputime.units import format_time, parse_duration
+from gputime.symbols.spelling import could_shorten_to
+from gputime.units import format_rough_time, format_time, parse_duration
 from tests.profiles import call, kernel, span
 from tests.running import clean_environment, gputime
 
@@ -155,12 +157,42 @@ def test_symbols_too_long_for_gnus_demangler_are_demangled_too():
     assert demangle("_Znonsense") == "_Znonsense"
 
 
+def test_a_return_type_is_not_taken_for_the_kernels_name():
+    name = "std::enable_if<!(false), void>::type internal::gemvx::solve<int, 7>(Params<int>)"
+
+    assert short_names([name], 40) == {name: "solve<int, 7>"}
+
+
+@pytest.mark.parametrize("short", ["scale<int>", "scale<12>", "cale<float>", "scale float", "<…>"])
+def test_a_short_name_does_not_stand_for_another_kernel(short):
+    name = "void ns::scale<float, 128>(float*, int)"
+
+    assert could_shorten_to(name, "sca…<float> [128]")
+    assert not could_shorten_to(name, short)
+
+
+def test_a_long_remark_leaves_the_name_readable():
+    row = Row(["7"], "cuLibraryLoadData", "7 by libcublasLt and libcudart")
+    line = str(Table("Calls", ["N"], [row]).lines(1, 43, full_names=False)[-1])
+
+    assert line.startswith("7  cuLibraryLoadData  7 by libcub")
+    assert cell_len(line) == 43
+
+
 @pytest.mark.parametrize(
     ("ns", "text"),
     [(999, "999 ns"), (1000, "1.00 µs"), (999_600, "1.00 ms"), (36 * 10**11, "3,600 s")],
 )
 def test_times_have_three_digits(ns, text):
     assert format_time(ns) == text
+
+
+def test_rough_times_have_one_digit():
+    assert list(map(format_rough_time, (1_400_000, 43 * 10**6, 10**8))) == [
+        "1 ms",
+        "40 ms",
+        "100 ms",
+    ]
 
 
 def test_durations_are_read_exactly():

@@ -7,16 +7,18 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from rich.cells import cell_len, set_cell_size
 
-from gputime.symbols.spelling import CAST, without_signature
+from gputime.symbols.spelling import CAST, without_return_type, without_signature
 
 _ELLIPSIS = "…"
 _NAMESPACE = re.compile(r"(?:\(anonymous namespace\)|<unnamed>|\b[A-Za-z_]\w*)::")
 _WORD = re.compile(r"\b[A-Za-z_]\w{2,}")
 _TOKEN = re.compile(r"[^\W_]+")
 _DULL_WORDS = frozenset({
-    "array", "Array", "bool", "char", "const", "double", "false", "float", "gpu_kernel_impl",
-    "gpu_kernel_impl_nocast", "instance", "int", "lambda", "long", "operator", "TensorIterator",
-    "TensorIteratorBase", "TensorListMetadata", "true", "unsigned", "void",
+    "array", "Array", "bool", "char", "const", "double", "false", "float", "func_wrapper_t",
+    "gpu_kernel_impl", "gpu_kernel_impl_nocast", "instance", "int", "lambda", "LoadWithCast",
+    "LoadWithoutCast", "long", "OffsetCalculator", "operator", "StoreWithCast", "StoreWithoutCast",
+    "TensorIterator", "TensorIteratorBase", "TensorListMetadata", "TrivialOffsetCalculator", "true",
+    "unsigned", "void",
 })  # fmt: skip
 _SHORTEST_STEM, _LONGEST_LABEL_KEPT, _TRIES = 12, 5, 3
 
@@ -70,7 +72,7 @@ def _distinct_forms(names: Sequence[str]) -> dict[str, str]:
         return CAST.sub("", _NAMESPACE.sub("", without_signature(name))).replace(" >", ">")
 
     forms: dict[str, str] = {}
-    for simplify in (bare, without_signature, lambda name: name.removeprefix("void "), str):
+    for simplify in (bare, without_signature, without_return_type, str):
         tried = {name: simplify(name) for name in names if name not in forms}
         uses = Counter([*forms.values(), *tried.values()])
         forms |= {name: form for name, form in tried.items() if uses[form] == 1 and form}

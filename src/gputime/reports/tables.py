@@ -51,7 +51,8 @@ class Table:
             remark = row.remark and f"  {printable(row.remark)}"
             if not full_names and cell_len(name + remark) > room:
                 remark = remark[: remark.rfind(", ")] if ", " in remark else remark
-                name = elide(name, max(room - len(remark), 8))
+                name = elide(name, max(room - cell_len(remark), room // 2))
+                remark = elide(remark, room - cell_len(name))
             lines.append(Text.assemble(figures(row.figures), name, (remark, "dim")))
         return lines
 

@@ -4,6 +4,8 @@ import re
 
 CAST = re.compile(r"\((?:unsigned )?(?:int|bool|long long|long|short|char)\)(?=[-\d])")
 
+_RETURN_TYPE = re.compile(r"^(void|[\w:]*enable_if<.*?>::type) (?!const\b)")
+
 _RESPELLINGS = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
@@ -26,6 +28,10 @@ def common_spelling(name: str) -> str:
     return name
 
 
+def without_return_type(name: str) -> str:
+    return _RETURN_TYPE.sub("", name)
+
+
 def without_signature(name: str) -> str:
     """`void ns::scale<float>(float*, int)` is `ns::scale<float>`."""
     if name.endswith(")"):
@@ -36,10 +42,22 @@ def without_signature(name: str) -> str:
                 if place and name[place - 1] != " ":
                     name = name[:place]
                 break
-    return name.removeprefix("void ")
+    return without_return_type(name)
 
 
 def bare_name(name: str) -> str:
     """Short enough for a sentence: `void ns::scale<float>(float*, int)` is `ns::scale`."""
     stem = without_signature(name).partition("<")[0]
     return stem if len(stem) <= 50 else f"…{stem[-49:]}"
+
+
+def could_shorten_to(name: str, short: str) -> bool:
+    """Reports keep a name's start and a few of its words, as in `elementw…<AddFunctor> [128] #2`."""
+    stem, *words = re.findall(r"\w+", re.sub(r" #\d+$", "", short)) or [""]
+    patterns = [
+        rf"\b{stem}",
+        *(rf"(?<!\d){word}(?!\d)" if word.isdigit() else word for word in words),
+    ]
+    bare = without_signature(name)
+    is_shortened = bool(stem and re.search(r"[<…\[]", short))
+    return is_shortened and all(re.search(pattern, bare) for pattern in patterns)
