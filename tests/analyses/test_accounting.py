@@ -134,6 +134,18 @@ def test_the_steady_state_is_apart_from_the_warm_up(make):
     }
 
 
+def test_a_host_that_runs_ahead_does_not_shorten_the_step(make):
+    rows = []
+    for step in range(10):
+        rows += [
+            span(10 * step, 10 * step + 9),
+            call(10 * step, 10 * step + 1, correlation=step + 1),
+        ]
+        rows.append(kernel(5 + 100 * step, 105 + 100 * step, correlation=step + 1))
+
+    assert make(rows).report["accounting"][0]["steady_state"]["step_ns"] == 100
+
+
 def test_a_stretch_of_time_is_accounted_for_alone(make):
     profile = make([kernel(0, 10), kernel(30, 100)]).profile
     (account,) = report_of(profile, ReportOptions(Selection(from_ns=5, to_ns=40)))["accounting"]

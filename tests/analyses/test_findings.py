@@ -123,6 +123,34 @@ def test_xlas_compiling_is_not_taken_for_a_slow_loader(make, seconds, stakes):
 
     assert {key: each["at_stake_ns"] for key, each in made.findings.items()} == stakes
     assert not any("XlaCompile" in line for line in made.lines())
+    assert "s is XLA compiling" in " ".join(made.lines())
+
+
+@pytest.mark.parametrize("shapes", [1, 5])
+def test_padding_is_advised_only_for_a_function_that_compiled_again(make, shapes):
+    compiling = [
+        span(at * 10**10, at * 10**10 + 9 * 10**9, "XlaCompile:#module=jit_step#", domain="TSL")
+        for at in range(shapes)
+    ]
+    finding = make([*compiling, kernel(shapes * 10**10, shapes * 10**10 + 9)]).findings[
+        "compilation"
+    ]
+
+    assert "longest for jit_step" in finding["message"]
+    assert ("pad" in finding["fix"]) == (shapes > 1)
+
+
+def test_xlas_ranges_read_as_the_users_functions(make):
+    step = span(0, 3000, "XlaModule:#prefix=a,hlo_module=jit_step,program_id=7#", domain="TSL")
+    trial = span(3000, 3500, "XlaModule:#hlo_module=gemm_fusion#", domain="TSL")
+    tried = call(3100, 3105, correlation=2), kernel(3106, 3110, correlation=2)
+    made = make(loop(4000, step, *launched(2900, 2906, 2910), trial, *tried))
+    text = "\n".join(made.lines())
+
+    assert "jit_step  compiled by XLA" in text
+    assert "XlaModule" not in text
+    assert made.findings["idle_gaps"]["evidence"]["range"] is None
+    assert len(made.report["ranges"]) == 2
 
 
 def test_xlas_own_pinned_scraps_are_not_the_users_allocations(make):
@@ -166,6 +194,39 @@ def test_a_starved_loop_names_the_lines_around_its_gaps(record):
     """)
 
     assert "after program.py:6 and before program.py:5" in run.report["findings"][0]["message"]
+
+
+def test_gaps_beside_a_frameworks_own_thread_get_the_nearest_line(make):
+    line = "frames", {"stack": 1, "file": "/home/train.py", "line": 20, "function": "main"}
+    upload = call(0, 9, "cudaMemcpyAsync", 1, thread=2), copy(5, 100, MB, correlation=1)
+    step = call(50, 55, "cudaLaunchKernel", 2, stack=1), kernel(100, 200, correlation=2)
+    download = call(60, 65, "cudaMemcpyAsync", 3, thread=2), copy(200, 202, 4, correlation=3)
+    finding = make([line, *loop(4000, *upload, *step, *download)]).findings["idle_gaps"]
+
+    assert "between launches at train.py:20" in finding["message"]
+    assert finding["evidence"]["gaps"] == 199
+
+
+@pytest.mark.parametrize(
+    ("stacks", "words"),
+    [
+        ((1, 1, 1), "at a.py:1, "),
+        ((1,) * 9 + (2,), "(nearly all at a.py:1), "),
+        ((1, 2, 2), "at a.py:2 and a.py:1, "),
+        ((3, 3, 1, 2), "at a.py:3 and elsewhere"),
+        ((1, None, None), "at a.py:1 and elsewhere"),
+    ],
+)
+def test_a_count_is_put_on_one_line_only_if_it_all_happens_there(make, stacks, words):
+    lines = [("frames", {"stack": line, "file": "/home/a.py", "line": line}) for line in (1, 2, 3)]
+    rows = []
+    for turn, stack in enumerate(stacks, 1):
+        at = 50 * (turn - 1)
+        rows += [call(at, at + 5, correlation=turn), kernel(at + 6, at + 30, correlation=turn)]
+        rows.append(call(at + 6, at + 35, "cudaDeviceSynchronize", stack=stack))
+    finding = make([*lines, *loop(50 * len(stacks), *rows)]).findings["needless_sync"]
+
+    assert words in finding["message"]
 
 
 def test_occupancy_equals_nvidias_calculator_on_every_generation():

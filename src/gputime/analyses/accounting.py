@@ -41,6 +41,7 @@ class Account:
     profiler_ns: int | None  # roughly; it lies inside the other parts
     steady_state: SteadyState | None
     warm_up_idle_ns: int = 0  # of the idle time: pauses before the GPU got going
+    compiling_idle_ns: int = 0  # of the idle time: while XLA compiled
 
 
 @dataclass(frozen=True)
@@ -174,6 +175,7 @@ class _Ledger:
             host_waiting_ns=self._waiting_ns if self._has_calls else None,
             profiler_ns=profiler_ns and min(profiler_ns, wall.total),
             steady_state=steady_state,
+            compiling_idle_ns=self._gaps.compiling_ns,
         )
         steady_start_ns = steps.steady_start_ns if steps else None
         time = DeviceTime(

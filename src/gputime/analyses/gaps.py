@@ -93,7 +93,7 @@ class GapTotals:
 
         if is_long.any() or is_hosts.any():
             before = rows_with(calls.correlations, work.correlations[np.maximum(following - 1, 0)])
-            stacks = [np.where(each == NONE, NONE, calls.stacks[each]) for each in (before, launch)]
+            stacks = _stacks_around(calls, before, launch)
             was_queued = (launch != NONE) & ~is_late
             self.long.keep(self._as_rows(gaps, host_ns, is_long & ~was_queued, stacks, compute))
             self.long.add_up(self._as_rows(gaps, host_ns, is_hosts, stacks, compute))
@@ -114,6 +114,14 @@ class GapTotals:
         done_ns = self.compute_ns + np.maximum(compute.time_in_each(since_ever), 0)
         columns = (ns[chosen], starts, gaps.ends[chosen], before[chosen], after[chosen], done_ns)
         return np.column_stack(columns)
+
+
+def _stacks_around(calls: Calls, before: Numbers, after: Numbers) -> tuple[Numbers, Numbers]:
+    """A framework's own threads have no stacks, so the nearest call further out stands in."""
+    known = np.flatnonzero(calls.stacks != NONE)
+    stacks = np.append(calls.stacks[known], NONE)  # which is also at -1
+    earlier = stacks[np.searchsorted(known, before, side="right") - 1]
+    return earlier, np.where(after == NONE, NONE, stacks[np.searchsorted(known, after)])
 
 
 def _returns(

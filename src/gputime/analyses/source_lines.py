@@ -68,12 +68,12 @@ class SourceMap:
                 return Place(file, frame.line, frame.function)
         return None
 
-    def main_place(self, process: int, ns_by_stack: Mapping[int, int]) -> Place | None:
+    def ns_by_place(self, process: int, ns_by_stack: Mapping[int, int]) -> Counter[Place]:
         ns_by_place: Counter[Place] = Counter()
         for stack, ns in ns_by_stack.items():
             if place := self.place(process, stack):
                 ns_by_place[place] += ns
-        return next((place for place, _ in ns_by_place.most_common(1)), None)
+        return ns_by_place
 
     def calling_library(self, process: int, stack: int, is_driver_call: bool) -> str | None:
         """The library that made a call, or None if the user's code did. It takes a native stack."""

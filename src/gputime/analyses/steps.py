@@ -62,12 +62,33 @@ def find_steps(process: Profile, active_start_ns: int, active_end_ns: int) -> St
     # The mean too, since a host that runs ahead of the GPU takes its steps in bursts.
     later = periods[len(periods) // 2 :]
     warm_up = int(np.argmax(periods <= _SLOWER_THAN_STEADY * max(np.median(later), later.mean())))
+    edges = [*starts.tolist(), active_end_ns]
+    start_ns, end_ns = edges[warm_up], edges[-2]
+    # A host that runs ahead takes its steps early. An excerpt cuts its first and last steps short.
+    first, last = (
+        _first_kernel_ns(process, *edges[step : step + 2]) for step in (warm_up, len(periods))
+    )
+    if first is not None and last is not None and first < last and not process.manifest.is_excerpt:
+        start_ns, end_ns = first, last
     return Steps(
         name=name,
         count=len(starts),
         warm_up_steps=warm_up,
         warm_up_ns=int(starts[warm_up] - starts[0]),
-        step_ns=int(periods[warm_up:].mean()),
-        steady_start_ns=int(starts[warm_up]),
-        steady_end_ns=int(starts[-1]),
+        step_ns=(end_ns - start_ns) // (len(periods) - warm_up),
+        steady_start_ns=start_ns,
+        steady_end_ns=end_ns,
     )
+
+
+def _first_kernel_ns(process: Profile, start_ns: int, end_ns: int) -> int | None:
+    """Of those that were launched in this time."""
+    low, high = process.row(
+        f"""
+        SELECT min(correlation), max(correlation) FROM calls
+        WHERE start_ns >= {start_ns} AND start_ns < {end_ns}
+        """
+    )
+    launched = f"correlation BETWEEN {literal(low)} AND {literal(high)}"
+    first_ns: int | None = process.row(f"SELECT min(start_ns) FROM kernels WHERE {launched}")[0]
+    return first_ns

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from rich.text import Text
 
+from gputime.analyses import xla
 from gputime.analyses.accounting import Account
 from gputime.reports.prose import paragraph
-from gputime.units import counted, format_time
+from gputime.units import counted, format_rough_time, format_time, listed
 
 # A letter for each part, so that the bar reads the same with no colour.
 _PARTS = {
@@ -48,7 +49,7 @@ def accounting_lines(accounts: Sequence[Account], width: int, brief: bool) -> li
             else "Figures"
         )
         remarks.insert(0, f"{chosen} are for the first bar.")
-    return lines + paragraph("  ", " ".join(remarks), width, limit=3 if brief else None)
+    return lines + paragraph("  ", " ".join(remarks), width, limit=4 if brief else None)
 
 
 def _label(account: Account, accounts: Sequence[Account]) -> str:
@@ -82,22 +83,27 @@ def _legend(account: Account, width: int) -> list[Text]:
 
 def _remarks(account: Account) -> list[str]:
     remarks = []
-    if account.warm_up_idle_ns > account.wall_ns / 20:
-        remarks.append(
-            f"Of the idle time, {format_time(account.warm_up_idle_ns)} is warm-up, before the main work."
-        )
+    causes = {
+        "XLA compiling": account.compiling_idle_ns,
+        "warm-up, before the main work": account.warm_up_idle_ns,
+    }
+    if told := [
+        f"{format_time(ns)} is {cause}" for cause, ns in causes.items() if ns > account.wall_ns / 20
+    ]:
+        remarks.append(f"Of the idle time, {listed(told)}.")
     if account.host_waiting_ns and account.host_waiting_ns > account.wall_ns / 100:
         remarks.append(
             f"While the GPU was busy, the host spent {format_time(account.host_waiting_ns)} waiting for it."
         )
     if account.profiler_ns:
-        remarks.append(f"Profiling added about {format_time(float(f'{account.profiler_ns:.1g}'))}.")
+        remarks.append(f"Profiling added about {format_rough_time(account.profiler_ns)}.")
     if (steady := account.steady_state) and steady.wall_ns:
         warm_up = ""
         if steady.warm_up_steps:
             warm_up = f" after {counted(steady.warm_up_steps, 'warm-up step')} ({format_time(steady.warm_up_ns)})"
+        name = xla.function_run_in(steady.range) or steady.range
         remarks.append(
-            f"{steady.range[:30]!r} repeats every {format_time(steady.step_ns)}{warm_up}, "
+            f"{name[:30]!r} repeats every {format_time(steady.step_ns)}{warm_up}, "
             f"with the GPU {_busy_share(steady.parts):.0%} busy."
         )
     return remarks

@@ -1,5 +1,7 @@
 """The report's tables."""
 
+from dataclasses import replace
+
 from gputime.analyses import xla
 from gputime.analyses.line_totals import SourceLine
 from gputime.analyses.report import Report
@@ -19,7 +21,7 @@ _LEAST_NEEDED = ("Min", "Mean", "Max")
 def summary_tables(report: Report, brief: bool) -> list[Table]:
     shared = ("Share", *_FIGURES)
     work = [_gpu_row(row) for row in report.gpu if row.kind != "migration"]
-    ranges = [row for row in report.ranges if not (brief and xla.is_inner_range(row))]
+    ranges = map(_brief_range_row if brief else _range_row, report.ranges)
     is_unfiltered = report.selection.keeps_all_work
     return [
         Table("GPU work", shared, work, 4, _LEAST_NEEDED, True),
@@ -37,7 +39,7 @@ def summary_tables(report: Report, brief: bool) -> list[Table]:
         Table(
             "Ranges",
             ("GPU time", "Total", "Calls", "Mean", "Median", "Max"),
-            list(map(_range_row, ranges)),
+            list(filter(None, ranges)),
             2,
             _LEAST_NEEDED[1:],
         ),
@@ -85,3 +87,10 @@ def _range_row(row: RangeSummary) -> Row:
         return Row(["-", "-", calls, "-", "-", "-"], name, "mark")
     remark = "not ended" if row.total_ns is None else ""
     return Row([format_time(row.gpu_ns), total, calls, mean, median, longest], name, remark)
+
+
+def _brief_range_row(row: RangeSummary) -> Row | None:
+    if not xla.is_own_range(row):
+        return _range_row(row)
+    function = xla.function_run_in(row.name) if row.gpu_ns else None
+    return replace(_range_row(row), name=function, remark="compiled by XLA") if function else None

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
-from gputime.analyses.findings.finding import Finding, Subject, at
+from gputime.analyses.findings.finding import Finding, Subject
 from gputime.units import counted, format_bytes
 
 _SMALL_BYTES = 64 << 10
 _MANY_SMALL, _SEVERAL_LARGE = 50, 4
-_NEARLY_ALL = 0.95
 _PINNED_SPEED_UP = 2  # where the profile has no pinned copy to go by
 
 _CROSSES_THE_BUS = "direction IN ('HtoD', 'DtoH') AND cause IS NULL AND end_ns NOT NULL"
@@ -46,7 +45,7 @@ def _pageable(
     pinned_ns = ns / _PINNED_SPEED_UP if pinned_ns_per_byte is None else size * pinned_ns_per_byte
     saved_ns = min(round(ns - pinned_ns), subject.time.account.parts["copies"])
     if count and subject.matters(saved_ns):
-        place, where = _whereabouts(subject, _PAGEABLE)
+        place, where = subject.whereabouts(subject.ns_by_stack("copies", _PAGEABLE))
         yield Finding(
             "pageable_copies",
             f"{counted(count, 'copy', 'copies')}{where} moved {format_bytes(size)} of pageable memory, "
@@ -64,7 +63,7 @@ def _small(subject: Subject, count: int, size: int, ns: int) -> Iterator[Finding
         count, gaps.count
     ) // max(1, gaps.count)
     if count - subject.runtime_chores() >= _MANY_SMALL and subject.matters(lost_ns):
-        place, where = _whereabouts(subject, _SMALL)
+        place, where = subject.whereabouts(subject.ns_by_stack("copies", _SMALL))
         yield Finding(
             "small_copies",
             f"{count:,} copies{where} moved only {format_bytes(size / count)} each, so their time is overhead.",
@@ -80,7 +79,7 @@ def _not_overlapped(subject: Subject, count: int, ns: int) -> Iterator[Finding]:
     beside_ns = subject.time.compute_beside_copies_ns
     hideable_ns = min(ns - beside_ns, parts["copies"], parts["kernels"] - beside_ns)
     if count >= _SEVERAL_LARGE and hideable_ns > beside_ns and subject.matters(hideable_ns):
-        place, where = _whereabouts(subject, _LARGE)
+        place, where = subject.whereabouts(subject.ns_by_stack("copies", _LARGE))
         yield Finding(
             "copies_not_overlapped",
             f"{count:,} large copies{where} took turns with the kernels instead of running beside them.",
@@ -89,12 +88,3 @@ def _not_overlapped(subject: Subject, count: int, ns: int) -> Iterator[Finding]:
             place,
             {"copies": count, "copy_ns": ns, "overlapped_ns": beside_ns},
         )
-
-
-def _whereabouts(subject: Subject, condition: str) -> tuple[str | None, str]:
-    """The line that copies most, and the words for it, which say if others matter too."""
-    by_stack = subject.ns_by_stack("copies", condition)
-    place = subject.place_of(by_stack)
-    there = sum(ns for stack, ns in by_stack.items() if subject.place_of({stack: ns}) == place)
-    is_alone = there >= _NEARLY_ALL * sum(by_stack.values())
-    return place, at(place) if is_alone else f"{at(place)} and elsewhere" if place else ""

@@ -6,7 +6,7 @@ from functools import partial
 
 from gputime.analyses import xla
 from gputime.analyses.accounting import LAUNCH_OVERHEAD_NS
-from gputime.analyses.findings.finding import Finding, Subject, at
+from gputime.analyses.findings.finding import Finding, Subject
 from gputime.analyses.long_gaps import GapSum, LongGap
 from gputime.analyses.source_lines import Place
 from gputime.units import format_time
@@ -21,11 +21,11 @@ def launch_bound(subject: Subject) -> Iterator[Finding]:
     gaps = subject.time.gaps.launching
     ns = gaps.ns - (LAUNCH_OVERHEAD_NS * gaps.count if subject.process.launches else 0)
     if gaps.count >= _MANY_LAUNCHES and subject.matters(ns):
-        place = subject.place_of(gaps.ns_by_stack)
+        place, where = subject.whereabouts(gaps.ns_by_stack)
         yield Finding(
             "launch_bound",
-            f"Launch-bound: the GPU waited for {gaps.count:,} launches, "
-            f"{format_time(gaps.ns / gaps.count)} each{(place and f', most at {place}') or ''}.",
+            f"Launch-bound: the GPU waited for {gaps.count:,} launches{where}, "
+            f"{format_time(ns / gaps.count)} each.",
             "Replay them as a CUDA graph, fuse kernels, or give each one more work.",
             ns,
             place,
@@ -36,12 +36,13 @@ def launch_bound(subject: Subject) -> Iterator[Finding]:
 def needless_synchronisation(subject: Subject) -> Iterator[Finding]:
     gaps = subject.time.gaps.synchronising
     if gaps.count >= _MANY_WAITS and subject.matters(gaps.ns):
-        place = subject.place_of(gaps.ns_by_stack)
+        place, where = subject.whereabouts(gaps.ns_by_stack)
         yield Finding(
             "needless_sync",
-            f"The host synchronised {gaps.count:,} times{at(place)} and at once launched more, "
-            "so the GPU ran dry each time.",
-            "Synchronise once, after the loop. Reading a value, as .item() does, synchronises too.",
+            f"The host synchronised {gaps.count:,} times{where}, each time just before more "
+            "work, so the GPU ran dry.",
+            "Synchronise once, after the loop. "
+            "Copying a value from or to the GPU, as .item() does, synchronises too.",
             gaps.ns,
             place,
             {"synchronisations": gaps.count, "idle_ns": gaps.ns},
@@ -62,10 +63,10 @@ def allocation_in_loop(subject: Subject) -> Iterator[Finding]:
         """
     )
     if frees - subject.runtime_chores() >= _MANY_FREES:
-        place = subject.place_of(calls.ns_by_stack)
+        place, where = subject.whereabouts(calls.ns_by_stack)
         yield Finding(
             "allocation_in_loop",
-            f"The GPU stood idle while memory was allocated and freed {frees:,} times{at(place)}.",
+            f"The GPU stood idle while memory was allocated and freed {frees:,} times{where}.",
             "Allocate once and reuse it; for device memory, a pool does that (cudaMallocAsync).",
             ns,
             place,
@@ -87,7 +88,11 @@ def idle_gaps(subject: Subject) -> Iterator[Finding]:
         how_long = f"{count:,} times, {format_time(ns / count)} each,"
     inside = _range_around(subject, gaps)
     where = f" in range {inside[:40]!r}" if inside else ""
-    if sides := [f"{side} {line}" for side, line in (("after", before), ("before", after)) if line]:
+    if before and before == after:
+        where += f", between launches at {before}"
+    elif sides := [
+        f"{side} {line}" for side, line in (("after", before), ("before", after)) if line
+    ]:
         where += f", {' and '.join(sides)}"
     yield Finding(
         "idle_gaps",
@@ -141,7 +146,8 @@ def _range_around(subject: Subject, gaps: list[LongGap]) -> str | None:
             SELECT arg_min(name, end_ns - start_ns) AS name, closes - opens AS ns
             FROM (VALUES {sample}) AS gaps(opens, closes)
             JOIN ranges ON start_ns <= opens + (closes - opens) // 2 AND end_ns > opens + (closes - opens) // 2
-            WHERE kind <> 'python' AND 2 * (least(end_ns, closes) - greatest(start_ns, opens)) >= closes - opens
+            WHERE kind <> 'python' AND {xla.IS_USERS_RANGE_SQL}
+              AND 2 * (least(end_ns, closes) - greatest(start_ns, opens)) >= closes - opens
             GROUP BY opens, closes)
         SELECT name FROM tightest GROUP BY name ORDER BY sum(ns) DESC, name LIMIT 1
         """

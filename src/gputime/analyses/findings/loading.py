@@ -1,8 +1,10 @@
 """Time spent compiling and loading kernels while the program runs."""
 
+from collections import Counter
 from collections.abc import Iterator
 
-from gputime.analyses.findings.finding import Finding, Subject, at
+from gputime.analyses import xla
+from gputime.analyses.findings.finding import Finding, Subject
 from gputime.analyses.intervals import Intervals
 from gputime.analyses.scope import overhead_spans
 from gputime.units import counted
@@ -16,11 +18,13 @@ def compilation(subject: Subject) -> Iterator[Finding]:
     spans, ns = subject.time.gaps.compilations, subject.time.compiling_ns
     if ns >= _MORE_THAN_A_FIRST_COMPILATION_NS and _is_much(subject, ns):
         longest_start_ns = int(spans.starts[(spans.ends - spans.starts).argmax()])
+        function, times = xla.most_compiled(subject.process)
         yield Finding(
             "compilation",
-            f"The GPU waited while XLA compiled {counted(len(spans), 'function')}.",
-            "Each new shape compiles again, so pad to a few. "
-            "Set JAX_COMPILATION_CACHE_DIR to keep the slow ones for the next run.",
+            f"The GPU waited while XLA compiled {counted(len(spans), 'time')}, "
+            f"longest for {function[:40]} ({counted(times, 'time')}).",
+            ("Each new shape compiles again, so pad to a few. " if times > 1 else "")
+            + "Set JAX_COMPILATION_CACHE_DIR to keep the slow ones for the next run.",
             ns,
             None,
             {"compilations": len(spans), "longest_start_ns": longest_start_ns},
@@ -39,17 +43,15 @@ def loading(subject: Subject) -> Iterator[Finding]:
     spans = Intervals.joined(Intervals.of((start, end) for start, end, _ in calls), inside)
     if not _is_much(subject, spans.total):
         return
-    place = subject.place_of(
-        {
-            stack: end - start
-            for start, end, stack in sorted(calls, key=lambda each: each[1] - each[0])
-        }
-    )
+    ns_by_stack: Counter[int] = Counter()
+    for start, end, stack in calls:
+        ns_by_stack[stack] += end - start
+    place, where = subject.whereabouts(ns_by_stack)
     if 2 * compiling.total > spans.total:
         message = "The driver compiled PTX while the program ran."
         fix = "Build for this GPU (nvcc -arch=native), or let its cache keep the result (CUDA_CACHE_MAXSIZE)."
     else:
-        message = f"Loading kernels took {len(spans):,} steps{at(place)}, some of which may have been compiling PTX."
+        message = f"Loading kernels took {len(spans):,} steps{where}, some of which may have been compiling PTX."
         fix = "Load each module once, built for this GPU (nvcc -arch=native)."
     yield Finding(
         "module_loading",
