@@ -96,6 +96,28 @@ def test_filters_narrow_the_tables_and_not_the_verdict(make, selection, names, c
     assert report["capture"]["complete"]
 
 
+@pytest.mark.parametrize(
+    "selection",
+    [
+        Selection(kernel="elementwise<AddFunctor> #2"),
+        Selection(kernel="elem…<AddFun…> [128]"),
+        Selection(range="CCCL:cub::Sort"),
+        Selection(range="jit_step"),
+    ],
+)
+def test_a_name_as_the_report_shows_it_is_a_filter(make, selection):
+    wanted = "void at::elementwise_kernel<128, at::AddFunctor<float> >(int)"
+    rows = [
+        span(0, 5, "cub::Sort", domain="CCCL"),
+        span(0, 5, "XlaModule:#hlo_module=jit_step,program_id=1#", domain="TSL"),
+        span(6, 9, "XlaCompile:#module=jit_step#", domain="TSL"),
+        *(call(1, 2, correlation=1), kernel(10, 20, wanted, 1)),
+        *(call(7, 8, correlation=2), kernel(20, 30, wanted.replace("elem", "unrolled_elem"), 2)),
+    ]
+
+    assert list(by_name(report_of(make(rows).profile, ReportOptions(selection))["gpu"])) == [wanted]
+
+
 def test_a_process_is_picked_by_number_or_pid(make):
     profile = make([kernel(0, 1, "first")], [kernel(0, 1, "second")]).profile
 

@@ -53,6 +53,32 @@ def test_only_what_is_named_gets_faster_and_communication_does_not_scale(make, c
     assert span_ms(make(HALF_HOST), *changes) == (ms, ms)
 
 
+def test_an_async_copy_that_held_the_host_frees_it_sooner(make):
+    made = make(
+        in_ms(
+            call(0, 99.99, "cudaMemcpyAsync", 1), copy(0, 100, correlation=1),
+            call(100, 100, "cudaStreamSynchronize"), launch(120, 2), kernel(120, 130, correlation=2),
+        )
+    )  # fmt: skip
+
+    assert span_ms(made, "copies=10x") == (40, 40)
+
+
+def test_a_host_that_may_wait_for_callbacks_gets_bounds(make):
+    rows = []
+    for step in range(10):  # it never has more than two kernels queued
+        at = max(0, 10 * (step - 1))
+        rows += [
+            launch(at + 0.01 * step, step + 1),
+            call(at + 0.01 * step + 0.001, at + 0.01 * step + 0.002, "cuLaunchHostFunc"),
+        ]
+        rows.append(kernel(10 * step, 10 * step + 10, correlation=step + 1))
+    made = make(in_ms(*rows))
+
+    assert span_ms(made, "kernels=2x") == (50, 85)
+    assert "callbacks" in project(made, "kernels=2x")["assumptions"][-1]
+
+
 def test_a_faster_kernel_uncovers_the_hosts_work(make):
     made = make(
         in_ms(launch(0, 1), kernel(0, 100, correlation=1), call(40, 100, "cudaDeviceSynchronize"))

@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 
+from gputime.analyses import xla
 from gputime.analyses.launches import owns_launch
 from gputime.errors import GputimeError
 from gputime.profile.columns import LARGEST
-from gputime.profile.database import literal
+from gputime.profile.database import literal, literals
 from gputime.profile.profile import Profile
 from gputime.profile.renaming import nonce
 from gputime.profile.schema import GPU_WORK_TABLES
+from gputime.symbols.spelling import could_shorten_to
 from gputime.units import format_time, listed
 
 _GPU_TABLES = tuple(GPU_WORK_TABLES.values())
@@ -65,9 +67,31 @@ def select(profile: Profile, selection: Selection) -> Profile:
     return _in_time(profile, selection.from_ns, selection.to_ns)
 
 
-def name_contains(text: str) -> str:
-    """SQL, for a name as the user typed it."""
-    return f"contains(lower(name), {literal(text.lower())})"
+def kernels_named(profile: Profile, text: str) -> str | None:
+    """SQL for those whose name contains the text, or else is shortened to it in reports."""
+    if literally := _first_that_matches(profile, "kernels", [_contains("name", text)]):
+        return literally
+    names = profile.rows("SELECT DISTINCT name FROM kernels WHERE name NOT NULL")
+    meant = [name for (name,) in names if could_shorten_to(name, text)]
+    return f"name IN ({literals(meant)})" if meant else None
+
+
+def _ranges_named(profile: Profile, text: str) -> str | None:
+    shown = "concat_ws(':', domain, name)"
+    exact = f"{literal(text)} IN (name, {shown}) OR {xla.runs_function_sql(text)}"
+    return _first_that_matches(
+        profile, "ranges", [exact, _contains("name", text), _contains(shown, text)]
+    )
+
+
+def _contains(name: str, text: str) -> str:
+    return f"contains(lower({name}), {literal(text.lower())})"
+
+
+def _first_that_matches(profile: Profile, table: str, tests: list[str]) -> str | None:
+    return next(
+        (test for test in tests if profile.rows(f"FROM {table} WHERE {test} LIMIT 1")), None
+    )
 
 
 def _process_numbers(profile: Profile, wanted: int) -> list[int]:
@@ -91,8 +115,7 @@ def _check_device(profile: Profile, device: int) -> None:
 
 
 def _of_kernel(profile: Profile, text: str) -> Profile:
-    matches = name_contains(text)
-    if not profile.rows(f"FROM kernels WHERE {matches} LIMIT 1"):
+    if not (matches := kernels_named(profile, text)):
         raise GputimeError(
             f"No kernel's name contains {text!r}.", "List them with `--rows 0 --full-names`."
         )
@@ -103,11 +126,7 @@ def _of_kernel(profile: Profile, text: str) -> Profile:
 
 def _inside_range(profile: Profile, name: str) -> Profile:
     """The calls made inside, and the work that they launched wherever in time it ran."""
-    tests = (f"name = {literal(name)}", name_contains(name))
-    matches = next(
-        (test for test in tests if profile.rows(f"FROM ranges WHERE {test} LIMIT 1")), None
-    )
-    if not matches:
+    if not (matches := _ranges_named(profile, name)):
         raise GputimeError(f"No range's name contains {name!r}.", "List them with `--rows 0`.")
     if profile.has("gpu_work") and not profile.has("calls"):
         raise GputimeError(

@@ -5,8 +5,8 @@ from math import prod
 from gputime.analyses.accounting import Account
 from gputime.analyses.kernel_shapes import BLOCKS_SQL
 from gputime.analyses.roofline import roofline_of
-from gputime.analyses.selection import name_contains
-from gputime.analyses.timeline import CALL_KIND_SQL, IS_COMMUNICATION_SQL
+from gputime.analyses.selection import kernels_named
+from gputime.analyses.timeline import CALL_KIND_SQL, IS_COMMUNICATION_SQL, CallKind
 from gputime.analyses.unified_memory import uses_unified_memory
 from gputime.analyses.what_if.changes import Change
 from gputime.analyses.what_if.replay import Call, Replay, Work
@@ -17,6 +17,7 @@ from gputime.profile.profile import Profile
 MAX_REPLAYED_EVENTS = 4_000_000  # a process; some 30 s and 2 GB
 
 _WITH_DEVICES = "kernels LEFT JOIN (SELECT process, device, multiprocessors FROM devices) USING (process, device)"
+_IS_CALLBACK_SQL = "regexp_matches(name, 'LaunchHostFunc|StreamAddCallback')"
 _BY_ROOFLINE = ("compute", "bandwidth")
 _ASSUMPTIONS = {
     "always": "The host's own work takes as long as it did, and its threads keep their order.",
@@ -29,6 +30,8 @@ _ASSUMPTIONS = {
     "that memory bandwidth holds back, since that may not grow with the cores.",
     "no calls": "This profile has no CUDA calls, so these are bounds: all of the saving, or none.",
     "no events": "This source does not say which stream waited for which, so the bounds assume none and all.",
+    "callbacks": "The host may wait for its stream callbacks outside CUDA, as JAX does, so the bounds "
+    "assume that it always did and that it never did.",
     "too large": f"With over {MAX_REPLAYED_EVENTS:,} events these are bounds; pick a stretch with --from and --until.",
     "processes": "Each process is replayed alone, and the longest counts.",
 }
@@ -91,9 +94,7 @@ def project(profile: Profile, accounts: Sequence[Account], changes: Sequence[Cha
 
 def _check(profile: Profile, changes: Sequence[Change]) -> None:
     for change in changes:
-        if change.kernel and not profile.rows(
-            f"FROM kernels WHERE {name_contains(change.kernel)} LIMIT 1"
-        ):
+        if change.kernel and not kernels_named(profile, change.kernel):
             raise GputimeError(
                 f"No kernel's name contains {change.kernel!r}.",
                 "Name a kernel, or use kernels=, copies=, launches= or cores=.",
@@ -114,7 +115,7 @@ def _check(profile: Profile, changes: Sequence[Change]) -> None:
 
 
 def _savings(process: Profile, changes: Sequence[Change], reasons: set[str]) -> list[float]:
-    """One figure, or two bounds."""
+    """One figure, or one for each way to read what the profile leaves open."""
     work = _work_sql(process, changes)
     (events,) = process.row("SELECT (SELECT count(*) FROM gpu_work) + (SELECT count(*) FROM calls)")
     if not process.has("calls") or events > MAX_REPLAYED_EVENTS:
@@ -135,21 +136,37 @@ def _savings(process: Profile, changes: Sequence[Change], reasons: set[str]) -> 
     rows = process.rows(
         f"""
         SELECT start_ns, end_ns, {CALL_KIND_SQL}, name, correlation, stream, event FROM calls
-        WHERE NOT nested AND end_ns NOT NULL AND kind <> 'other' ORDER BY start_ns
+        WHERE NOT nested AND end_ns NOT NULL AND (kind <> 'other' OR {_IS_CALLBACK_SQL})
+        ORDER BY start_ns
         """
     )
     calls = list(map(Call._make, rows))
-    lacks_events = any("WaitEvent" in call.name and call.event is None for call in calls)
-    reasons |= {"no events"} if lacks_events else set()
-    orders = (False, True) if lacks_events else (False,)
+    readings = [(calls, False)]
+    if any("WaitEvent" in call.name and call.event is None for call in calls):
+        reasons.add("no events")
+        readings.append((calls, True))
+    if any(call.kind == CallKind.OTHER for call in calls):
+        reasons.add("callbacks")
+        readings.append((_waiting_for_callbacks(calls), False))
+    launches = _factor(changes, "launches")
+    return [Replay(each, items, launches, order).saved_ns() for each, order in readings]
+
+
+def _waiting_for_callbacks(calls: list[Call]) -> list[Call]:
+    """As if the pause after each queued callback were a wait, for work on an unknown stream."""
     return [
-        Replay(calls, items, _factor(changes, "launches"), order).saved_ns() for order in orders
+        Call(call.start, max(call.end, following.start), CallKind.WAIT, "Stream", None, None, None)
+        if call.kind == CallKind.OTHER
+        else call
+        for call, following in zip(calls, [*calls[1:], calls[-1]], strict=True)
     ]
 
 
 def _work_sql(process: Profile, changes: Sequence[Change]) -> str:
     by_name = "".join(
-        f" * if({name_contains(each.kernel)}, {each.factor}, 1)" for each in changes if each.kernel
+        f" * if({kernels_named(process, each.kernel) or 'false'}, {each.factor}, 1)"
+        for each in changes
+        if each.kernel
     )
     if any(each.target in _BY_ROOFLINE for each in changes):
         factors = [_factor(changes, target) for target in _BY_ROOFLINE]

@@ -118,7 +118,9 @@ class Replay:
         elif call.kind == CallKind.WAIT:
             needs = self._awaited(call)
         elif call.kind == CallKind.COPY and own_work and self._work[own_work[-1]].start < call.end:
-            is_blocking = "Async" not in call.name or self._work[own_work[-1]].end <= call.end
+            # From pageable memory, even an Async call lasts until nearly all of it is copied.
+            copy = self._work[own_work[-1]]
+            is_blocking = "Async" not in call.name or copy.start + copy.end <= 2 * call.end
             needs = own_work[-1:] if is_blocking else None
         elif is_held_up or (
             call.kind == CallKind.ALLOCATE and "Free" in call.name and "Async" not in call.name
