@@ -125,13 +125,13 @@ def measure(workload: str, tools: dict[str, Tool], folder: Path, rounds: int, co
 
 def _print(workload: str, times: dict[str, list[float]]) -> None:
     unit, scale = UNITS[workload]
-    print(f"\n{workload:<26}{unit:<32}{'added, %':<28}added, relative to nsys")
+    print(f"\n{workload:<26}{unit:<32}{'added, %':<36}added, relative to nsys")
     for name, own in times.items():
         added = [mine - bare for mine, bare in zip(own, times["bare"], strict=True)]
         percent = [100 * extra / bare for extra, bare in zip(added, times["bare"], strict=True)]
         line = f"  {name:<24}{spread([each / scale for each in own]):<32}"
         if name != "bare":
-            line += f"{spread(percent):<28}"
+            line += f"{spread(percent):<36}"
         if "nsys" in times and name not in ("bare", "nsys"):
             pairs = zip(added, times["nsys"], times["bare"], strict=True)
             line += spread([extra / (nsys - bare or 1e-9) for extra, nsys, bare in pairs])
