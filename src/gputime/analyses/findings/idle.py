@@ -42,7 +42,7 @@ def needless_synchronisation(subject: Subject) -> Iterator[Finding]:
             f"The host synchronised {gaps.count:,} times{where}, each time just before more "
             "work, so the GPU ran dry.",
             "Synchronise once, after the loop. "
-            "Copying a value from or to the GPU, as .item() does, synchronises too.",
+            "Copying a value from or to the GPU, as cudaMemcpy and .item() do, synchronises too.",
             gaps.ns,
             place,
             {"synchronisations": gaps.count, "idle_ns": gaps.ns},
