@@ -53,6 +53,15 @@ def test_only_what_is_named_gets_faster_and_communication_does_not_scale(make, c
     assert span_ms(make(HALF_HOST), *changes) == (ms, ms)
 
 
+def test_a_kernels_name_means_the_same_in_every_process(make):
+    def running(name, ms):
+        return in_ms(launch(0, 1), kernel(0, ms, name, 1), call(0, ms, "cudaDeviceSynchronize"))
+
+    made = make(running("scale<float>", 60), running("scale<float4>", 40))
+
+    assert span_ms(made, "kernel:scale<float>=6x") == (40, 40)
+
+
 def test_an_async_copy_that_held_the_host_frees_it_sooner(make):
     made = make(
         in_ms(

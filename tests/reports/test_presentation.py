@@ -10,7 +10,7 @@ from rich.cells import cell_len
 from gputime.reports.names import short_names
 from gputime.reports.tables import Row, Table
 from gputime.symbols.demangle import demangle
-from gputime.symbols.spelling import could_shorten_to
+from gputime.symbols.spelling import names_shortened_to
 from gputime.units import format_rough_time, format_time, parse_duration
 from tests.profiles import call, kernel, span
 from tests.running import clean_environment, gputime
@@ -167,8 +167,8 @@ def test_a_return_type_is_not_taken_for_the_kernels_name():
 def test_a_short_name_does_not_stand_for_another_kernel(short):
     name = "void ns::scale<float, 128>(float*, int)"
 
-    assert could_shorten_to(name, "sca…<float> [128]")
-    assert not could_shorten_to(name, short)
+    assert names_shortened_to("sca…<float> [128]", [name]) == [name]
+    assert names_shortened_to(short, [name]) == []
 
 
 def test_a_long_remark_leaves_the_name_readable():

@@ -10,7 +10,7 @@ from gputime.profile.database import literal, literals
 from gputime.profile.profile import Profile
 from gputime.profile.renaming import nonce
 from gputime.profile.schema import GPU_WORK_TABLES
-from gputime.symbols.spelling import could_shorten_to
+from gputime.symbols.spelling import names_shortened_to
 from gputime.units import format_time, listed
 
 _GPU_TABLES = tuple(GPU_WORK_TABLES.values())
@@ -72,7 +72,7 @@ def kernels_named(profile: Profile, text: str) -> str | None:
     if literally := _first_that_matches(profile, "kernels", [_contains("name", text)]):
         return literally
     names = profile.rows("SELECT DISTINCT name FROM kernels WHERE name NOT NULL")
-    meant = [name for (name,) in names if could_shorten_to(name, text)]
+    meant = names_shortened_to(text, (name for (name,) in names))
     return f"name IN ({literals(meant)})" if meant else None
 
 

@@ -1,6 +1,7 @@
 """One C++ name, as different tools spell it."""
 
 import re
+from collections.abc import Iterable
 
 CAST = re.compile(r"\((?:unsigned )?(?:int|bool|long long|long|short|char)\)(?=[-\d])")
 
@@ -51,13 +52,14 @@ def bare_name(name: str) -> str:
     return stem if len(stem) <= 50 else f"…{stem[-49:]}"
 
 
-def could_shorten_to(name: str, short: str) -> bool:
+def names_shortened_to(short: str, names: Iterable[str]) -> list[str]:
     """Reports keep a name's start and a few of its words, as in `elementw…<AddFunctor> [128] #2`."""
     stem, *words = re.findall(r"\w+", re.sub(r" #\d+$", "", short)) or [""]
+    if not (stem and re.search(r"[<…\[]", short)):
+        return []
     patterns = [
         rf"\b{stem}",
         *(rf"(?<!\d){word}(?!\d)" if word.isdigit() else word for word in words),
     ]
-    bare = without_signature(name)
-    is_shortened = bool(stem and re.search(r"[<…\[]", short))
-    return is_shortened and all(re.search(pattern, bare) for pattern in patterns)
+    bare = {name: without_signature(name) for name in names if stem in name}
+    return [name for name in bare if all(re.search(pattern, bare[name]) for pattern in patterns)]

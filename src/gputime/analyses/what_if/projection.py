@@ -1,3 +1,4 @@
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
@@ -17,7 +18,7 @@ from gputime.profile.profile import Profile
 MAX_REPLAYED_EVENTS = 4_000_000  # a process; some 30 s and 2 GB
 
 _WITH_DEVICES = "kernels LEFT JOIN (SELECT process, device, multiprocessors FROM devices) USING (process, device)"
-_IS_CALLBACK_SQL = "regexp_matches(name, 'LaunchHostFunc|StreamAddCallback')"
+_QUEUES_CALLBACK = re.compile("LaunchHostFunc|StreamAddCallback")
 _BY_ROOFLINE = ("compute", "bandwidth")
 _ASSUMPTIONS = {
     "always": "The host's own work takes as long as it did, and its threads keep their order.",
@@ -57,6 +58,7 @@ class Projection:
 
 def project(profile: Profile, accounts: Sequence[Account], changes: Sequence[Change]) -> Projection:
     _check(profile, changes)
+    named = _named_speed_up_sql(profile, changes)
     targets = {each.target for each in changes}
     without_cores = [each for each in changes if each.target != "cores"]
     walls = {account.process: account.wall_ns for account in accounts}
@@ -73,9 +75,9 @@ def project(profile: Profile, accounts: Sequence[Account], changes: Sequence[Cha
     lows, highs = [0], [0]
     for number, wall_ns in walls.items():
         process = profile.of_processes([number])
-        savings = _savings(process, changes, reasons)
+        savings = _savings(process, changes, named, reasons)
         if "cores" in targets:  # at the slow end, they gain nothing
-            savings += _savings(process, without_cores, reasons) if without_cores else [0]
+            savings += _savings(process, without_cores, named, reasons) if without_cores else [0]
         lows.append(max(0, round(wall_ns - max(savings))))
         highs.append(max(0, round(wall_ns - min(savings))))
 
@@ -94,11 +96,6 @@ def project(profile: Profile, accounts: Sequence[Account], changes: Sequence[Cha
 
 def _check(profile: Profile, changes: Sequence[Change]) -> None:
     for change in changes:
-        if change.kernel and not kernels_named(profile, change.kernel):
-            raise GputimeError(
-                f"No kernel's name contains {change.kernel!r}.",
-                "Name a kernel, or use kernels=, copies=, launches= or cores=.",
-            )
         if change.target == "cores" and not profile.rows(
             f"FROM {_WITH_DEVICES} WHERE {BLOCKS_SQL} / multiprocessors NOT NULL LIMIT 1"
         ):
@@ -114,9 +111,26 @@ def _check(profile: Profile, changes: Sequence[Change]) -> None:
             raise GputimeError("This profile has no CUDA calls.", "Record without `--calls none`.")
 
 
-def _savings(process: Profile, changes: Sequence[Change], reasons: set[str]) -> list[float]:
+def _named_speed_up_sql(profile: Profile, changes: Sequence[Change]) -> str:
+    """Names are looked up in the whole profile, so that each means the same in every process."""
+    factors = ["1"]
+    for change in changes:
+        if not change.kernel:
+            continue
+        if not (matches := kernels_named(profile, change.kernel)):
+            raise GputimeError(
+                f"No kernel's name contains {change.kernel!r}.",
+                "Name a kernel, or use kernels=, copies=, launches= or cores=.",
+            )
+        factors.append(f"if({matches}, {change.factor}::DOUBLE, 1)")
+    return " * ".join(factors)
+
+
+def _savings(
+    process: Profile, changes: Sequence[Change], named: str, reasons: set[str]
+) -> list[float]:
     """One figure, or one for each way to read what the profile leaves open."""
-    work = _work_sql(process, changes)
+    work = _work_sql(process, changes, named)
     (events,) = process.row("SELECT (SELECT count(*) FROM gpu_work) + (SELECT count(*) FROM calls)")
     if not process.has("calls") or events > MAX_REPLAYED_EVENTS:
         reasons.add("too large" if process.has("calls") else "no calls")
@@ -136,7 +150,8 @@ def _savings(process: Profile, changes: Sequence[Change], reasons: set[str]) -> 
     rows = process.rows(
         f"""
         SELECT start_ns, end_ns, {CALL_KIND_SQL}, name, correlation, stream, event FROM calls
-        WHERE NOT nested AND end_ns NOT NULL AND (kind <> 'other' OR {_IS_CALLBACK_SQL})
+        WHERE NOT nested AND end_ns NOT NULL
+          AND (kind <> 'other' OR regexp_matches(name, {literal(_QUEUES_CALLBACK.pattern)}))
         ORDER BY start_ns
         """
     )
@@ -145,7 +160,7 @@ def _savings(process: Profile, changes: Sequence[Change], reasons: set[str]) -> 
     if any("WaitEvent" in call.name and call.event is None for call in calls):
         reasons.add("no events")
         readings.append((calls, True))
-    if any(call.kind == CallKind.OTHER for call in calls):
+    if any(_QUEUES_CALLBACK.search(call.name) for call in calls):
         reasons.add("callbacks")
         readings.append((_waiting_for_callbacks(calls), False))
     launches = _factor(changes, "launches")
@@ -156,30 +171,19 @@ def _waiting_for_callbacks(calls: list[Call]) -> list[Call]:
     """As if the pause after each queued callback were a wait, for work on an unknown stream."""
     return [
         Call(call.start, max(call.end, following.start), CallKind.WAIT, "Stream", None, None, None)
-        if call.kind == CallKind.OTHER
+        if _QUEUES_CALLBACK.search(call.name)
         else call
         for call, following in zip(calls, [*calls[1:], calls[-1]], strict=True)
     ]
 
 
-def _work_sql(process: Profile, changes: Sequence[Change]) -> str:
-    by_name = "".join(
-        f" * if({kernels_named(process, each.kernel) or 'false'}, {each.factor}, 1)"
-        for each in changes
-        if each.kernel
-    )
-    if any(each.target in _BY_ROOFLINE for each in changes):
-        factors = [_factor(changes, target) for target in _BY_ROOFLINE]
-        cases = (
-            f"WHEN {literal(name)} THEN {each.speed_up(*factors)}"
-            for name, each in roofline_of(process).items()
-        )
-        by_name += f" * (CASE name WHEN NULL THEN 1 {' '.join(cases)} ELSE 1 END)::DOUBLE"
-    cores = _core_speed_up(_factor(changes, "cores"))
+def _work_sql(process: Profile, changes: Sequence[Change], named: str) -> str:
+    cores = _core_speed_up_sql(_factor(changes, "cores"))
     columns = "start_ns, end_ns, device, stream, correlation"
     return f"""
         SELECT {columns},
-               if({IS_COMMUNICATION_SQL}, 1, {_factor(changes, "kernels")}::DOUBLE * {cores}){by_name} AS factor
+               if({IS_COMMUNICATION_SQL}, 1, {_factor(changes, "kernels")}::DOUBLE * {cores})
+               * {named} * {_roofline_speed_up_sql(process, changes)} AS factor
         FROM {_WITH_DEVICES} WHERE end_ns NOT NULL
         UNION ALL
         SELECT {columns}, CASE kind WHEN 'copy' THEN {_factor(changes, "copies")}
@@ -187,7 +191,18 @@ def _work_sql(process: Profile, changes: Sequence[Change]) -> str:
         FROM gpu_work WHERE kind <> 'kernel' AND name NOT LIKE 'migration%' AND end_ns NOT NULL"""
 
 
-def _core_speed_up(factor: float) -> str:
+def _roofline_speed_up_sql(process: Profile, changes: Sequence[Change]) -> str:
+    if not any(each.target in _BY_ROOFLINE for each in changes):
+        return "1"
+    factors = [_factor(changes, target) for target in _BY_ROOFLINE]
+    cases = (
+        f"WHEN {literal(name)} THEN {each.speed_up(*factors)}"
+        for name, each in roofline_of(process).items()
+    )
+    return f"(CASE name WHEN NULL THEN 1 {' '.join(cases)} ELSE 1 END)::DOUBLE"
+
+
+def _core_speed_up_sql(factor: float) -> str:
     """The multiprocessors that a kernel could use then, over those that it could use now."""
     used = "least({}, multiprocessors * {}::DOUBLE)"
     return (
@@ -198,7 +213,8 @@ def _core_speed_up(factor: float) -> str:
 def _capped_kernels(profile: Profile, factor: float) -> list[CappedKernel]:
     rows = profile.rows(
         f"""
-        SELECT name, sum(end_ns - start_ns) AS ns, ns / sum((end_ns - start_ns) / {_core_speed_up(factor)}) AS speed_up
+        SELECT name, sum(end_ns - start_ns) AS ns,
+               ns / sum((end_ns - start_ns) / {_core_speed_up_sql(factor)}) AS speed_up
         FROM {_WITH_DEVICES} WHERE NOT {IS_COMMUNICATION_SQL} AND end_ns > start_ns
         GROUP BY name HAVING speed_up < 0.99 * {factor} ORDER BY ns DESC
         """
