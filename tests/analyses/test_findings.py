@@ -123,7 +123,21 @@ def test_xlas_compiling_is_not_taken_for_a_slow_loader(make, seconds, stakes):
 
     assert {key: each["at_stake_ns"] for key, each in made.findings.items()} == stakes
     assert not any("XlaCompile" in line for line in made.lines())
-    assert "s is XLA compiling" in " ".join(made.lines())
+    assert "s for XLA to compile" in " ".join(made.lines())
+
+
+def test_the_bar_and_the_finding_agree_on_compiling_before_the_first_kernel(make):
+    second = 10**9
+    made = make([
+        call(0, 5, "cudaMalloc"),
+        span(0, 3 * second, "XlaCompile:#module=jit_step#", domain="TSL"), kernel(3 * second, 4 * second),
+        span(4 * second, 5 * second, "XlaCompile:#module=jit_sum#", domain="TSL"), kernel(5 * second, 6 * second),
+    ])  # fmt: skip
+    finding = made.findings["compilation"]
+
+    assert "The GPU waited 4.00 s for XLA to compile." in " ".join(made.lines())
+    assert finding["at_stake_ns"] == 4 * second
+    assert finding["message"].endswith("compiled jit_step, and did 1 quicker compilation.")
 
 
 @pytest.mark.parametrize("shapes", [1, 5])
@@ -136,7 +150,7 @@ def test_padding_is_advised_only_for_a_function_that_compiled_again(make, shapes
         "compilation"
     ]
 
-    assert "longest for jit_step" in finding["message"]
+    assert finding["message"].endswith("jit_step 5 times." if shapes > 1 else "jit_step.")
     assert ("pad" in finding["fix"]) == (shapes > 1)
 
 
@@ -151,6 +165,20 @@ def test_xlas_ranges_read_as_the_users_functions(make):
     assert "XlaModule" not in text
     assert made.findings["idle_gaps"]["evidence"]["range"] is None
     assert len(made.report["ranges"]) == 2
+
+
+def test_two_compilations_of_one_function_are_told_apart(make):
+    def run(at, program):
+        name = f"XlaModule:#hlo_module=jit_step,program_id={program}#"
+        work = call(at + 1, at + 5, correlation=program), kernel(at + 6, at + 50, "k", program)
+        return [span(at, at + 100, name, domain="TSL"), *work]
+
+    rows = [line for line in make(run(0, 1) + run(200, 2)).lines() if "jit_step" in line]
+
+    assert [row.partition("jit_step  ")[2] for row in rows] == [
+        "compiled by XLA",
+        "compiled again by XLA",
+    ]
 
 
 def test_xlas_own_pinned_scraps_are_not_the_users_allocations(make):

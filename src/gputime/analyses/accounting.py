@@ -41,7 +41,9 @@ class Account:
     profiler_ns: int | None  # roughly; it lies inside the other parts
     steady_state: SteadyState | None
     warm_up_idle_ns: int = 0  # of the idle time: pauses before the GPU got going
-    compiling_idle_ns: int = 0  # of the idle time: while XLA compiled
+    compiling_idle_ns: int = (
+        0  # of the idle time, the start-up and the shutdown: while XLA compiled
+    )
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,6 @@ class DeviceTime:
     compute_beside_copies_ns: int
     hidden_communication_ns: int
     gaps: GapTotals
-    compiling_ns: int  # with the GPU idle, in the start-up and the shutdown too
 
     def is_warm(self, gap: LongGap) -> bool:
         in_steps = self.steady_start_ns is not None and gap.start_ns >= self.steady_start_ns
@@ -161,6 +162,7 @@ class _Ledger:
         first_ns = int(self._active.starts[0]) if len(self._active) else LARGEST
         start_up_ns = wall.clipped(-LARGEST, first_ns).total
         shutdown_ns = wall.total - start_up_ns - self._active.total
+        compiling_outside_ns = self._gaps.compilations.time_in(wall.without(self._active))
         steady_state = None
         if (steps := self._steps) and self._steady is not None:
             figures = (steps.count, steps.warm_up_steps, steps.warm_up_ns, steps.step_ns)
@@ -175,7 +177,7 @@ class _Ledger:
             host_waiting_ns=self._waiting_ns if self._has_calls else None,
             profiler_ns=profiler_ns and min(profiler_ns, wall.total),
             steady_state=steady_state,
-            compiling_idle_ns=self._gaps.compiling_ns,
+            compiling_idle_ns=self._gaps.compiling_ns + compiling_outside_ns,
         )
         steady_start_ns = steps.steady_start_ns if steps else None
         time = DeviceTime(
@@ -185,7 +187,6 @@ class _Ledger:
             self._beside_copies_ns,
             self._hidden_ns,
             self._gaps,
-            self._gaps.compiling_ns + self._gaps.compilations.time_in(wall.without(self._active)),
         )
         return replace(time, account=replace(account, warm_up_idle_ns=time.warm_up_idle_ns))
 

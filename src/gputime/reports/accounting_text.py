@@ -7,7 +7,7 @@ from rich.text import Text
 from gputime.analyses import xla
 from gputime.analyses.accounting import Account
 from gputime.reports.prose import paragraph
-from gputime.units import counted, format_rough_time, format_time, listed
+from gputime.units import counted, format_rough_time, format_time
 
 # A letter for each part, so that the bar reads the same with no colour.
 _PARTS = {
@@ -83,14 +83,14 @@ def _legend(account: Account, width: int) -> list[Text]:
 
 def _remarks(account: Account) -> list[str]:
     remarks = []
-    causes = {
-        "XLA compiling": account.compiling_idle_ns,
-        "warm-up, before the main work": account.warm_up_idle_ns,
-    }
-    if told := [
-        f"{format_time(ns)} is {cause}" for cause, ns in causes.items() if ns > account.wall_ns / 20
-    ]:
-        remarks.append(f"Of the idle time, {listed(told)}.")
+    if account.compiling_idle_ns > account.wall_ns / 20:
+        remarks.append(
+            f"The GPU waited {format_time(account.compiling_idle_ns)} for XLA to compile."
+        )
+    if account.warm_up_idle_ns > account.wall_ns / 20:
+        remarks.append(
+            f"Of the idle time, {format_time(account.warm_up_idle_ns)} is warm-up, before the main work."
+        )
     if account.host_waiting_ns and account.host_waiting_ns > account.wall_ns / 100:
         remarks.append(
             f"While the GPU was busy, the host spent {format_time(account.host_waiting_ns)} waiting for it."

@@ -1,5 +1,6 @@
 """The report's tables."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from gputime.analyses import xla
@@ -21,7 +22,7 @@ _LEAST_NEEDED = ("Min", "Mean", "Max")
 def summary_tables(report: Report, brief: bool) -> list[Table]:
     shared = ("Share", *_FIGURES)
     work = [_gpu_row(row) for row in report.gpu if row.kind != "migration"]
-    ranges = map(_brief_range_row if brief else _range_row, report.ranges)
+    ranges = _brief_range_rows(report.ranges) if brief else map(_range_row, report.ranges)
     is_unfiltered = report.selection.keeps_all_work
     return [
         Table("GPU work", shared, work, 4, _LEAST_NEEDED, True),
@@ -39,7 +40,7 @@ def summary_tables(report: Report, brief: bool) -> list[Table]:
         Table(
             "Ranges",
             ("GPU time", "Total", "Calls", "Mean", "Median", "Max"),
-            list(filter(None, ranges)),
+            list(ranges),
             2,
             _LEAST_NEEDED[1:],
         ),
@@ -89,8 +90,13 @@ def _range_row(row: RangeSummary) -> Row:
     return Row([format_time(row.gpu_ns), total, calls, mean, median, longest], name, remark)
 
 
-def _brief_range_row(row: RangeSummary) -> Row | None:
-    if not xla.is_own_range(row):
-        return _range_row(row)
-    function = xla.function_run_in(row.name) if row.gpu_ns else None
-    return replace(_range_row(row), name=function, remark="compiled by XLA") if function else None
+def _brief_range_rows(ranges: Sequence[RangeSummary]) -> Iterator[Row]:
+    """XLA compiles a function anew for each shape, and each version has a row."""
+    seen = set()
+    for row in ranges:
+        if not xla.is_own_range(row):
+            yield _range_row(row)
+        elif row.gpu_ns and (function := xla.function_run_in(row.name)):
+            remark = "compiled again by XLA" if function in seen else "compiled by XLA"
+            seen.add(function)
+            yield replace(_range_row(row), name=function, remark=remark)

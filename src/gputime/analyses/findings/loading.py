@@ -15,14 +15,16 @@ _MORE_THAN_A_FIRST_COMPILATION_NS = 2_000_000_000
 
 
 def compilation(subject: Subject) -> Iterator[Finding]:
-    spans, ns = subject.time.gaps.compilations, subject.time.compiling_ns
+    spans, ns = subject.time.gaps.compilations, subject.time.account.compiling_idle_ns
     if ns >= _MORE_THAN_A_FIRST_COMPILATION_NS and _is_much(subject, ns):
         longest_start_ns = int(spans.starts[(spans.ends - spans.starts).argmax()])
         function, times = xla.most_compiled(subject.process)
+        what = function[:40] + (f" {times:,} times" if times > 1 else "")
+        if len(spans) > times:
+            what += f", and did {counted(len(spans) - times, 'quicker compilation')}"
         yield Finding(
             "compilation",
-            f"The GPU waited while XLA compiled {counted(len(spans), 'time')}, "
-            f"longest for {function[:40]} ({counted(times, 'time')}).",
+            f"The GPU waited while XLA compiled {what}.",
             ("Each new shape compiles again, so pad to a few. " if times > 1 else "")
             + "Set JAX_COMPILATION_CACHE_DIR to keep the slow ones for the next run.",
             ns,
