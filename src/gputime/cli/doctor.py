@@ -3,13 +3,13 @@ from pathlib import Path
 
 import click
 
-from gputime.cli.options import PATH, format_option
+from gputime.cli.options import PATH, complete_file, format_option
 from gputime.errors import GputimeError, LaunchError
 from gputime.system.places import Machine
 
 
 @click.command("doctor")
-@click.argument("program", required=False)
+@click.argument("program", required=False, shell_complete=complete_file)
 @click.option("--cupti", type=PATH, help="Check this CUPTI, and compare it with its headers.")
 @click.option(
     "--env", is_flag=True, help="Print the variables that a CUPTI tool of your own needs."

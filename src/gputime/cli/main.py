@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import NoReturn
 
 import click
+from click.shell_completion import CompletionItem
 
 from gputime import __version__
 from gputime.errors import GputimeError, LaunchError
@@ -44,6 +45,20 @@ class _LazyCommands(click.Group):
         command: click.Command = import_module(f"gputime.cli.{cmd_name}").command
         return command
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, _with_command(args))  # completion does not pass main()
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        own = super().shell_complete(ctx, incomplete)
+        if incomplete.startswith("-") and (run := self.get_command(ctx, "run")):
+            return run.shell_complete(click.Context(run), incomplete) or own
+        return own or [CompletionItem(incomplete, type="file")]
+
+
+def _with_command(arguments: list[str]) -> list[str]:
+    is_named = not arguments or arguments[0] in (*COMMANDS, *_OWN_OPTIONS)
+    return arguments if is_named else ["run", *arguments]
+
 
 @click.group(cls=_LazyCommands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="gputime")
@@ -64,9 +79,7 @@ def main() -> NoReturn:
             # Redirected on Windows, a stream would have a code page that lacks most letters.
             encoding = "utf-8" if sys.platform == "win32" and stream is sys.stdout else None
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
-    arguments = sys.argv[1:]
-    if arguments and arguments[0] not in (*COMMANDS, *_OWN_OPTIONS):
-        arguments.insert(0, "run")
+    arguments = _with_command(sys.argv[1:])
     failure = _RUN_FAILURE if arguments[:1] == ["run"] else _FAILURE
     if not _START_PROGRAMS & set(arguments[:1]):  # their programs must not inherit this
         use_one_blas_thread()

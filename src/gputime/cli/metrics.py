@@ -19,13 +19,15 @@ def command(word: str, chip: str | None, cupti: Path | None, format_: str) -> No
       gputime metrics occupancy
       gputime metrics --chip GA100 dram__bytes
     """
-    from msgspec.structs import astuple
+    from msgspec.structs import astuple, replace
 
     from gputime.cli.output import print_result
     from gputime.counters.catalogue import find_entries
     from gputime.profile.profile import Result
 
     entries, remark = find_entries(word, chip, cupti)
+    if format_ == "text":
+        entries = [replace(each, unit=each.unit or "") for each in entries]
     print_result(Result(("name", "kind", "unit", "description"), map(astuple, entries)), format_)
     if remark:
         print(f"gputime: {remark}", file=sys.stderr)

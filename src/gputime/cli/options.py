@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import click
+from click.shell_completion import CompletionItem
 
 from gputime.errors import GputimeError
 from gputime.units import parse_duration, parse_size
@@ -27,6 +28,10 @@ class Parsed(click.ParamType):  # type: ignore[type-arg]  # generic only in the 
 
 TIME = Parsed("time", parse_duration)
 SIZE = Parsed("size", parse_size)
+
+
+def complete_file(_: click.Context, __: click.Parameter, word: str) -> list[CompletionItem]:
+    return [CompletionItem(word, type="file")]
 
 
 def format_option(*formats: str) -> Callable[[Callable[..., object]], Callable[..., object]]:

@@ -8,7 +8,7 @@ from typing import NoReturn, TextIO
 
 import click
 
-from gputime.cli.options import PATH, SIZE, TIME
+from gputime.cli.options import PATH, SIZE, TIME, complete_file
 from gputime.errors import GputimeError, LaunchError
 from gputime.profile.metadata import RecordingOptions
 from gputime.recording.request import Request
@@ -74,7 +74,9 @@ _NUMBER = click.IntRange(0, 2**62)
     "--sample-gpu", is_flag=True, help="Sample SM, tensor and DRAM use, clocks and power."
 )
 @click.option("--cupti", type=PATH, help="Use this CUPTI instead of the best that is found.")
-@click.argument("program", nargs=-1, required=True, metavar="PROGRAM [ARGS]...")
+@click.argument(
+    "program", nargs=-1, required=True, metavar="PROGRAM [ARGS]...", shell_complete=complete_file
+)
 def command(
     output: Path | None,
     force: bool,
@@ -218,7 +220,7 @@ def _print_report(path: Path, recorded: RecordingOptions, stream: TextIO) -> Non
 def _with_command_hint(error: LaunchError, name: str) -> LaunchError:
     commands = click.get_current_context().find_root().command
     assert isinstance(commands, click.Group)
-    known = commands.list_commands(click.get_current_context())
+    known = [*commands.list_commands(click.get_current_context()), "--help", "--version"]
     if close := difflib.get_close_matches(name, known, n=1, cutoff=0.75):
         return LaunchError(error.cause, f"Did you mean `gputime {close[0]}`?", error.status)
     if name.rstrip("/").endswith((".gputime", ".json", ".gz", ".sqlite", ".nvvp", ".nsys-rep")):
