@@ -12,6 +12,8 @@ constexpr uint64_t kIntervalNs = 1'000'000;
 constexpr uint32_t kSamplesARead = 512;
 constexpr size_t kHardwareBufferBytes = 64 << 20;
 constexpr std::chrono::milliseconds kReadPeriod{100};
+// A window's kernels may run long after it has closed. Readers drop the samples that are too many.
+constexpr uint64_t kAfterWindowNs = 2'000'000'000;
 
 // CUPTI 13.0 gives samples our own clock, but does not promise to.
 int64_t offset_from_first(uint64_t first_end, uint64_t started_ns) {
@@ -114,6 +116,10 @@ void GpuSampler::clear(Gpu& gpu) {
   CALL(cupti_, cuptiPmSamplingCounterDataImageInitialize, &clear);
 }
 
+bool GpuSampler::is_wanted(uint64_t start_ns) const {
+  return recorder_.window.was_open_since(start_ns - std::min(start_ns, kAfterWindowNs));
+}
+
 void GpuSampler::read_all(ThreadState& thread) {
   for (auto& each : gpus_) {
     Gpu& gpu = each.second;
@@ -125,7 +131,7 @@ void GpuSampler::read_all(ThreadState& thread) {
     Reading reading{Time(gpu.gauged_ns), Time(os::now_ns())};
     reading.device = gpu.device;
     gpu.gauged_ns = uint64_t(reading.end_ns);
-    if (gpu.nvml_handle && Window::is_open(recorder_.window.epoch())) {
+    if (gpu.nvml_handle && is_wanted(uint64_t(reading.start_ns))) {
       emit_gauges(thread, gpu.nvml_handle, reading);
     }
   }
@@ -152,7 +158,7 @@ bool GpuSampler::read_counters(ThreadState& thread, Gpu& gpu) {
     const uint64_t start_ns =
         std::max(sample.startTimestamp + *gpu.clock_offset_ns, gpu.started_ns);
     const uint64_t end_ns = sample.endTimestamp + *gpu.clock_offset_ns;
-    if (!Window::is_open(recorder_.window.epoch()) || end_ns <= start_ns) continue;
+    if (!is_wanted(start_ns) || end_ns <= start_ns) continue;
     Reading reading{Time(start_ns), Time(end_ns)};
     reading.device = gpu.device;
     metrics_.emit(thread, reading, gpu.schedule->evaluate(gpu.data, index).data());

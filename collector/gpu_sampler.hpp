@@ -34,6 +34,7 @@ class GpuSampler final : public CallObserver {
   void add_gpu(ThreadState& thread, int device);
   void start_counters(Gpu& gpu);
   void clear(Gpu& gpu);
+  bool is_wanted(uint64_t start_ns) const;
   void read_all(ThreadState& thread);
   bool read_counters(ThreadState& thread, Gpu& gpu);  // true if more are waiting
 

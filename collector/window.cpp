@@ -39,6 +39,7 @@ void Window::close_for_good() {
   closed_for_good_ = true;
   health_.note("full_at_ns", std::to_string(os::now_ns() - settings_.origin_ns));
   update();
+  closed_ns_ = 0;
 }
 
 bool Window::enter_matching_range() {
@@ -71,6 +72,7 @@ void Window::update() {
     opened_ns_ = Time(os::now_ns());
     ++epoch_;
   } else {
+    closed_ns_ = os::now_ns();
     ++epoch_;
     closed_.push_back({opened_ns_, Time(os::now_ns())});
     if (set_tracing_) set_tracing_(false);

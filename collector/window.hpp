@@ -21,6 +21,8 @@ class Window {
   uint32_t epoch() const { return epoch_.load(std::memory_order_relaxed); }
   static bool is_open(uint32_t epoch) { return epoch & 1; }
 
+  bool was_open_since(uint64_t time_ns) const { return is_open(epoch()) || closed_ns_ > time_ns; }
+
   // Calls `set_tracing` now, and again at each change.
   void drive(std::function<void(bool)> set_tracing);
 
@@ -45,6 +47,7 @@ class Window {
   const Settings& settings_;
   Health& health_;
   std::atomic<uint32_t> epoch_{0};
+  std::atomic<uint64_t> closed_ns_{0};  // of the latest window; 0 once the profile is full
 
   std::mutex mutex_;
   std::function<void(bool)> set_tracing_;

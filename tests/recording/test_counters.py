@@ -193,6 +193,10 @@ def test_counters_that_patch_code_are_only_ever_replayed(measure):
     assert values(run, "flop_count_sp", "shift") == [40] * 3
     assert "by replaying the first 3" in run.text
     assert "Only a replay of the kernel can measure flop_count_sp." in refused.text
+    assert (
+        "can measure roofline."
+        in measure(LOOP, "--metrics", "roofline", "--rerun", status=125).text
+    )
 
 
 def test_a_rerun_that_goes_differently_reports_no_mixed_values(measure):
@@ -303,6 +307,31 @@ def test_samples_lie_beside_the_trace_on_its_clock(measure, env):
     assert None not in by_name(run.report["samples"])["power"]["over_time"]
     assert "throttled_by_heat" not in run.text
     assert run.report["capture"]["complete"]
+
+
+@pytest.mark.parametrize("waits_inside", [True, False])
+@pytest.mark.parametrize("ms", [20, 300])
+def test_a_windows_samples_are_those_of_its_kernels(measure, ms, waits_inside):
+    source = f"""
+        import double_cuda as cuda, nvtx, time
+        for step in range(3):
+            with nvtx.annotate("step"):
+                cuda.launch(ns={ms} * 10**6)
+                if {waits_inside}:
+                    cuda.synchronize()
+            cuda.synchronize()
+        time.sleep(0.2)
+    """
+    run = measure(source, "--sample-gpu", "--range", "step", "--skip", 1, "--count", 1)
+
+    assert run.count(
+        "samples s, kernels k WHERE s.name = 'sm_active' AND s.start_ns BETWEEN k.start_ns AND k.end_ns"
+    ) == pytest.approx(ms, abs=1)
+    assert {"sm_active", "power"} <= by_name(run.report["samples"]).keys()
+
+
+def test_nothing_is_sampled_before_a_window_opens(measure):
+    assert measure(BUSY, "--sample-gpu", "--paused").count("samples") == 0
 
 
 def test_clocks_and_power_are_sampled_where_counters_are_forbidden(record):

@@ -2,9 +2,17 @@
 
 from dataclasses import dataclass
 
+from gputime.analyses.scope import WINDOWS_SQL
 from gputime.profile.profile import Profile
 
 STRETCHES = 24
+# The collector cannot know when a window's kernels end, so it samples for longer.
+_IN_WINDOWS = f"""(
+    SELECT samples.* FROM samples ASOF LEFT JOIN (
+        SELECT process, opened, max(max(closed)) OVER (PARTITION BY process ORDER BY opened) AS closed
+        FROM {WINDOWS_SQL} GROUP BY process, opened
+    ) AS spans ON samples.process = spans.process AND end_ns > opened
+    WHERE start_ns < closed OR samples.process NOT IN (SELECT process FROM windows))"""
 
 
 @dataclass(frozen=True)
@@ -25,7 +33,7 @@ def sampled(profile: Profile) -> list[Sampled]:
     rows = profile.rows(
         f"""
         WITH known AS (
-            SELECT *, greatest(1, end_ns - start_ns) AS ns FROM samples
+            SELECT *, greatest(1, end_ns - start_ns) AS ns FROM {_IN_WINDOWS if profile.has("windows") else "samples"}
             WHERE value NOT NULL AND name NOT NULL AND start_ns <= end_ns
         ), spread AS (
             SELECT known.*, unnest(generate_series({_stretch("start_ns")}, {_stretch("end_ns")})) AS stretch,

@@ -15,6 +15,18 @@ class Scope:
     active: dict[int, Intervals]
 
 
+# Each lasts until the work that was launched in it has ended, so they may overlap.
+WINDOWS_SQL = f"""(
+    WITH spans AS (
+        SELECT process, coalesce(start_ns, {-LARGEST}) AS opened, coalesce(end_ns, {LARGEST}) AS closed FROM windows
+    )
+    FROM spans
+    UNION ALL
+    SELECT spans.process, opened, max(end_ns) FROM gpu_work
+    ASOF JOIN spans ON gpu_work.process = spans.process AND start_ns >= opened
+    WHERE end_ns IS NOT NULL GROUP BY ALL)"""
+
+
 def scope_of(process: Profile, from_ns: int | None, to_ns: int | None) -> Scope:
     devices = process.rows(
         f"""
@@ -59,20 +71,9 @@ def _life(process: Profile) -> list[int]:
 
 
 def _windows(process: Profile, start: int, end: int) -> Intervals:
-    """Each lasts until the work that was launched in it has ended."""
     if not process.has("windows"):
         is_open = not (process.options.paused or process.options.range or process.options.delay_ns)
         return Intervals.of([(start, end)] if is_open else [])
-    return Intervals.of(
-        process.rows(
-            f"""
-            WITH spans AS (
-                SELECT greatest(start_ns, {start}) AS opened, coalesce(end_ns, {end}) AS closed FROM windows
-            )
-            FROM spans
-            UNION ALL
-            SELECT opened, max(end_ns) FROM gpu_work ASOF JOIN spans ON start_ns >= opened
-            WHERE end_ns IS NOT NULL GROUP BY opened
-            """
-        )
+    return Intervals.of(process.rows(f"SELECT opened, closed FROM {WINDOWS_SQL}")).clipped(
+        start, end
     )

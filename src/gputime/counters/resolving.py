@@ -65,8 +65,8 @@ def in_one_pass(chip: Chip, metrics: Iterable[Metric]) -> list[Metric]:
     return fitting
 
 
-def runs_for(chip: Chip, metrics: Sequence[Metric]) -> int:
-    if names := [each.name for each in metrics if _needs_replay(each)]:
+def runs_for(chip: Chip, metrics: Sequence[Metric], asked_for: Sequence[str]) -> int:
+    if names := [name for name in asked_for if any(map(_needs_replay, resolve(chip, [name])))]:
         raise GputimeError(
             f"Only a replay of the kernel can measure {listed(names)}.",
             "Leave that out, or do not ask for the program to be rerun.",

@@ -29,7 +29,7 @@ def reruns(cupti: Cupti, *names: str) -> Plan:
     metrics = plan(cupti, *names).metrics
     return Plan(
         metrics=metrics,
-        runs=resolving.runs_for(Chip(cupti, cupti.first_gpus_chip()), metrics),
+        runs=resolving.runs_for(Chip(cupti, cupti.first_gpus_chip()), metrics, names),
     )
 
 
