@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from gputime.analyses.diff import diff
 from gputime.counters.definitions import legacy_metrics
 from gputime.symbols.spelling import bare_name
 from tests.gpu.conftest import PROGRAMS, needs
@@ -46,6 +47,21 @@ def test_saxpy_has_its_known_counts_and_replay_leaves_its_result_alone(record, n
     )
     assert run.result.stdout == "10\n"
     assert run.count("copies") == run.count("memsets") == 1
+
+
+def test_replayed_launches_compare_with_plain_ones_and_stay_out_of_the_accounting(record, nvcc):
+    program = [nvcc("counters.cu"), "5"]
+    plain, replayed = record.run(program), record.run(program, "--metrics", "roofline")
+
+    difference = diff(plain.profile, replayed.profile)
+    (account,) = replayed.report["accounting"]
+    print(f"{difference.change_percent:+.2f}%", account["parts"])
+    assert difference.new.estimated == 5
+    assert abs(difference.change_percent) < 5
+    replaying_ns = replayed.value(
+        "SELECT sum(end_ns - start_ns) FROM overheads WHERE name = 'counters'"
+    )
+    assert sum(ns for part, ns in account["parts"].items() if "idle" in part) < replaying_ns / 10
 
 
 def from_ncu(program, metrics):
@@ -154,6 +170,19 @@ def test_samples_see_the_traffic_while_the_kernels_run(record, nvcc):
         )
     assert {"sm_clock", "power"} <= by_name(run.report["samples"]).keys()
     assert run.problems == {}
+
+
+def test_a_windows_samples_cover_the_kernels_that_it_left_queued(record, nvcc):
+    run = record.run([nvcc("counters.cu"), "800"], "--sample-gpu", "--range", "both arrays")
+
+    kernels_end_ns = run.value("SELECT max(end_ns) FROM kernels")
+    read = run.value(
+        f"""SELECT sum(value * (end_ns - start_ns)) / 1e9 FROM samples
+            WHERE name = 'dram_read' AND start_ns < {kernels_end_ns}"""
+    )
+    assert kernels_end_ns > run.value("SELECT end_ns FROM windows")
+    assert read == pytest.approx(800 * 2**29, rel=0.05)
+    assert by_name(run.report["samples"])["sm_active"]["mean"] > 80
 
 
 @needs("torch")

@@ -7,6 +7,7 @@ from math import sqrt
 
 from gputime.analyses.capture.verdict import judge_capture
 from gputime.analyses.summaries import statistics
+from gputime.analyses.untimed import count_untimed, with_stand_ins
 from gputime.profile.database import literal
 from gputime.profile.metadata import Problem
 from gputime.profile.profile import Profile
@@ -44,6 +45,7 @@ class KernelChange:
 class Compared:
     profile: str
     kernels: int
+    estimated: int  # of those: the ones with no times of their own
     total_ns: int
     problems: list[Problem]
 
@@ -80,14 +82,14 @@ def _kernels(profile: Profile) -> dict[str | None, Side]:
         for name, symbol in profile.rows("SELECT DISTINCT name, symbol FROM kernels")
         if symbol and demangle(symbol) not in (name, symbol)
     }
-    source = "kernels"
+    source = with_stand_ins(profile)
     if renamed:
         pairs = ", ".join(
             f"({literal(symbol)}, {literal(name)})" for symbol, name in renamed.items()
         )
         source = f"""(
             SELECT coalesce(gnu_name, name) AS name, start_ns, end_ns
-            FROM kernels LEFT JOIN (VALUES {pairs}) AS renamed(symbol, gnu_name) USING (symbol))"""
+            FROM {source} LEFT JOIN (VALUES {pairs}) AS renamed(symbol, gnu_name) USING (symbol))"""
     return {
         row["name"]: Side(row["calls"], row["total_ns"] or 0, row["mean_ns"], row["stddev_ns"])
         for row in statistics(profile, source, ["name"], {})
@@ -145,6 +147,7 @@ def _compared(profile: Profile, kernels: dict[str | None, Side]) -> Compared:
     return Compared(
         profile.name,
         kernels=sum(side.calls for side in kernels.values()),
+        estimated=count_untimed(profile),
         total_ns=sum(side.total_ns for side in kernels.values()),
         problems=judge_capture(profile).problems,
     )

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from gputime.analyses import xla
 from gputime.analyses.launches import owns_launch
+from gputime.analyses.untimed import STAND_INS_SQL, count_untimed
 from gputime.errors import GputimeError
 from gputime.profile.columns import LARGEST
 from gputime.profile.database import literal, literals
@@ -185,9 +186,20 @@ def _in_time(profile: Profile, from_ns: int | None, to_ns: int | None) -> Profil
         raise GputimeError(
             f"The profile ends at {format_time(last_ns)}.", "Choose an earlier --from."
         )
+    limits = []
     if from_ns is not None:
-        after = f"start_ns >= {from_ns} OR start_ns NOT NULL AND coalesce(end_ns > {from_ns}, true)"
-        profile = profile.where(after, *_TIMED_TABLES)
+        limits.append(
+            f"(start_ns >= {from_ns} OR start_ns NOT NULL AND coalesce(end_ns > {from_ns}, true))"
+        )
     if to_ns is not None:
-        profile = profile.where(f"start_ns < {to_ns}", *_TIMED_TABLES)
-    return profile
+        limits.append(f"start_ns < {to_ns}")
+    if not limits:
+        return profile
+    overlaps = " AND ".join(limits)
+    if count_untimed(profile):
+        query = f"SELECT DISTINCT process, correlation FROM {STAND_INS_SQL} WHERE {overlaps}"
+        is_kept = f"{overlaps} OR start_ns IS NULL AND {_keep(profile, [query], [profile])}"
+    else:
+        is_kept = overlaps
+    others = (table for table in _TIMED_TABLES if table != "kernels")
+    return profile.where(is_kept, "kernels").where(overlaps, *others)

@@ -10,6 +10,7 @@ from typing import Any
 
 from gputime.analyses.openacc import event_place
 from gputime.analyses.source_lines import SourceMap
+from gputime.analyses.untimed import with_stand_ins
 from gputime.cuda import ids
 from gputime.cuda.calls import is_driver_call
 from gputime.cuda.nvprof_metrics import EVENT, VALUE_FORMATS, find_nvprof_metric
@@ -140,17 +141,13 @@ class _Writer:
 
     def _kernels(self) -> Iterator[tuple[str, Row]]:
         """Counters hang on the serial table, where each kernel needs times. One that has none of its
-        own gets its launch's start, and the duration that was measured with its counters."""
+        own gets stand-ins."""
         table = "KERNEL" if self._process.rows("FROM metrics LIMIT 1") else "CONCURRENT_KERNEL"
+        kernels = with_stand_ins(self._process, "distorted")
         stand_ins = {
-            correlation: {"start": start_ns, "end": start_ns + max(1, int(ns or 0))}
-            for correlation, start_ns, ns in self._process.rows(
-                """
-                SELECT correlation, coalesce(any_value(calls.start_ns), correlation), any_value(value)
-                FROM (SELECT correlation FROM kernels WHERE distorted) LEFT JOIN calls USING (correlation)
-                LEFT JOIN (SELECT correlation, value FROM metrics WHERE name = 'duration') USING (correlation)
-                GROUP BY correlation
-                """
+            correlation: {"start": start_ns, "end": end_ns}
+            for correlation, start_ns, end_ns in self._process.rows(
+                f"SELECT correlation, start_ns, end_ns FROM {kernels} WHERE distorted"
             )
         }
         for row in self._work("kernels", cupti.KERNEL):

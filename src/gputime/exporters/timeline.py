@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from gputime.analyses.memory import USE_OVER_TIME
 from gputime.analyses.openacc import event_place
 from gputime.analyses.source_lines import SourceMap
+from gputime.analyses.untimed import with_stand_ins
 from gputime.profile.profile import Profile
 from gputime.units import file_name
 
@@ -50,8 +51,9 @@ _EVENTS = """
         SELECT 'kernel' AS kind, name, start_ns, end_ns, device, stream, correlation, context, graph,
                CASE WHEN grid_x IS NOT NULL THEN [grid_x, grid_y, grid_z] END AS grid,
                CASE WHEN block_x IS NOT NULL THEN [block_x, block_y, block_z] END AS block,
-               registers, static_shared_bytes + coalesce(dynamic_shared_bytes, 0) AS shared_bytes
-        FROM kernels
+               registers, static_shared_bytes + coalesce(dynamic_shared_bytes, 0) AS shared_bytes,
+               if(distorted, true, NULL) AS replayed
+        FROM {kernels}
         UNION ALL BY NAME
         SELECT 'copy' AS kind, name, start_ns, end_ns, device, stream, correlation, context, graph,
                bytes, direction, source_memory, destination_memory, cause, address
@@ -97,7 +99,7 @@ def slices(profile: Profile) -> Iterator[Slice]:
         names = {key[1:]: name for key, name in track_names(process).items()}
         last_ns = process.only_process.state.end_ns or 0
         first_flow = (number + 1) << _FLOW_BITS
-        result = process.stream(_EVENTS)
+        result = process.stream(_EVENTS.format(kernels=with_stand_ins(process, "distorted")))
         for row in result.rows:
             event = {
                 key: value

@@ -4,7 +4,7 @@ import re
 
 from rich.text import Text
 
-from gputime.analyses.diff import Diff, KernelChange
+from gputime.analyses.diff import Compared, Diff, KernelChange
 from gputime.reports.names import short_names
 from gputime.reports.prose import paragraph
 from gputime.reports.tables import Row, Table
@@ -21,12 +21,7 @@ def diff_lines(diff: Diff, width: int, rows: int | None, full_names: bool) -> li
     for line in lines:
         line.stylize("bold")
     for label, side in (("Old", diff.old), ("New", diff.new)):
-        lines += paragraph(
-            f"  {label}: ",
-            f"{side.profile}, {counted(side.kernels, 'launch', 'launches')}",
-            width,
-            "dim",
-        )
+        lines += paragraph(f"  {label}: ", f"{side.profile}, {_launches(side)}", width, "dim")
         for problem in side.problems:
             lines += paragraph("     ! ", f"Incomplete: {problem.message}", width, "red")
     if changed := _changed(diff):
@@ -44,9 +39,7 @@ def diff_lines(diff: Diff, width: int, rows: int | None, full_names: bool) -> li
 def diff_markdown(diff: Diff, rows: int | None, full_names: bool) -> list[str]:
     lines = [f"**{_headline(diff)}**", ""]
     for label, side in (("Old", diff.old), ("New", diff.new)):
-        lines.append(
-            f"- {label}: {_code(side.profile)}, {counted(side.kernels, 'launch', 'launches')}"
-        )
+        lines.append(f"- {label}: {_code(side.profile)}, {_launches(side)}")
         lines += [f"  - **Incomplete:** {_code(problem.message)}" for problem in side.problems]
     changed = _changed(diff)
     if shown := changed[: _row_count(rows, changed)]:
@@ -64,6 +57,11 @@ def diff_markdown(diff: Diff, rows: int | None, full_names: bool) -> list[str]:
 def _headline(diff: Diff) -> str:
     percent = "" if diff.change_percent is None else f" ({diff.change_percent:+.1f}%)"
     return f"Kernel time went from {format_time(diff.old.total_ns)} to {format_time(diff.new.total_ns)}{percent}."
+
+
+def _launches(side: Compared) -> str:
+    estimated = f", {side.estimated:,} with estimated times" if side.estimated else ""
+    return counted(side.kernels, "launch", "launches") + estimated
 
 
 def _changed(diff: Diff) -> list[KernelChange]:

@@ -23,6 +23,8 @@ def rank_lines(ranks: Ranks | None, width: int) -> list[Text]:
     if not ranks:
         return []
     sentences = [_straggling(ranks.straggler) if ranks.straggler else "No rank stands out."]
+    if ranks.with_counters:
+        sentences = ["Counters slow a rank down, so record without --metrics to find a straggler."]
     hidden, exposed = ranks.hidden_communication_ns, ranks.exposed_communication_ns
     if hidden or exposed:
         sentences.append(

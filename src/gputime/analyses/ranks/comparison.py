@@ -45,6 +45,7 @@ class Ranks:
     count: int
     missing: list[int]
     ended_early: list[int]
+    with_counters: list[int]  # measuring holds them up, so no straggler is sought
     straggler: Straggler | None
     hidden_communication_ns: int
     exposed_communication_ns: int
@@ -60,11 +61,13 @@ def compare_ranks(totals: JobTotals) -> Ranks | None:
     kernels, ranges = _spreads(totals.kernels), _spreads(totals.ranges)
     absent = (rank for rank in range(totals.expected) if rank not in totals.present)
     whole = [each for each in times if each.rank not in totals.ended_early]
+    is_comparable = len(whole) > 1 and not totals.with_counters
     return Ranks(
         count=len(totals.present),
         missing=list(islice(absent, _MOST_MISSING)),
         ended_early=sorted(totals.ended_early),
-        straggler=_straggler(whole, kernels, ranges) if len(whole) > 1 else None,
+        with_counters=sorted(totals.with_counters),
+        straggler=_straggler(whole, kernels, ranges) if is_comparable else None,
         hidden_communication_ns=sum(each.hidden_communication_ns for each in times),
         exposed_communication_ns=sum(each.parts["communication"] for each in times),
         times=times,

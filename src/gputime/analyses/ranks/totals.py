@@ -6,8 +6,11 @@ from typing import Self
 
 from gputime.analyses.accounting import DeviceTime
 from gputime.analyses.launches import RANGE_NAME
+from gputime.analyses.untimed import with_stand_ins
 from gputime.profile.profile import Profile
 from gputime.recording.job import rank_count
+
+_SPANS = "(FROM ranges WHERE kind NOT IN ('mark', 'python'))"
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,7 @@ class JobTotals:
     ranges: dict[str, Tally] = field(default_factory=dict)
     present: set[int] = field(default_factory=set)
     ended_early: set[int] = field(default_factory=set)
+    with_counters: set[int] = field(default_factory=set)
     expected: int = 0
 
     def add(self, other: Self) -> None:
@@ -56,6 +60,7 @@ class JobTotals:
             )
         self.present |= other.present
         self.ended_early |= other.ended_early
+        self.with_counters |= other.with_counters
         self.expected = max(self.expected, other.expected)
 
 
@@ -75,25 +80,23 @@ def total_ranks(profile: Profile, times: Sequence[DeviceTime]) -> JobTotals:
             continue
         busiest = max(by_process[number], key=lambda each: each.account.parts["kernels"])
         parts = busiest.account.parts
+        has_counters = process.has("metrics")
+        kernels = with_stand_ins(process) if has_counters else "kernels"
         totals.add(
             JobTotals(
                 [RankTime(rank, own.state.host, parts, busiest.hidden_communication_ns)],
-                _tallies(process, rank, "name", "kernels"),
-                _tallies(process, rank, RANGE_NAME, "ranges", "kind NOT IN ('mark', 'python')"),
+                _tallies(process, rank, "name", kernels) if process.has("kernels") else {},
+                _tallies(process, rank, RANGE_NAME, _SPANS) if process.has("ranges") else {},
                 ended_early=set() if own.state.ended or own.was_running else {rank},
+                with_counters={rank} if has_counters else set(),
             )
         )
     return totals
 
 
-def _tallies(
-    process: Profile, rank: int, name: str, table: str, condition: str = "true"
-) -> dict[str, Tally]:
-    if not process.has(table):
-        return {}
+def _tallies(process: Profile, rank: int, name: str, source: str) -> dict[str, Tally]:
     rows = process.rows(
-        f"""SELECT {name}, count(*), sum(end_ns - start_ns) FROM {table}
-            WHERE end_ns >= start_ns AND {condition} GROUP BY 1"""
+        f"SELECT {name}, count(*), sum(end_ns - start_ns) FROM {source} WHERE end_ns >= start_ns GROUP BY 1"
     )
     return {
         title: Tally(1, calls, ns, ns * ns, (ns, rank), (ns, rank)) for title, calls, ns in rows

@@ -1,15 +1,15 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import prod
 
 from gputime.analyses.accounting import Account
 from gputime.analyses.kernel_shapes import BLOCKS_SQL
 from gputime.analyses.roofline import roofline_of
-from gputime.analyses.selection import kernels_named
 from gputime.analyses.timeline import CALL_KIND_SQL, IS_COMMUNICATION_SQL, CallKind
 from gputime.analyses.unified_memory import uses_unified_memory
-from gputime.analyses.what_if.changes import Change
+from gputime.analyses.untimed import count_untimed, with_stand_ins
+from gputime.analyses.what_if import speed_ups
+from gputime.analyses.what_if.changes import BY_ROOFLINE, Change, factor_of
 from gputime.analyses.what_if.replay import Call, Replay, Work
 from gputime.errors import GputimeError
 from gputime.profile.database import literal
@@ -17,15 +17,14 @@ from gputime.profile.profile import Profile
 
 MAX_REPLAYED_EVENTS = 4_000_000  # a process; some 30 s and 2 GB
 
-_WITH_DEVICES = "kernels LEFT JOIN (SELECT process, device, multiprocessors FROM devices) USING (process, device)"
 _QUEUES_CALLBACK = re.compile("LaunchHostFunc|StreamAddCallback")
-_BY_ROOFLINE = ("compute", "bandwidth")
 _ASSUMPTIONS = {
     "always": "The host's own work takes as long as it did, and its threads keep their order.",
     "launches": "Only the launch calls get faster, not the host code between them.",
     "communication": "Communication takes as long as it did.",
     "roofline": "Each kernel gets faster until another part of the GPU limits it. Those that are "
-    "latency-bound or were not measured stay as they are, and launches that were replayed are left out.",
+    "latency-bound or were not measured stay as they are.",
+    "replayed": "Launches that were replayed count with their measured durations, as if the host had waited for each.",
     "faults": "Kernels wait for managed memory here, and that would not really get faster with them.",
     "cores": "A kernel uses no more multiprocessors than it has blocks. The slow end is for kernels "
     "that memory bandwidth holds back, since that may not grow with the cores.",
@@ -58,15 +57,17 @@ class Projection:
 
 def project(profile: Profile, accounts: Sequence[Account], changes: Sequence[Change]) -> Projection:
     _check(profile, changes)
-    named = _named_speed_up_sql(profile, changes)
+    by_name = speed_ups.by_name(profile, changes)
     targets = {each.target for each in changes}
     without_cores = [each for each in changes if each.target != "cores"]
     walls = {account.process: account.wall_ns for account in accounts}
+    has_replays = count_untimed(profile, "distorted") > 0
     holds = {
         "always": True,
         "launches": "launches" in targets,
         "communication": any(each.parts["communication"] for each in accounts),
-        "roofline": not targets.isdisjoint(_BY_ROOFLINE),
+        "roofline": not targets.isdisjoint(BY_ROOFLINE),
+        "replayed": has_replays,
         "faults": uses_unified_memory(profile),
         "cores": "cores" in targets,
         "processes": len(walls) > 1,
@@ -75,13 +76,19 @@ def project(profile: Profile, accounts: Sequence[Account], changes: Sequence[Cha
     lows, highs = [0], [0]
     for number, wall_ns in walls.items():
         process = profile.of_processes([number])
-        savings = _savings(process, changes, named, reasons)
-        if "cores" in targets:  # at the slow end, they gain nothing
-            savings += _savings(process, without_cores, named, reasons) if without_cores else [0]
-        lows.append(max(0, round(wall_ns - max(savings))))
-        highs.append(max(0, round(wall_ns - min(savings))))
+        times: list[float] = []
+        # At the slow end, more cores gain nothing.
+        for case in (changes, without_cores) if "cores" in targets else (changes,):
+            speed_up = f"{speed_ups.by_hardware(process, case)} * {by_name}"
+            replayed_ns = _replayed_ns(process, speed_up) if has_replays else 0
+            savings = _savings(process, case, speed_up, reasons) if case else [0]
+            times += [wall_ns + replayed_ns - saved_ns for saved_ns in savings]
+        lows.append(round(min(times)))
+        highs.append(round(max(times)))
+        if has_replays:
+            walls[number] += round(_replayed_ns(process, "1"))
 
-    capped = _capped_kernels(profile, _factor(changes, "cores")) if "cores" in targets else []
+    capped = _capped_kernels(profile, factor_of(changes, "cores")) if "cores" in targets else []
     low_ns, high_ns = max(lows), max(highs)
     return Projection(
         changes=list(map(str, changes)),
@@ -97,47 +104,46 @@ def project(profile: Profile, accounts: Sequence[Account], changes: Sequence[Cha
 def _check(profile: Profile, changes: Sequence[Change]) -> None:
     for change in changes:
         if change.target == "cores" and not profile.rows(
-            f"FROM {_WITH_DEVICES} WHERE {BLOCKS_SQL} / multiprocessors NOT NULL LIMIT 1"
+            f"FROM {speed_ups.with_devices()} WHERE {BLOCKS_SQL} / multiprocessors NOT NULL LIMIT 1"
         ):
             raise GputimeError(
                 "This profile lacks the grids or the GPU's size.", "Use kernels= instead of cores=."
             )
-        if change.target in _BY_ROOFLINE and not roofline_of(profile):
+        if change.target in BY_ROOFLINE and not roofline_of(profile):
             raise GputimeError(
                 f"{change.target}= needs to know what limits each kernel.",
                 "Record with `--metrics roofline`.",
             )
         if change.target == "launches" and not profile.has("calls"):
             raise GputimeError("This profile has no CUDA calls.", "Record without `--calls none`.")
-
-
-def _named_speed_up_sql(profile: Profile, changes: Sequence[Change]) -> str:
-    """Names are looked up in the whole profile, so that each means the same in every process."""
-    factors = ["1"]
-    for change in changes:
-        if not change.kernel:
-            continue
-        if not (matches := kernels_named(profile, change.kernel)):
+        if change.target == "launches" and profile.has("metrics"):
             raise GputimeError(
-                f"No kernel's name contains {change.kernel!r}.",
-                "Name a kernel, or use kernels=, copies=, launches= or cores=.",
+                "This profile's launch calls include the measuring of counters.",
+                "Record without --metrics.",
             )
-        factors.append(f"if({matches}, {change.factor}::DOUBLE, 1)")
-    return " * ".join(factors)
+
+
+def _replayed_ns(process: Profile, speed_up: str) -> float:
+    """The accounting leaves these launches out, and with few launches they are all there is."""
+    kernels = speed_ups.with_devices(with_stand_ins(process, "distorted"))
+    (ns,) = process.row(
+        f"SELECT sum((end_ns - start_ns) / ({speed_up})) FROM {kernels} WHERE distorted"
+    )
+    return float(ns or 0)
 
 
 def _savings(
-    process: Profile, changes: Sequence[Change], named: str, reasons: set[str]
+    process: Profile, changes: Sequence[Change], speed_up: str, reasons: set[str]
 ) -> list[float]:
     """One figure, or one for each way to read what the profile leaves open."""
-    work = _work_sql(process, changes, named)
+    work = _work_sql(changes, speed_up)
     (events,) = process.row("SELECT (SELECT count(*) FROM gpu_work) + (SELECT count(*) FROM calls)")
     if not process.has("calls") or events > MAX_REPLAYED_EVENTS:
         reasons.add("too large" if process.has("calls") else "no calls")
         (most,) = process.row(
             f"""
             SELECT coalesce(max(ns), 0) + (SELECT coalesce(sum(end_ns - start_ns), 0) FROM calls WHERE kind = 'launch')
-                                          * (1 - 1 / {_factor(changes, "launches")})
+                                          * (1 - 1 / {factor_of(changes, "launches")})
             FROM (SELECT sum((end_ns - start_ns) * (1 - 1 / factor)) AS ns FROM ({work}) GROUP BY device)
             """
         )
@@ -163,7 +169,7 @@ def _savings(
     if any(_QUEUES_CALLBACK.search(call.name) for call in calls):
         reasons.add("callbacks")
         readings.append((_waiting_for_callbacks(calls), False))
-    launches = _factor(changes, "launches")
+    launches = factor_of(changes, "launches")
     return [Replay(each, items, launches, order).saved_ns() for each, order in readings]
 
 
@@ -177,50 +183,24 @@ def _waiting_for_callbacks(calls: list[Call]) -> list[Call]:
     ]
 
 
-def _work_sql(process: Profile, changes: Sequence[Change], named: str) -> str:
-    cores = _core_speed_up_sql(_factor(changes, "cores"))
+def _work_sql(changes: Sequence[Change], speed_up: str) -> str:
     columns = "start_ns, end_ns, device, stream, correlation"
     return f"""
-        SELECT {columns},
-               if({IS_COMMUNICATION_SQL}, 1, {_factor(changes, "kernels")}::DOUBLE * {cores})
-               * {named} * {_roofline_speed_up_sql(process, changes)} AS factor
-        FROM {_WITH_DEVICES} WHERE end_ns NOT NULL
+        SELECT {columns}, {speed_up} AS factor FROM {speed_ups.with_devices()} WHERE end_ns NOT NULL
         UNION ALL
-        SELECT {columns}, CASE kind WHEN 'copy' THEN {_factor(changes, "copies")}
-                                    WHEN 'graph' THEN {_factor(changes, "kernels")} ELSE 1 END
+        SELECT {columns}, CASE kind WHEN 'copy' THEN {factor_of(changes, "copies")}
+                                    WHEN 'graph' THEN {factor_of(changes, "kernels")} ELSE 1 END
         FROM gpu_work WHERE kind <> 'kernel' AND name NOT LIKE 'migration%' AND end_ns NOT NULL"""
-
-
-def _roofline_speed_up_sql(process: Profile, changes: Sequence[Change]) -> str:
-    if not any(each.target in _BY_ROOFLINE for each in changes):
-        return "1"
-    factors = [_factor(changes, target) for target in _BY_ROOFLINE]
-    cases = (
-        f"WHEN {literal(name)} THEN {each.speed_up(*factors)}"
-        for name, each in roofline_of(process).items()
-    )
-    return f"(CASE name WHEN NULL THEN 1 {' '.join(cases)} ELSE 1 END)::DOUBLE"
-
-
-def _core_speed_up_sql(factor: float) -> str:
-    """The multiprocessors that a kernel could use then, over those that it could use now."""
-    used = "least({}, multiprocessors * {}::DOUBLE)"
-    return (
-        f"coalesce({used.format(BLOCKS_SQL, factor)} / nullif({used.format(BLOCKS_SQL, 1)}, 0), 1)"
-    )
 
 
 def _capped_kernels(profile: Profile, factor: float) -> list[CappedKernel]:
     rows = profile.rows(
         f"""
         SELECT name, sum(end_ns - start_ns) AS ns,
-               ns / sum((end_ns - start_ns) / {_core_speed_up_sql(factor)}) AS speed_up
-        FROM {_WITH_DEVICES} WHERE NOT {IS_COMMUNICATION_SQL} AND end_ns > start_ns
+               ns / sum((end_ns - start_ns) / {speed_ups.by_cores(factor)}) AS speed_up
+        FROM {speed_ups.with_devices(with_stand_ins(profile, "distorted"))}
+        WHERE NOT {IS_COMMUNICATION_SQL} AND end_ns > start_ns
         GROUP BY name HAVING speed_up < 0.99 * {factor} ORDER BY ns DESC
         """
     )
     return [CappedKernel(*row) for row in rows]
-
-
-def _factor(changes: Sequence[Change], target: str) -> float:
-    return prod((each.factor for each in changes if each.target == target), start=1.0)
