@@ -61,16 +61,49 @@ def test_a_stretch_of_time_has_those_launched_in_it(make, from_ms, to_ms, kernel
     assert report["counters"]["plan"].startswith(f"{measured} of {kernels} kernels")
 
 
-def test_with_no_calls_they_follow_the_work_before_them(make):
-    later = [kernel(None, None, "late", 9, distorted=True)]
-    made = make(steps(4, replayed=3, with_calls=False) + later)
+def test_with_no_calls_they_follow_the_set_up_and_the_kernel_before_them(make):
+    set_up = "overheads", {"name": "counters", "start_ns": 0, "end_ns": 5 * MS}
+    late = kernel(None, None, "late", 9, distorted=True)
+    made = make([*steps(4, replayed=3, with_calls=False), set_up, late])
 
-    def calls(**span):
-        rows = report_of(made.profile, ReportOptions(Selection(**span)))["gpu"]
+    def calls(**chosen):
+        rows = report_of(made.profile, ReportOptions(Selection(**chosen)))["gpu"]
         return {each["name"]: each["calls"] for each in rows}
 
+    assert calls(to_ns=4 * MS) == {}
     assert calls(to_ns=20 * MS) == {"k": 3}
     assert calls(from_ns=65 * MS) == {"k": 1, "late": 1}
+    assert calls(from_ns=65 * MS, kernel="late") == {"late": 1}
+
+
+def test_cutting_a_stretch_out_does_not_move_or_shorten_them(make, tmp_path):
+    made = make(steps(4, replayed=3, with_durations=False))
+    gputime(
+        "export",
+        made.path,
+        "--to",
+        "chrome",
+        "--from",
+        "11ms",
+        "--until",
+        "25ms",
+        "-o",
+        tmp_path / "o",
+    )
+
+    events = json.loads((tmp_path / "o").read_text())["traceEvents"]
+    drawn = [(each["ts"], each["dur"]) for each in events if each.get("cat") == "kernel"]
+    assert drawn == [(10_000, 4000), (20_000, 4000)]
+
+
+@pytest.mark.parametrize("ms", [float("nan"), 1e13, -1])
+def test_a_time_that_is_not_known_passes_no_gate(make, ms):
+    plain, unknown = make(steps(4)), make(steps(ms, replayed=8))
+
+    gate = gputime("diff", plain.path, unknown.path, "--fail-above", 5)
+    assert gate.returncode == 2
+    assert "lacks 8 launches whose time is not known" in flat(gate.stdout)
+    assert "faster" not in gate.stdout
 
 
 @pytest.mark.parametrize("replayed", [3, 8])

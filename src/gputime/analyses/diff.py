@@ -7,17 +7,19 @@ from math import sqrt
 
 from gputime.analyses.capture.verdict import judge_capture
 from gputime.analyses.summaries import statistics
-from gputime.analyses.untimed import count_untimed, with_stand_ins
+from gputime.analyses.untimed import count_untimed, stand_ins_sql, with_stand_ins
 from gputime.profile.database import literal
 from gputime.profile.metadata import Problem
 from gputime.profile.profile import Profile
 from gputime.symbols.demangle import demangle
 from gputime.symbols.spelling import common_spelling, without_signature
+from gputime.units import counted
 
 # A change in the mean counts when it is this many standard errors, and at least this share: with
 # enough launches, even the drift between two runs of one program is "significant".
 _STANDARD_ERRORS = 3
 _SMALLEST_CHANGE = 0.02
+_UNKNOWN_TIMES = "unknown_times"
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class KernelChange:
 class Compared:
     profile: str
     kernels: int
-    estimated: int  # of those: the ones with no times of their own
+    estimated: int  # of those: the ones with stand-in times
     total_ns: int
     problems: list[Problem]
 
@@ -62,12 +64,19 @@ class Diff:
         return self.change_ns > 0 if self.change_percent is None else self.change_percent > percent
 
 
+def may_hide_a_rise(result: Diff) -> bool:
+    old, new = result.old, result.new
+    lacks_kernels = new.kernels < old.kernels and bool(new.problems or not new.kernels)
+    return lacks_kernels or any(each.id == _UNKNOWN_TIMES for each in new.problems)
+
+
 def diff(old: Profile, new: Profile) -> Diff:
     before, after = _kernels(old), _kernels(new)
     changes = [
         _compare(new_name or old_name or "", before.get(old_name), after.get(new_name))
         for old_name, new_name in _pair(list(filter(None, before)), list(filter(None, after)))
     ]
+    changes = [each for each in changes if not any(map(_is_unknown, (each.old, each.new)))]
     changes.sort(key=lambda each: (each.status == "unchanged", -abs(each.change_ns), each.name))
     first, second = _compared(old, before), _compared(new, after)
     change_ns = second.total_ns - first.total_ns
@@ -143,11 +152,26 @@ def _compare(name: str, old: Side | None, new: Side | None) -> KernelChange:
     return KernelChange(name, status, cause, beyond_spread, change_ns, *shares, old, new)
 
 
+def _is_unknown(side: Side | None) -> bool:
+    return side is not None and side.mean_ns is None
+
+
 def _compared(profile: Profile, kernels: dict[str | None, Side]) -> Compared:
+    problems = judge_capture(profile).problems
+    if untimed := count_untimed(profile):
+        (unknown,) = profile.row(
+            f"SELECT count(*) FROM {stand_ins_sql(profile)} WHERE end_ns IS NULL"
+        )
+        untimed -= unknown
+        if unknown:
+            message = (
+                f"The total lacks {counted(unknown, 'launch', 'launches')} whose time is not known."
+            )
+            problems = [*problems, Problem(_UNKNOWN_TIMES, message, "Record it again.")]
     return Compared(
         profile.name,
         kernels=sum(side.calls for side in kernels.values()),
-        estimated=count_untimed(profile),
+        estimated=untimed,
         total_ns=sum(side.total_ns for side in kernels.values()),
-        problems=judge_capture(profile).problems,
+        problems=problems,
     )

@@ -124,7 +124,7 @@ def build_report(whole: Profile, options: ReportOptions) -> Report:
         unified_memory=unified,
         openacc=openacc_regions(unbroken, sources),
         counters=counters(profile),
-        samples=sampled(unbroken),
+        samples=sampled(unbroken) if selection.keeps_all_work else [],
     )
 
 

@@ -27,13 +27,17 @@ class Sampled:
     over_time: list[float | None]  # the means of equal stretches
 
 
+def samples_in_windows(profile: Profile) -> str:
+    return _IN_WINDOWS if profile.has("windows") else "samples"
+
+
 def sampled(profile: Profile) -> list[Sampled]:
     if not profile.has("samples"):
         return []
     rows = profile.rows(
         f"""
         WITH known AS (
-            SELECT *, greatest(1, end_ns - start_ns) AS ns FROM {_IN_WINDOWS if profile.has("windows") else "samples"}
+            SELECT *, greatest(1, end_ns - start_ns) AS ns FROM {samples_in_windows(profile)}
             WHERE value NOT NULL AND name NOT NULL AND start_ns <= end_ns
         ), spread AS (
             SELECT known.*, unnest(generate_series({_stretch("start_ns")}, {_stretch("end_ns")})) AS stretch,

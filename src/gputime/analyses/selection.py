@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from gputime.analyses import xla
 from gputime.analyses.launches import owns_launch
-from gputime.analyses.untimed import STAND_INS_SQL, count_untimed
+from gputime.analyses.untimed import count_untimed, stand_ins_sql
 from gputime.errors import GputimeError
 from gputime.profile.columns import LARGEST
 from gputime.profile.database import literal, literals
@@ -196,10 +196,13 @@ def _in_time(profile: Profile, from_ns: int | None, to_ns: int | None) -> Profil
     if not limits:
         return profile
     overlaps = " AND ".join(limits)
+    is_kept = overlaps
     if count_untimed(profile):
-        query = f"SELECT DISTINCT process, correlation FROM {STAND_INS_SQL} WHERE {overlaps}"
-        is_kept = f"{overlaps} OR start_ns IS NULL AND {_keep(profile, [query], [profile])}"
-    else:
-        is_kept = overlaps
+        query = f"""
+            SELECT DISTINCT process, correlation FROM (
+                SELECT process, correlation, start_ns, coalesce(end_ns, start_ns) AS end_ns
+                FROM {stand_ins_sql(profile)}) WHERE {overlaps}"""
+        is_placed = _keep(profile, [query], [profile])
+        is_kept += f" OR start_ns IS NULL AND (correlation IS NULL OR {is_placed})"
     others = (table for table in _TIMED_TABLES if table != "kernels")
     return profile.where(is_kept, "kernels").where(overlaps, *others)

@@ -3,33 +3,46 @@
 from gputime.analyses.counters import SHAPE_KEY
 from gputime.counters.definitions import DURATION
 from gputime.profile.profile import Profile
+from gputime.profile.views import view_sql
 
-# Each starts at its launch or, with no calls, at the work before it. It lasts for the duration that
-# was measured with its counters, or else for the mean of its kernel and shape.
-STAND_INS_SQL = f"""(
-    SELECT kernels.* REPLACE (
-        coalesce(launched_ns, 0) AS start_ns,
-        coalesce(launched_ns, 0) + greatest(1, coalesce(try_cast(measured_ns AS BIGINT), usual_ns)) AS end_ns)
-    FROM (FROM kernels WHERE start_ns IS NULL) AS kernels
-    ASOF LEFT JOIN (
-        SELECT process, correlation, min(start_ns) AS launched_ns
-        FROM (SELECT process, correlation, start_ns FROM calls
-              UNION ALL SELECT process, correlation, start_ns FROM gpu_work)
-        WHERE start_ns NOT NULL GROUP BY ALL
-    ) AS marks ON marks.process = kernels.process AND marks.correlation <= kernels.correlation
-    LEFT JOIN (
-        SELECT process, correlation, max(value) AS measured_ns FROM metrics WHERE name = '{DURATION}' GROUP BY ALL
-    ) AS measured ON measured.process = kernels.process AND measured.correlation = kernels.correlation
-    LEFT JOIN (
-        SELECT {SHAPE_KEY} AS shape, avg(end_ns - start_ns)::BIGINT AS usual_ns FROM kernels GROUP BY ALL
-    ) ON shape = {SHAPE_KEY})"""
+_LONGEST_NS = 10**15  # a longer duration is a broken counter
 
 
 def count_untimed(profile: Profile, condition: str = "true") -> int:
-    count: int = profile.row(
-        f"SELECT count(*) FROM kernels WHERE start_ns IS NULL AND {condition}"
-    )[0]
-    return count
+    (count,) = profile.row(f"SELECT count(*) FROM kernels WHERE start_ns IS NULL AND {condition}")
+    return int(count)
+
+
+def stand_ins_sql(profile: Profile) -> str:
+    """The untimed kernels. Each starts at its launch or, with no calls, after the kernel before it and
+    the set-up of counters. It lasts for the duration that was measured with its counters, or else for
+    the mean of its kernel and shape; with neither, it has no end."""
+    # A selection must not change them, so all this comes from the whole tables.
+    calls, kernels, metrics, overheads = (
+        f"({view_sql(table, profile.processes)})"
+        for table in ("calls", "kernels", "metrics", "overheads")
+    )
+    start = f"coalesce(called_ns, greatest(earlier_ns, set_up_ns, {profile.manifest.from_ns or 0}))"
+    return f"""(
+        SELECT kernels.* REPLACE ({start} AS start_ns, {start} + coalesce(measured_ns, usual_ns) AS end_ns)
+        FROM (FROM kernels WHERE start_ns IS NULL) AS kernels
+        LEFT JOIN (
+            SELECT process, correlation, min(start_ns) AS called_ns FROM {calls} GROUP BY ALL
+        ) USING (process, correlation)
+        LEFT JOIN (
+            SELECT process, correlation, max(value)::BIGINT AS measured_ns FROM {metrics}
+            WHERE name = '{DURATION}' AND value BETWEEN 1 AND {_LONGEST_NS} GROUP BY ALL
+        ) USING (process, correlation)
+        LEFT JOIN (
+            SELECT process, min(end_ns) AS set_up_ns FROM {overheads} WHERE name = 'counters' GROUP BY ALL
+        ) USING (process)
+        LEFT JOIN (
+            SELECT process AS owner, {SHAPE_KEY} AS shape, avg(end_ns - start_ns)::BIGINT AS usual_ns
+            FROM {kernels} AS kernels GROUP BY ALL
+        ) AS usual ON usual.owner = kernels.process AND shape = {SHAPE_KEY}
+        ASOF LEFT JOIN (
+            SELECT process AS owner, correlation AS id, end_ns AS earlier_ns FROM {kernels} WHERE end_ns NOT NULL
+        ) AS earlier ON earlier.owner = kernels.process AND earlier.id <= kernels.correlation)"""
 
 
 def with_stand_ins(profile: Profile, condition: str = "true") -> str:
@@ -38,4 +51,11 @@ def with_stand_ins(profile: Profile, condition: str = "true") -> str:
         return "kernels"
     return f"""(
         FROM kernels WHERE start_ns NOT NULL OR NOT coalesce({condition}, false)
-        UNION ALL FROM {STAND_INS_SQL} WHERE {condition})"""
+        UNION ALL FROM {stand_ins_sql(profile)} WHERE {condition})"""
+
+
+def kernels_to_draw(profile: Profile) -> str:
+    """For formats in which every kernel needs an end."""
+    return f"""(
+        SELECT * REPLACE (if(distorted, coalesce(end_ns, start_ns + 1), end_ns) AS end_ns)
+        FROM {with_stand_ins(profile, "distorted")})"""

@@ -34,7 +34,7 @@ def command(
       gputime diff before.gputime after.gputime
       gputime diff main.sqlite branch.json.gz --format markdown --fail-above 5
     """
-    from gputime.analyses.diff import diff
+    from gputime.analyses.diff import diff, may_hide_a_rise
     from gputime.cli.inputs import opened
     from gputime.reports.diff_text import diff_lines, diff_markdown
     from gputime.reports.machine import write_json
@@ -51,17 +51,12 @@ def command(
 
     if fail_above is None:
         return 0
-    is_doubtful = result.new.problems or not result.new.kernels
-    if (
-        is_doubtful
-        and result.new.kernels < result.old.kernels
-        and not result.rose_above(fail_above)
-    ):
-        raise GputimeError(
-            f"{new} is incomplete and has fewer kernels, so it cannot pass.",
-            f"See why with `gputime report {new}`.",
-        )
     if result.rose_above(fail_above):
         print(f"gputime: Kernel time rose by more than {fail_above:g}%.", file=sys.stderr)
         return 1
+    if may_hide_a_rise(result):
+        raise GputimeError(
+            f"{new} is incomplete and lacks some kernels' times, so it cannot pass.",
+            f"See why with `gputime report {new}`.",
+        )
     return 0

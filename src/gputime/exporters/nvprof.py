@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from gputime.analyses.openacc import event_place
+from gputime.analyses.samples import samples_in_windows
 from gputime.analyses.source_lines import SourceMap
-from gputime.analyses.untimed import with_stand_ins
+from gputime.analyses.untimed import kernels_to_draw
 from gputime.cuda import ids
 from gputime.cuda.calls import is_driver_call
 from gputime.cuda.nvprof_metrics import EVENT, VALUE_FORMATS, find_nvprof_metric
@@ -143,11 +144,10 @@ class _Writer:
         """Counters hang on the serial table, where each kernel needs times. One that has none of its
         own gets stand-ins."""
         table = "KERNEL" if self._process.rows("FROM metrics LIMIT 1") else "CONCURRENT_KERNEL"
-        kernels = with_stand_ins(self._process, "distorted")
         stand_ins = {
             correlation: {"start": start_ns, "end": end_ns}
             for correlation, start_ns, end_ns in self._process.rows(
-                f"SELECT correlation, start_ns, end_ns FROM {kernels} WHERE distorted"
+                f"SELECT correlation, start_ns, end_ns FROM {kernels_to_draw(self._process)} WHERE distorted"
             )
         }
         for row in self._work("kernels", cupti.KERNEL):
@@ -273,8 +273,9 @@ class _Writer:
 
     def _gauges(self) -> Iterator[tuple[str, Row]]:
         for row in self._rows(
-            """SELECT start_ns AS timestamp, device AS deviceId, list((name, value)) AS gauges FROM samples
-               WHERE value NOT NULL AND start_ns NOT NULL GROUP BY ALL ORDER BY ALL"""
+            f"""SELECT start_ns AS timestamp, device AS deviceId, list((name, value)) AS gauges
+                FROM {samples_in_windows(self._process)}
+                WHERE value NOT NULL AND start_ns NOT NULL GROUP BY ALL ORDER BY ALL"""
         ):
             gauges = dict(row["gauges"])
             for kind, fields in ids.ENVIRONMENT_GAUGES.items():

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from gputime.analyses.memory import USE_OVER_TIME
 from gputime.analyses.openacc import event_place
 from gputime.analyses.source_lines import SourceMap
-from gputime.analyses.untimed import with_stand_ins
+from gputime.analyses.untimed import kernels_to_draw
 from gputime.profile.profile import Profile
 from gputime.units import file_name
 
@@ -99,7 +99,7 @@ def slices(profile: Profile) -> Iterator[Slice]:
         names = {key[1:]: name for key, name in track_names(process).items()}
         last_ns = process.only_process.state.end_ns or 0
         first_flow = (number + 1) << _FLOW_BITS
-        result = process.stream(_EVENTS.format(kernels=with_stand_ins(process, "distorted")))
+        result = process.stream(_EVENTS.format(kernels=kernels_to_draw(process)))
         for row in result.rows:
             event = {
                 key: value

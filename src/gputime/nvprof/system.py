@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from gputime.analyses.samples import samples_in_windows
 from gputime.nvprof.layout import Column, Raw, Style, header_lines, row_line
 from gputime.profile.profile import Profile
 
@@ -16,7 +17,8 @@ _GAUGES = {
 
 def system_lines(process: Profile, style: Style, devices: Mapping[int, str]) -> Iterator[str]:
     rows = process.rows(
-        f"""SELECT device, name, count(*), avg(value), min(value), max(value) FROM samples
+        f"""SELECT device, name, count(*), avg(value), min(value), max(value)
+            FROM {samples_in_windows(process)}
             WHERE value NOT NULL AND name IN {list(_GAUGES)}
             GROUP BY device, name ORDER BY device, list_position({list(_GAUGES)}, name)"""
     )

@@ -27,7 +27,7 @@ def summary_tables(report: Report, brief: bool) -> list[Table]:
     return [
         Table("GPU work", shared, work, 4, _LEAST_NEEDED, True),
         *counter_tables(report.counters, report.run.metrics, brief),
-        *(sample_tables(report.samples) if is_unfiltered else []),
+        *sample_tables(report.samples),
         *(openacc_tables(report.openacc) if is_unfiltered else []),
         *(unified_memory_tables(report.unified_memory) if is_unfiltered else []),
         Table(
