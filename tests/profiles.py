@@ -15,6 +15,7 @@ EXPECTED = json.loads((SHARED / "expected.json").read_text()) if SHARED.is_dir()
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="no ../shared/profiles")
 
 MAIN_THREAD = 100
+MS = 10**6
 
 
 def kernel(start, end, name="k", correlation=None, stream=7, device=0, **more):
@@ -48,6 +49,13 @@ def span(start, end, name="step", thread=MAIN_THREAD, kind="push", **more):
         "kind": kind,
         **more,
     }
+
+
+def in_ms(*rows):
+    return [
+        (table, row | {key: round(row[key] * MS) for key in row.keys() & {"start_ns", "end_ns"}})
+        for table, row in rows
+    ]
 
 
 def write_profile(folder: Path, *processes, **state):

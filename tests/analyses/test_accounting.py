@@ -173,6 +173,19 @@ def test_with_a_window_it_covers_the_window_and_the_work_launched_in_it(record):
     assert (account["parts"]["kernels"], account["parts"]["start_up"]) == (50_000_000, 0)
 
 
+def test_a_host_that_starts_slowly_far_ahead_of_the_gpu_has_no_warm_up(make):
+    rows = []
+    for id, at in enumerate([1, 300, 600, 620, 640, 660, 680], 1):
+        rows += (
+            span(at, at + 10),
+            call(at, at + 1, correlation=id),
+            kernel(10_000 * id - 9998, 10_000 * id, "k", id),
+        )
+
+    steady = make(rows).report["accounting"][0]["steady_state"]
+    assert (steady["warm_up_steps"], steady["step_ns"]) == (0, 10_000)
+
+
 def test_a_selection_that_leaves_nothing_out_changes_nothing(make):
     made = make([kernel(20, 30), kernel(50, 60)], start_ns=0, end_ns=100)
     selected = report_of(made.profile, ReportOptions(Selection(from_ns=0, to_ns=1000)))

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from gputime.analyses.diff import diff
+from gputime.errors import GputimeError
 from gputime.symbols.spelling import common_spelling
 from tests.profiles import call, kernel
 from tests.running import gputime
@@ -99,3 +100,22 @@ def test_a_run_that_was_cut_short_cannot_pass_and_its_slower_kernel_is_called_sl
 
     assert diff(old.profile, new.profile).kernels[0].status == "slower"
     assert gputime("diff", old.path, new.path, "--fail-above", "5").returncode == 2
+    with pytest.raises(GputimeError, match="cannot pass"):
+        diff(old.profile, new.profile).rose_above(5)
+
+
+def test_a_graph_traced_as_a_whole_counts_and_nvprofs_format_says_that_it_cannot_hold_it(
+    make, tmp_path
+):
+    old, new = (
+        make(
+            [
+                *launches("k", 100),
+                ("graphs", {"name": "graph 1", "start_ns": 2000, "end_ns": 2000 + ns}),
+            ]
+        )
+        for ns in (100, 200)
+    )
+
+    assert diff(old.profile, new.profile).change_percent == 50
+    assert "graphs" in gputime("export", new.path, "--to", "nvprof", "-o", tmp_path / "o").stderr

@@ -9,10 +9,8 @@ from gputime.analyses.report import ReportOptions
 from gputime.analyses.selection import Selection
 from gputime.analyses.what_if.changes import parse_change
 from gputime.errors import GputimeError
-from tests.profiles import call, kernel
+from tests.profiles import MS, call, kernel
 from tests.running import by_name, flat, gputime, report_of
-
-MS = 10**6
 
 
 def steps(ms, count=8, replayed=0, with_calls=True, with_durations=True):

@@ -5,17 +5,8 @@ import pytest
 from gputime.analyses.report import ReportOptions
 from gputime.analyses.what_if.changes import parse_change
 from gputime.errors import GputimeError
-from tests.profiles import EXPECTED, SHARED, call, copy, kernel, needs_shared
+from tests.profiles import EXPECTED, MS, SHARED, call, copy, in_ms, kernel, needs_shared
 from tests.running import gputime, report_of
-
-MS = 10**6
-
-
-def in_ms(*rows):
-    return [
-        (table, row | {key: round(row[key] * MS) for key in row.keys() & {"start_ns", "end_ns"}})
-        for table, row in rows
-    ]
 
 
 def launch(at, correlation):

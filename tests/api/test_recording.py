@@ -120,6 +120,12 @@ def test_bench_counts_only_the_callable_and_overlap_once(python, cold):
     assert "launched no GPU work" in text
 
 
+def test_bench_names_the_option_that_hides_its_launches(record):
+    run = record.python(HEAD + "gputime.bench(cuda.launch, runs=3)", "--calls", "none", status=1)
+
+    assert "Drop --calls none." in run.text
+
+
 def test_a_forked_child_harms_nothing_and_is_told_what_it_cannot_do(python):
     text = python("""
         import os, sys

@@ -127,6 +127,10 @@ def test_a_window_keeps_what_was_launched_in_it_though_it_ran_later(known, windo
         (3, True),
         (4, True),
     ]
+    # The two steps before the window were still running, and that is no idle time.
+    (account,) = run.report["accounting"]
+    print(account["parts"])
+    assert account["parts"]["kernels"] > 0.8 * account["wall_ns"]
     assert run.report["capture"]["complete"]
     assert run.result.stdout == "finished\n"
 

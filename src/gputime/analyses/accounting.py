@@ -82,15 +82,7 @@ def account_for(
 
 
 def _account_for_process(number: int, process: Profile, scope: Scope) -> list[DeviceTime]:
-    edges = [
-        int(edge)
-        for each in scope.active.values()
-        if len(each)
-        for edge in (each.starts[0], each.ends[-1])
-    ]
-    steps = (
-        find_steps(process, min(edges), max(edges)) if edges and process.has("gpu_work") else None
-    )
+    steps = _steps_in(process, scope) if process.has("gpu_work") else None
     profiler = overhead_spans(process, "profiler")
     loading = overhead_spans(process, "JIT compilation", "module loading")
     compiling = xla.compilations(process)
@@ -112,6 +104,16 @@ def _account_for_process(number: int, process: Profile, scope: Scope) -> list[De
     return [
         ledger.close(number, device, scope.wall, profiler_ns) for device, ledger in ledgers.items()
     ]
+
+
+def _steps_in(process: Profile, scope: Scope) -> Steps | None:
+    """Steps are missing between windows, unless it is a range that opens them."""
+    if not len(stretches := scope.stretches):
+        return None
+    if process.options.range:
+        return find_steps(process, int(stretches.starts[0]), int(stretches.ends[-1]))
+    longest = (stretches.ends - stretches.starts).argmax()
+    return find_steps(process, int(stretches.starts[longest]), int(stretches.ends[longest]))
 
 
 class _Ledger:

@@ -8,6 +8,7 @@ from math import sqrt
 from gputime.analyses.capture.verdict import judge_capture
 from gputime.analyses.summaries import statistics
 from gputime.analyses.untimed import count_untimed, stand_ins_sql, with_stand_ins
+from gputime.errors import GputimeError
 from gputime.profile.database import literal
 from gputime.profile.metadata import Problem
 from gputime.profile.profile import Profile
@@ -61,13 +62,17 @@ class Diff:
     kernels: list[KernelChange]
 
     def rose_above(self, percent: float) -> bool:
-        return self.change_ns > 0 if self.change_percent is None else self.change_percent > percent
-
-
-def may_hide_a_rise(result: Diff) -> bool:
-    old, new = result.old, result.new
-    lacks_kernels = new.kernels < old.kernels and bool(new.problems or not new.kernels)
-    return lacks_kernels or any(each.id == _UNKNOWN_TIMES for each in new.problems)
+        """Raises GputimeError instead of saying no, where a rise may be among what is missing."""
+        old, new = self.old, self.new
+        if self.change_ns > 0 if self.change_percent is None else self.change_percent > percent:
+            return True
+        lacks_kernels = new.kernels < old.kernels and (new.problems or not new.kernels)
+        if lacks_kernels or any(each.id == _UNKNOWN_TIMES for each in new.problems):
+            raise GputimeError(
+                f"{new.profile} is incomplete and lacks some kernels' times, so it cannot pass.",
+                f"See why with `gputime report {new.profile}`.",
+            )
+        return False
 
 
 def diff(old: Profile, new: Profile) -> Diff:
@@ -99,6 +104,8 @@ def _kernels(profile: Profile) -> dict[str | None, Side]:
         source = f"""(
             SELECT coalesce(gnu_name, name) AS name, start_ns, end_ns
             FROM {source} LEFT JOIN (VALUES {pairs}) AS renamed(symbol, gnu_name) USING (symbol))"""
+    if profile.has("graphs"):  # traced as wholes, with no kernels of their own
+        source = f"(SELECT name, start_ns, end_ns FROM {source} UNION ALL SELECT name, start_ns, end_ns FROM graphs)"
     return {
         row["name"]: Side(row["calls"], row["total_ns"] or 0, row["mean_ns"], row["stddev_ns"])
         for row in statistics(profile, source, ["name"], {})

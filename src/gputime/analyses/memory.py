@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from gputime.analyses.source_lines import Place, SourceMap
+from gputime.analyses.windows import WINDOW_SPANS_SQL
 from gputime.analyses.xla import runs_xla
 from gputime.profile.columns import LARGEST
 from gputime.profile.profile import Profile
@@ -12,13 +13,22 @@ from gputime.profile.profile import Profile
 _SPACE = """CASE WHEN memory = 'pinned' THEN 'pinned' WHEN memory LIKE '%managed' THEN 'managed'
                  ELSE 'device' END"""
 # The allocations of one process, each with its `space` and an end. A device's reset frees them all.
+# One whose free was not seen may have gone between two windows, so it counts only in its own.
 HELD = f"""
     SELECT {_SPACE} AS space, CASE WHEN space = 'device' THEN device END AS gpu, start_ns,
-           least(end_ns, reset_ns, {LARGEST}) AS end_ns, memory, address, bytes, correlation, pool_bytes
+           least(end_ns, reset_ns, if(is_freed, NULL, closed_ns), {LARGEST}) AS end_ns,
+           memory, address, bytes, correlation, pool_bytes
     FROM allocations ASOF LEFT JOIN (
         SELECT end_ns AS reset_ns FROM calls
         WHERE name = 'cudaDeviceReset' AND (SELECT count(DISTINCT device) FROM allocations) = 1
     ) ON start_ns < reset_ns
+    ASOF LEFT JOIN (
+        SELECT opened, if(closed < max(closed) OVER (), closed, NULL) AS closed_ns FROM {WINDOW_SPANS_SQL}
+    ) ON start_ns >= opened
+    LEFT JOIN (
+        SELECT DISTINCT address, start_ns AS end_ns, true AS is_freed FROM memory_events
+        WHERE name <> 'allocate' AND EXISTS (FROM windows)
+    ) USING (address, end_ns)
     WHERE start_ns NOT NULL AND bytes NOT NULL"""
 USE_OVER_TIME = f"""
     WITH held AS ({HELD}), changes AS (
@@ -92,7 +102,9 @@ def _of_process(number: int, process: Profile, sources: SourceMap) -> list[Memor
     state = process.only_process.state
     cache = state.notes.get("memory_cache") or _cache_by_records(process)
     is_whole = state.ended and not (process.is_windowed or process.conditions.get("allocations"))
-    knows_leaks = is_whole and not cache and "full_at_ns" not in state.notes
+    knows_leaks = is_whole and not (
+        cache or "full_at_ns" in state.notes or process.manifest.problems
+    )
 
     uses = []
     for peak in dict.fromkeys(row[:4] for row in rows):

@@ -2,17 +2,15 @@
 
 from dataclasses import dataclass
 
-from gputime.analyses.scope import WINDOWS_SQL
+from gputime.analyses.windows import WINDOWS_SQL
 from gputime.profile.profile import Profile
 
 STRETCHES = 24
 # The collector cannot know when a window's kernels end, so it samples for longer.
 _IN_WINDOWS = f"""(
-    SELECT samples.* FROM samples ASOF LEFT JOIN (
-        SELECT process, opened, max(max(closed)) OVER (PARTITION BY process ORDER BY opened) AS closed
-        FROM {WINDOWS_SQL} GROUP BY process, opened
-    ) AS spans ON samples.process = spans.process AND end_ns > opened
-    WHERE start_ns < closed OR samples.process NOT IN (SELECT process FROM windows))"""
+    SELECT samples.* FROM samples
+    ASOF LEFT JOIN {WINDOWS_SQL} AS spans ON samples.process = spans.process AND end_ns > opened
+    WHERE start_ns < reach OR samples.process NOT IN (SELECT process FROM windows))"""
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from gputime.analyses.intervals import Intervals
 from gputime.analyses.timeline import NONE
+from gputime.analyses.windows import Covered, covered_by_windows
 from gputime.profile.columns import LARGEST
 from gputime.profile.profile import Profile
 
@@ -13,18 +14,7 @@ class Scope:
     wall: Intervals
     # For each device: the wall time without the start-up and the shutdown.
     active: dict[int, Intervals]
-
-
-# Each lasts until the work that was launched in it has ended, so they may overlap.
-WINDOWS_SQL = f"""(
-    WITH spans AS (
-        SELECT process, coalesce(start_ns, {-LARGEST}) AS opened, coalesce(end_ns, {LARGEST}) AS closed FROM windows
-    )
-    FROM spans
-    UNION ALL
-    SELECT spans.process, opened, max(end_ns) FROM gpu_work
-    ASOF JOIN spans ON gpu_work.process = spans.process AND start_ns >= opened
-    WHERE end_ns IS NOT NULL GROUP BY ALL)"""
+    stretches: Intervals  # of all devices, broken only between windows
 
 
 def scope_of(process: Profile, from_ns: int | None, to_ns: int | None) -> Scope:
@@ -36,7 +26,7 @@ def scope_of(process: Profile, from_ns: int | None, to_ns: int | None) -> Scope:
     )
     times = [*_life(process), *(time for _, *span in devices for time in span)]
     start, end = min(times, default=0), max(times, default=0)
-    wall = _windows(process, start, end) if process.is_windowed else Intervals.of([(start, end)])
+    wall, unseen = _covered(process, start, end)
     # A window that opens later, or closes sooner, is the user's own cut of those two.
     is_whole = bool(len(wall)) and not process.manifest.is_excerpt
     has_start_up, has_shutdown = (
@@ -45,13 +35,13 @@ def scope_of(process: Profile, from_ns: int | None, to_ns: int | None) -> Scope:
     )
     for low, high in ((from_ns, to_ns), (process.manifest.from_ns, process.manifest.to_ns)):
         wall = wall.clipped(-LARGEST if low is None else low, LARGEST if high is None else high)
-    if len(distorted := overhead_spans(process, "counters")):
-        wall = wall.without(distorted)
-    active = {
+    working = {
         device: wall.clipped(first if has_start_up else -LARGEST, last if has_shutdown else LARGEST)
         for device, first, last in devices
-    }
-    return Scope(wall, active or {NONE: wall})
+    } or {NONE: wall}
+    left_out = Intervals.joined(unseen, overhead_spans(process, "counters"))
+    active = {device: each.without(left_out) for device, each in working.items()}
+    return Scope(wall.without(left_out), active, Intervals.joined(*working.values()))
 
 
 def overhead_spans(process: Profile, *names: str) -> Intervals:
@@ -70,10 +60,10 @@ def _life(process: Profile) -> list[int]:
     return [time for time in (state.start_ns, state.end_ns, *seen) if time is not None]
 
 
-def _windows(process: Profile, start: int, end: int) -> Intervals:
-    if not process.has("windows"):
-        is_open = not (process.options.paused or process.options.range or process.options.delay_ns)
-        return Intervals.of([(start, end)] if is_open else [])
-    return Intervals.of(process.rows(f"SELECT opened, closed FROM {WINDOWS_SQL}")).clipped(
-        start, end
-    )
+def _covered(process: Profile, start: int, end: int) -> Covered:
+    if process.has("windows"):
+        stretches, unseen = covered_by_windows(process)
+        return Covered(stretches.clipped(start, end), unseen)
+    options = process.options
+    is_open = not (options.paused or options.range or options.delay_ns)
+    return Covered(Intervals.of([(start, end)] if is_open else []), Intervals.of([]))

@@ -62,20 +62,29 @@ def find_steps(process: Profile, active_start_ns: int, active_end_ns: int) -> St
     # The mean too, since a host that runs ahead of the GPU takes its steps in bursts.
     later = periods[len(periods) // 2 :]
     warm_up = int(np.argmax(periods <= _SLOWER_THAN_STEADY * max(np.median(later), later.mean())))
-    edges = [*starts.tolist(), active_end_ns]
+    steps = _after_warm_up(process, name, [*starts.tolist(), active_end_ns], warm_up)
+    # A host that is far ahead may take its first steps more slowly, and the GPU never notice.
+    if warm_up and steps.warm_up_ns < warm_up * steps.step_ns / 2:
+        return _after_warm_up(process, name, [*starts.tolist(), active_end_ns], 0)
+    return steps
+
+
+def _after_warm_up(process: Profile, name: str, edges: list[int], warm_up: int) -> Steps:
+    """The edges are the start of each step, and the end of the last."""
+    periods = len(edges) - 2
     start_ns, end_ns = edges[warm_up], edges[-2]
     # A host that runs ahead takes its steps early. An excerpt cuts its first and last steps short.
     first, last = (
-        _first_kernel_ns(process, *edges[step : step + 2]) for step in (warm_up, len(periods))
+        _first_kernel_ns(process, *edges[step : step + 2]) for step in (warm_up, periods)
     )
     if first is not None and last is not None and first < last and not process.manifest.is_excerpt:
         start_ns, end_ns = first, last
     return Steps(
         name=name,
-        count=len(starts),
+        count=periods + 1,
         warm_up_steps=warm_up,
-        warm_up_ns=int(starts[warm_up] - starts[0]),
-        step_ns=(end_ns - start_ns) // (len(periods) - warm_up),
+        warm_up_ns=edges[warm_up] - edges[0],
+        step_ns=(end_ns - start_ns) // (periods - warm_up),
         steady_start_ns=start_ns,
         steady_end_ns=end_ns,
     )

@@ -90,6 +90,8 @@ def bench(
 def _measured(profile: Profile, spans: list[tuple[int, int]]) -> Benchmark:
     for problem in (*loss_problems(profile), *missing_kernels(profile, total_launches(profile))):
         raise GputimeError(f"The times would be wrong: {problem.message}", problem.fix)
+    if profile.options.calls == "none":
+        raise GputimeError("bench ties work to its runs by their CUDA calls.", "Drop --calls none.")
     # By its call, since the GPU's clock is only roughly the host's.
     work = profile.arrays(
         """

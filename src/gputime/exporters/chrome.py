@@ -19,6 +19,7 @@ _CATEGORIES = {
     "start": "nvtx_start",
     "fault": "page_fault",
     "openacc": "openacc",
+    "window": "recording_window",
 }
 _ARGUMENTS = {
     "registers": "registers per thread",

@@ -63,13 +63,17 @@ def check_output(path: Path, to: str, inputs: tuple[Path, ...], force: bool) -> 
 
 
 def export(whole: Profile, to: str, path: Path, selection: Selection) -> list[Problem]:
-    """Returns what is missing from the source, where the format has no place to show it."""
+    """Returns what is missing, where the format's own readers will not show it."""
     profile = select(whole, selection)
     problems = [] if to == "gputime" else judge_capture(whole).problems
 
+    if to == "nvprof" and profile.has("graphs"):
+        message = "nvprof's format has no place for graphs that were traced as wholes."
+        problems = [*problems, Problem("graphs_left_out", message, "")]
+
     def write(draft: Path) -> None:
         if to == "nvprof":
-            write_nvprof(_only_process(profile), draft)
+            write_nvprof(_only_process(profile), draft, problems)
         elif to != "gputime":
             manifest = _cut(profile.manifest, selection.from_ns, selection.to_ns)
             with_verdict = dataclasses.replace(

@@ -18,7 +18,8 @@ from gputime.cuda.nvprof_metrics import EVENT, VALUE_FORMATS, find_nvprof_metric
 from gputime.exporters.nvprof_schema import BLANKS, COLUMNS, VERSION
 from gputime.importers import cupti_columns as cupti
 from gputime.importers.cupti_columns import PREFIX
-from gputime.importers.nvprof_database import DEVICE_COLUMNS
+from gputime.importers.nvprof_database import DEVICE_COLUMNS, PROBLEMS_TABLE, WINDOWS_TABLE
+from gputime.profile.metadata import Problem
 from gputime.profile.profile import Profile
 
 Row = dict[str, Any]
@@ -27,10 +28,12 @@ _NO_ORIGIN_NS = 10**18  # to nvprof a time of 0 is a broken record
 _CONTEXT = "coalesce(context, coalesce(device, 0) + 1)"
 
 
-def write_nvprof(process: Profile, path: Path) -> None:
+def write_nvprof(process: Profile, path: Path, problems: Sequence[Problem] = ()) -> None:
     with closing(sqlite3.connect(path)) as connection, connection:
         connection.execute("PRAGMA journal_mode = OFF")
-        _Writer(process, connection).write()
+        writer = _Writer(process, connection)
+        writer.write()
+        writer.write_own_tables(problems)
 
 
 def first_contexts(process: Profile) -> dict[int, int | None]:
@@ -79,6 +82,18 @@ class _Writer:
         self._connection.executemany(
             "INSERT INTO StringTable(value, _id_) VALUES (?, ?)", self._strings.items()
         )
+
+    def write_own_tables(self, problems: Sequence[Problem]) -> None:
+        state = self._process.only_process.state
+        windows = self._process.rows(
+            f"""SELECT coalesce(start_ns, {state.start_ns or 0}) + {self._origin_ns},
+                       coalesce(end_ns, {state.end_ns or 0}) + {self._origin_ns} FROM windows"""
+        )
+        messages = [(each.message,) for each in problems]
+        self._connection.execute(f'CREATE TABLE {WINDOWS_TABLE}(start, "end")')
+        self._connection.executemany(f"INSERT INTO {WINDOWS_TABLE} VALUES (?, ?)", windows)
+        self._connection.execute(f"CREATE TABLE {PROBLEMS_TABLE}(message)")
+        self._connection.executemany(f"INSERT INTO {PROBLEMS_TABLE} VALUES (?)", messages)
 
     def _stored(self, column: str, value: Any) -> Any:
         if value is None:

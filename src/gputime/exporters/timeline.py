@@ -82,6 +82,9 @@ _EVENTS = """
         UNION ALL BY NAME
         SELECT 'openacc' AS kind, name, start_ns, end_ns, thread, file, line, function, stack, subject, bytes
         FROM openacc WHERE name NOT NULL
+        UNION ALL BY NAME
+        SELECT 'window' AS kind, 'Recording window' AS name, coalesce(start_ns, {first_ns}) AS start_ns, end_ns
+        FROM windows
     )
     WHERE start_ns IS NOT NULL
     ORDER BY start_ns, end_ns DESC NULLS FIRST, kind = 'call'
@@ -97,9 +100,10 @@ def slices(profile: Profile) -> Iterator[Slice]:
     sources = SourceMap(profile)
     for number, process in profile.each_process():
         names = {key[1:]: name for key, name in track_names(process).items()}
-        last_ns = process.only_process.state.end_ns or 0
+        state = process.only_process.state
+        first_ns, last_ns = state.start_ns or 0, state.end_ns or 0
         first_flow = (number + 1) << _FLOW_BITS
-        result = process.stream(_EVENTS.format(kernels=kernels_to_draw(process)))
+        result = process.stream(_EVENTS.format(kernels=kernels_to_draw(process), first_ns=first_ns))
         for row in result.rows:
             event = {
                 key: value
@@ -114,6 +118,8 @@ def slices(profile: Profile) -> Iterator[Slice]:
             on_gpu = kind in _GPU_KINDS or kind == "fault"
             if kind == "fault":
                 track: _Track = (number, f"{name}s", event.get("device"), None)
+            elif kind == "window":
+                track = (number, "recording windows", None, None)
             elif "cause" in event:
                 track = (number, "migrations", event.get("device", 0), None)
             elif on_gpu:

@@ -1,8 +1,9 @@
 """What an importer is given: somewhere to put rows, and to say what it had to repair or skip."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -65,6 +66,12 @@ class Import:
         if all(problem.id != "source_lost_records" for problem in self.problems):
             fix = "`gputime PROGRAM` records the whole run."
             self.problems.append(Problem("source_lost_records", f"{tool} said: {words[:200]}", fix))
+
+    def source_was_incomplete(self, messages: Iterable[object]) -> None:
+        """As we said when we exported it."""
+        self.problems += [
+            Problem("source_incomplete", str(each)[:500], "") for each in islice(messages, 10)
+        ]
 
     def note(self, id: str, message: str, fix: str = "") -> None:
         if (note := Problem(id, message, fix)) not in self.notes:

@@ -26,6 +26,8 @@ from gputime.profile.cupti_enums import with_kinds_named
 from gputime.symbols.demangle import demangle
 from gputime.units import counted
 
+# Tables of our own, which nvprof ignores. They keep an export from looking whole when it is not.
+WINDOWS_TABLE, PROBLEMS_TABLE = "GputimeWindows", "GputimeProblems"
 _FROM_HOST, _TO_HOST, _CPU_FAULT, _GPU_FAULT, _THRASHING, _THROTTLING = range(1, 7)
 DEVICE_COLUMNS = {
     "device": "id",
@@ -60,6 +62,11 @@ def import_nvprof_database(source: SqliteSource, job: Import) -> None:
     database.read_calls()
     database.read_markers()
     database.read_names_and_devices()
+    for window in source.records(WINDOWS_TABLE, cupti.TIMES):
+        database.rows.add("windows", window)
+    job.source_was_incomplete(
+        each["message"] for each in source.records(PROBLEMS_TABLE, {"message": "message"})
+    )
     database.rows.finish()
     job.epochs_ns.add(0)
 

@@ -17,7 +17,7 @@ from gputime.importers.json_events import EventStream
 from gputime.importers.text_source import TextSource
 from gputime.importers.torch_events import Event, number_in
 from gputime.profile.columns import Columns, Texts
-from gputime.profile.metadata import Integer, Problem
+from gputime.profile.metadata import Integer
 from gputime.profile.writer import NewProcess
 
 _Excerpt = tuple[Integer | None, Integer | None]
@@ -56,9 +56,7 @@ def import_torch_trace(path: Path, job: Import) -> None:
     if source.is_cut_off or not stream.is_closed:
         job.cut_off(path)
     if isinstance(problems := stream.metadata("gputimeProblems"), list):
-        job.problems += [
-            Problem("source_incomplete", str(each)[:500], "") for each in problems[:10]
-        ]
+        job.source_was_incomplete(problems)
     with suppress(msgspec.ValidationError):
         job.excerpt_ns = msgspec.convert(stream.metadata("gputimeExcerptNs"), _Excerpt)
     base = stream.metadata("baseTimeNanoseconds")
@@ -140,6 +138,8 @@ class _Trace:
             return "copies", events_as.copies(events)
         if category in ("gpu_memset", "memset", "gpu_graph"):
             return "graphs" if category == "gpu_graph" else "memsets", events_as.gpu_work(events)
+        if category == "recording_window":
+            return "windows", {}
         if category == "cuda_profiler_range":
             self._job.counts["counter_ranges"] += len(events)
         return None

@@ -6,9 +6,10 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
-from gputime.analyses.capture.verdict import judge_capture
+from gputime.analyses.capture.verdict import Capture, judge_capture
 from gputime.analyses.findings.failures import failed_calls
 from gputime.analyses.source_lines import SourceMap
 from gputime.errors import LaunchError
@@ -132,7 +133,10 @@ def _print_recording(profile: Profile, flags: Flags, output: Output, timed_out: 
         lines = [f"NVPROF is profiling process {state.pid}, command: {command}"]
         if timed_out:
             lines.append("Execution timeout, stopping the application...")
-        lines += (f"Warning: {printable(each)}" for each in _shortcomings(process, timed_out))
+        capture = judge_capture(process)
+        lines += (
+            f"Warning: {printable(each)}" for each in _shortcomings(process, capture, timed_out)
+        )
         process = meaning.as_nvprof_records(process, flags)
         if meaning.prints_a_result(flags):
             lines.append(f"Profiling application: {command}")
@@ -146,12 +150,11 @@ def _print_recording(profile: Profile, flags: Flags, output: Output, timed_out: 
             path = Path(expand(name, state.pid)).absolute()
             if os.path.lexists(path) and "force-overwrite" not in flags:
                 raise NvprofError(f'Failed to create {path}: it exists. Use "-f" to overwrite it.')
-            write_whole(path, lambda draft: write_nvprof(process, draft))  # noqa: B023
+            write_whole(path, partial(write_nvprof, process, problems=capture.problems))
             output.write([f"{prefix}Generated result file: {path}"], state.pid)
 
 
-def _shortcomings(process: Profile, timed_out: bool) -> Iterator[str]:
-    capture = judge_capture(process)
+def _shortcomings(process: Profile, capture: Capture, timed_out: bool) -> Iterator[str]:
     for problem in capture.problems if not timed_out else ():
         yield f"{problem.message} {problem.fix}"
     for note in capture.notes:

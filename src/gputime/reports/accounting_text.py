@@ -102,9 +102,11 @@ def _remarks(account: Account) -> list[str]:
         if steady.warm_up_steps:
             warm_up = f" after {counted(steady.warm_up_steps, 'warm-up step')} ({format_time(steady.warm_up_ns)})"
         name = xla.function_run_in(steady.range) or steady.range
+        steady_ns = steady.step_ns * (steady.steps - steady.warm_up_steps - 1)
+        when = " while it was recorded" if steady.wall_ns < 0.9 * steady_ns else ""
         remarks.append(
             f"{name[:30]!r} repeats every {format_time(steady.step_ns)}{warm_up}, "
-            f"with the GPU {_busy_share(steady.parts):.0%} busy."
+            f"with the GPU {_busy_share(steady.parts):.0%} busy{when}."
         )
     return remarks
 

@@ -22,7 +22,7 @@ _FAULTS = {"GPU page fault": "GPU page fault groups", "CPU page fault": "CPU pag
 
 
 def memory_lines(
-    uses: Sequence[MemoryUse], unified: UnifiedMemory | None, width: int
+    uses: Sequence[MemoryUse], unified: UnifiedMemory | None, width: int, in_windows: bool
 ) -> list[Text]:
     sentences = []
     if unified and unified.stalled_ns:
@@ -42,7 +42,8 @@ def memory_lines(
             (f", as {each.cached_by}'s cache held it" for each in uses if each.cached_by), ""
         )
         leak = f"; {format_bytes(left)} never freed" if left else ""
-        sentences.append(f"Peak memory: {listed(peaks)}{cache}{leak}.")
+        what = "Peak of the memory allocated in a window" if in_windows else "Peak memory"
+        sentences.append(f"{what}: {listed(peaks)}{cache}{leak}.")
     return paragraph("  ", " ".join(sentences), width, limit=2)
 
 

@@ -37,7 +37,8 @@ def report_lines(report: Report, options: TextOptions) -> list[Text]:
     if report.selection.keeps_all_work:
         head += accounting_lines(report.accounting, options.width, brief)
         head += rank_lines(report.ranks, options.width)
-        head += memory_lines(report.memory, report.unified_memory, options.width)
+        in_windows = any(note.id == "window" for note in report.capture.notes)
+        head += memory_lines(report.memory, report.unified_memory, options.width, in_windows)
         head += finding_lines(report.findings, options.width, brief)
     if report.what_if:
         head += projection_lines(report.what_if, options.width)

@@ -11,6 +11,7 @@ from gputime.analyses.untimed import count_untimed, with_stand_ins
 from gputime.analyses.what_if import speed_ups
 from gputime.analyses.what_if.changes import BY_ROOFLINE, Change, factor_of
 from gputime.analyses.what_if.replay import Call, Replay, Work
+from gputime.analyses.what_if.stretches import Stretches
 from gputime.errors import GputimeError
 from gputime.profile.database import literal
 from gputime.profile.profile import Profile
@@ -62,6 +63,11 @@ def project(profile: Profile, accounts: Sequence[Account], changes: Sequence[Cha
     without_cores = [each for each in changes if each.target != "cores"]
     walls = {account.process: account.wall_ns for account in accounts}
     has_replays = count_untimed(profile, "distorted") > 0
+    if not (any(walls.values()) or has_replays):
+        raise GputimeError(
+            "Nothing was recorded in this time, so there is nothing to speed up.",
+            "`gputime report --trace` shows when things ran.",
+        )
     holds = {
         "always": True,
         "launches": "launches" in targets,
@@ -170,7 +176,11 @@ def _savings(
         reasons.add("callbacks")
         readings.append((_waiting_for_callbacks(calls), False))
     launches = factor_of(changes, "launches")
-    return [Replay(each, items, launches, order).saved_ns() for each, order in readings]
+    stretches = Stretches(process)
+    return [
+        sum(Replay(*part, launches, order).saved_ns() for part in stretches.split(each, items))
+        for each, order in readings
+    ]
 
 
 def _waiting_for_callbacks(calls: list[Call]) -> list[Call]:
