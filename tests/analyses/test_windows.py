@@ -6,6 +6,7 @@ from gputime.analyses.report import ReportOptions
 from gputime.analyses.selection import Selection
 from gputime.analyses.what_if.changes import parse_change
 from gputime.errors import GputimeError
+from gputime.profile import slices
 from tests.profiles import MS, call, copy, in_ms, kernel, span
 from tests.running import gputime, report_of
 
@@ -57,6 +58,17 @@ def test_a_host_far_ahead_of_the_gpu_has_only_its_kernels_in_the_accounting(make
         return window(at, at + 0.5), call(at, at, correlation=id), queued
 
     assert busy_and_idle_ms(make(each_step(rows_at, 3, period=1))) == (60, 0)
+
+
+def test_windows_are_the_same_when_read_a_slice_at_a_time(make, monkeypatch):
+    monkeypatch.setattr(slices, "ROWS_PER_SLICE", 1)
+
+    def rows_at(at, id):
+        first, second = 2 * id << slices.CORRELATION_GRAIN, 2 * id + 1 << slices.CORRELATION_GRAIN
+        sooner = call(at, at, correlation=second), kernel(at + 40, at + 50, "k", second, stream=8)
+        return *behind_a_launch(at, first), *sooner, kernel(at + 60, at + 65)
+
+    assert busy_and_idle_ms(make(each_step(rows_at))) == (150, 0)
 
 
 def test_loading_data_at_the_start_of_a_window_is_still_found(make):

@@ -16,13 +16,12 @@ from gputime.analyses.timeline import NONE
 from gputime.profile.columns import LARGEST, Numbers
 from gputime.profile.database import literals
 from gputime.profile.profile import Profile
-from gputime.profile.slices import slices
+from gputime.profile.slices import CORRELATION_GRAIN, slices
 
 # PyTorch's emit_nvtx numbers every operator, which would give each a row of its own.
 RANGE_NAME = "regexp_replace(name, ', (op_id|seq|stashed seq) = .*', '')"
 RANGE_KEY = f"hash({RANGE_NAME}, domain, kind = 'mark')"
 
-_CORRELATION_GRAIN = 16
 _ANY_THREAD = -2
 
 
@@ -108,7 +107,7 @@ def owns_launch(process: Profile, range_: str, thread: str) -> str:
 
 
 def launch_slices(process: Profile) -> Iterator[Launches]:
-    for low, high in slices(process, ["calls", "kernels"], "correlation", _CORRELATION_GRAIN):
+    for low, high in slices(process, ["calls", "kernels"], "correlation", CORRELATION_GRAIN):
         in_slice = f"correlation >= {low} AND correlation < {high}"
         calls = process.arrays(
             f"""

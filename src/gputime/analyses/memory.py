@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from gputime.analyses.source_lines import Place, SourceMap
-from gputime.analyses.windows import WINDOW_SPANS_SQL
+from gputime.analyses.windows import WINDOWS_SQL
 from gputime.analyses.xla import runs_xla
 from gputime.profile.columns import LARGEST
 from gputime.profile.profile import Profile
@@ -23,7 +23,7 @@ HELD = f"""
         WHERE name = 'cudaDeviceReset' AND (SELECT count(DISTINCT device) FROM allocations) = 1
     ) ON start_ns < reset_ns
     ASOF LEFT JOIN (
-        SELECT opened, if(closed < max(closed) OVER (), closed, NULL) AS closed_ns FROM {WINDOW_SPANS_SQL}
+        SELECT opened, if(closed < max(closed) OVER (), closed, NULL) AS closed_ns FROM {WINDOWS_SQL}
     ) ON start_ns >= opened
     LEFT JOIN (
         SELECT DISTINCT address, start_ns AS end_ns, true AS is_freed FROM memory_events

@@ -2,15 +2,13 @@
 
 from dataclasses import dataclass
 
-from gputime.analyses.windows import WINDOWS_SQL
+from gputime.analyses.intervals import Intervals
+from gputime.analyses.windows import covered_by_windows
+from gputime.profile.columns import LARGEST
 from gputime.profile.profile import Profile
 
 STRETCHES = 24
-# The collector cannot know when a window's kernels end, so it samples for longer.
-_IN_WINDOWS = f"""(
-    SELECT samples.* FROM samples
-    ASOF LEFT JOIN {WINDOWS_SQL} AS spans ON samples.process = spans.process AND end_ns > opened
-    WHERE start_ns < reach OR samples.process NOT IN (SELECT process FROM windows))"""
+_ALWAYS = Intervals.of([(-LARGEST, LARGEST)])
 
 
 @dataclass(frozen=True)
@@ -26,7 +24,19 @@ class Sampled:
 
 
 def samples_in_windows(profile: Profile) -> str:
-    return _IN_WINDOWS if profile.has("windows") else "samples"
+    """The collector cannot know when a window's kernels end, so it samples for longer."""
+    if not (profile.has("windows") and profile.has("samples")):
+        return "samples"
+    spans: list[list[int]] = []
+    for number, process in profile.each_process():
+        covered = covered_by_windows(process).stretches if process.has("windows") else _ALWAYS
+        spans += (
+            [number, *span]
+            for span in zip(covered.starts.tolist(), covered.ends.tolist(), strict=True)
+        )
+    return f"""(
+        SELECT samples.* FROM samples ASOF JOIN (SELECT unnest({spans}::BIGINT[][]) AS span)
+        ON process = span[1] AND end_ns > span[2] WHERE start_ns < span[3])"""
 
 
 def sampled(profile: Profile) -> list[Sampled]:
