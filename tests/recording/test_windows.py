@@ -38,6 +38,13 @@ def test_without_paused_everything_is_recorded_and_the_flag_is_suggested(record)
     assert "Add --paused" in run.text
 
 
+def test_a_window_of_another_kind_is_not_called_the_whole_run(record):
+    run = record.python(PROFILER_CALLS, "--range", "absent")
+
+    assert run.count("kernels") == 0
+    assert "profiler_start_ignored" not in run.notes
+
+
 def test_a_range_window_keeps_what_those_ranges_launched_and_the_program_runs_on(record):
     run = record.python(STEPS, "--range", "step", "--skip", "2", "--count", "3")
 

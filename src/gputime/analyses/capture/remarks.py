@@ -25,7 +25,7 @@ def remarks(profile: Profile) -> Iterator[Problem]:
             f"This covers {counted(windows, 'recording window')}, not the whole run.",
             "",
         )
-    if not profile.options.paused and any("profiler_starts" in each.counters for each in states):
+    if not profile.is_windowed and any("profiler_starts" in each.counters for each in states):
         yield Problem(
             "profiler_start_ignored",
             "The program calls cudaProfilerStart, and the whole run was recorded.",
