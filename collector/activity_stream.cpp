@@ -74,7 +74,9 @@ void ActivityStream::stop() {
 void ActivityStream::set_tracing(bool on) {
   const std::lock_guard lock(kinds_mutex_);
   is_tracing_ = on;
+  if (!wants_peer_copies_) recorder_.health.note("peer_copies", "given up");  // in each recording
   for (CUpti_ActivityKind kind : kEssentialKinds) {
+    if (kind == CUPTI_ACTIVITY_KIND_MEMCPY2 && !wants_peer_copies_) continue;
     const bool is_kernel = kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
     if (is_kernel && recorder_.settings.serial_kernels) kind = CUPTI_ACTIVITY_KIND_KERNEL;
     if (on) {
@@ -84,6 +86,16 @@ void ActivityStream::set_tracing(bool on) {
     }
   }
   for (const ExtraKind& extra : extra_kinds_) switch_extra(extra);
+}
+
+// With these traced, launching one of JAX's graphs reads freed memory, and the program ends with a
+// launch failure or a segfault. Giving up at a graph's first update is too late.
+void ActivityStream::give_up_peer_copies() {
+  if (!wants_peer_copies_) return;
+  const std::lock_guard lock(kinds_mutex_);
+  cupti_.disable(CUPTI_ACTIVITY_KIND_MEMCPY2);
+  recorder_.health.note("peer_copies", "given up");
+  wants_peer_copies_ = false;
 }
 
 void ActivityStream::add_extra(const ExtraKind& extra) {

@@ -1,6 +1,7 @@
 // Lends CUPTI its buffers, and moves the records that come back in them into the log.
 #pragma once
 
+#include <atomic>
 #include <mutex>
 #include <vector>
 
@@ -19,6 +20,7 @@ class ActivityStream final : public GpuSource {
   void catch_up();  // with a driver that started before we did
   void stop();
   void set_tracing(bool on);
+  void give_up_peer_copies();
   void add_unified_memory();  // once the driver has started, and before any context
   void add_openacc(void* register_callback, void* unregister_callback, void* look_up);
 
@@ -51,6 +53,7 @@ class ActivityStream final : public GpuSource {
 
   std::mutex kinds_mutex_;
   bool is_tracing_ = false;
+  std::atomic<bool> wants_peer_copies_{true};
   std::vector<ExtraKind> extra_kinds_{{CUPTI_ACTIVITY_KIND_MEMORY2, "allocations"}};
 
   BufferPool buffers_;

@@ -35,6 +35,11 @@ bool is_timed_by_default(std::string_view verb) {
          verb == "SetDevice";
 }
 
+bool is_readying_graph(std::string_view verb) {
+  return starts_with_any(verb, {"GraphInstantiate", "GraphExecUpdate", "GraphNodeSetEnabled"}) ||
+         (starts_with(verb, "GraphExec") && verb.find("NodeSet") != verb.npos);
+}
+
 Role role_of(std::string_view name, std::string_view verb) {
   // The runtime's versions call these two.
   if (name == "cuProfilerStart") return Role::kProfilerStart;
@@ -76,6 +81,7 @@ ApiFunction ApiFunction::named(std::string_view cupti_name) {
   function.per_thread_stream = cupti_name.find("_pt") != cupti_name.npos;
   function.returns_status =
       !starts_with_any(name, {"cudaGetErrorName", "cudaGetErrorString", "cudaCreateChannelDesc"});
+  function.readies_graph = is_readying_graph(verb);
   function.role = role_of(name, verb);
   if (verb == "StreamSynchronize" || verb == "StreamWaitEvent") function.stream_argument = 0;
   if (verb == "StreamWaitEvent") function.event_argument = 1;

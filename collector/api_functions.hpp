@@ -28,6 +28,7 @@ struct ApiFunction {
   bool timed_by_default = false;
   bool per_thread_stream = false;
   bool returns_status = true;  // a few return text or a struct
+  bool readies_graph = false;  // instantiates one, or updates an instance
   Role role = Role::kOther;
   // Which of its leading arguments, all of them pointers, is a stream or an event; or -1.
   int stream_argument = -1, event_argument = -1;

@@ -80,7 +80,8 @@ bool CallTracer::stop() {
 void CallTracer::set_tracing(bool on) {
   for_each_function([&](CUpti_CallbackDomain domain, CUpti_CallbackId id, const Traced& traced) {
     const Role role = traced.function.role;
-    if (controls_window(role) || (observer_ && role != Role::kOther)) return;  // always on
+    const bool is_observed = traced.function.readies_graph || (observer_ && role != Role::kOther);
+    if (controls_window(role) || is_observed) return;  // always on
     if (traced.timed || role == Role::kWait || role == Role::kTeardown) {
       cupti_.enable_callback(on, subscriber_, domain, id);
     }
@@ -102,6 +103,13 @@ void CallTracer::when_driver_is_ready(std::function<void()> action) {
                          CUPTI_CBID_RESOURCE_CU_INIT_FINISHED);
 }
 
+void CallTracer::before_readying_graphs(std::function<void()> action) {
+  on_readying_graph_ = std::move(action);
+  for_each_function([&](CUpti_CallbackDomain domain, CUpti_CallbackId id, const Traced& traced) {
+    if (traced.function.readies_graph) cupti_.enable_callback(1, subscriber_, domain, id);
+  });
+}
+
 void CUPTIAPI CallTracer::on_callback(void* user_data, CUpti_CallbackDomain domain,
                                       CUpti_CallbackId id, const void* data) {
   CallTracer& self = *static_cast<CallTracer*>(user_data);
@@ -111,6 +119,7 @@ void CUPTIAPI CallTracer::on_callback(void* user_data, CUpti_CallbackDomain doma
   if (!is_runtime && domain != CUPTI_CB_DOMAIN_DRIVER_API) return;
   const Traced& traced = (is_runtime ? self.runtime_ : self.driver_)[id];
   const auto& call = *static_cast<const CUpti_CallbackData*>(data);
+  if (traced.function.readies_graph) guarded(self.on_readying_graph_);
   if (!self.observer_) return self.on_call(traced, call);
 
   // Outside the call's own time, as far as that can be.

@@ -23,6 +23,7 @@ class CallTracer {
   void set_tracing(bool on);
   void attach(CallObserver& observer);
   void when_driver_is_ready(std::function<void()> action);
+  void before_readying_graphs(std::function<void()> action);  // also outside a window
 
  private:
   struct Traced {
@@ -46,7 +47,7 @@ class CallTracer {
   const CuptiLibrary& cupti_;
   Recorder& recorder_;
   CUpti_SubscriberHandle subscriber_ = nullptr;
-  std::function<void()> on_driver_ready_;
+  std::function<void()> on_driver_ready_, on_readying_graph_;
   CallObserver* observer_ = nullptr;
   PythonStacks python_;
   std::vector<Traced> driver_, runtime_;  // by callback id

@@ -77,6 +77,7 @@ void start_tracing(ThreadState& thread) {
       cuda->activities.start()) {
     if (recorder.settings.in_process) cuda->activities.catch_up();
     attach_counters(*cuda);
+    cuda->calls.before_readying_graphs([cuda] { cuda->activities.give_up_peer_copies(); });
     recorder.window.drive([cuda](bool on) {
       cuda->activities.set_tracing(on);
       cuda->calls.set_tracing(on);

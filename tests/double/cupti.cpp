@@ -52,6 +52,11 @@ const std::vector<std::string>& kDriverNames =
                                   "cuProfilerStop",
                                   "cuModuleLoadData",
                                   "cuGraphLaunch",
+                                  "cuGraphInstantiateWithFlags",
+                                  "cuGraphExecUpdate_v2",
+                                  "cuGraphExecKernelNodeSetParams_v2",
+                                  "cuGraphExecChildGraphNodeSetParams",
+                                  "cuGraphExecDestroy",
                                   "cuStreamBeginCapture_v2",
                                   "cuStreamEndCapture"};
 

@@ -46,6 +46,21 @@ def test_jax(record):
     assert "failed_call" not in run.findings
 
 
+@needs("jax")
+def test_jax_survives_updating_its_graph_at_every_step(record):
+    # With these, what reads freed memory reads rubbish.
+    heap = {"MALLOC_PERTURB_": "165", "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
+    run = record.run(
+        [sys.executable, PROGRAMS / "jax_steps.py"],
+        env=heap | {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"},
+    )
+
+    assert run.result.stdout == "the loss fell\n"
+    assert run.value("SELECT count(DISTINCT correlation) FROM kernels WHERE graph NOT NULL") >= 90
+    assert run.profile.processes[0].state.notes["peer_copies"] == "given up"
+    assert run.report["capture"]["complete"]
+
+
 @needs("cupy")
 def test_cupy(record):
     run = record.python("""

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.profiles import kernel
 from tests.running import by_name
 
 WORKLOAD = """
@@ -39,6 +40,41 @@ def test_every_field_arrives_from_old_and_new_record_layouts(record, cupti_versi
         ("Double GPU", "GPU-00010203-0405-0607-0809-0a0b0c0d0e0f")
     ]
     assert run.report["capture"]["complete"]
+
+
+PEER_COPIES = """
+    import double_cuda as cuda
+    cuda.copy(cuda.PTOP, cuda.DEVICE, cuda.DEVICE, 1, call="cudaMemcpyPeer")
+    cuda.call("{}")
+    cuda.profiler_start()
+    cuda.copy(cuda.PTOP, cuda.DEVICE, cuda.DEVICE, 2, call="cudaMemcpyPeer")
+    cuda.copy(cuda.DTOH, cuda.DEVICE, cuda.PINNED, 3)
+"""
+
+
+@pytest.mark.parametrize(
+    ("call", "options", "sizes"),
+    [
+        ("cuGraphInstantiateWithFlags", (), [1, 3]),
+        ("cuGraphExecUpdate", (), [1, 3]),
+        ("cuGraphExecKernelNodeSetParams", ("--calls", "all"), [1, 3]),
+        ("cuGraphExecChildGraphNodeSetParams", ("--paused",), [3]),
+        ("cuGraphExecDestroy", (), [1, 2, 3]),
+    ],
+)
+def test_peer_copies_are_given_up_once_a_graph_is_made(record, call, options, sizes):
+    run = record.python(PEER_COPIES.format(call), *options)
+
+    assert run.value("SELECT list(bytes ORDER BY bytes) FROM copies") == sizes
+    assert list(run.problems) == ([] if 2 in sizes else ["missing_peer_copies"])
+
+
+@pytest.mark.parametrize("gpus", [1, 2])
+def test_only_a_process_with_several_gpus_is_told_of_that(make, gpus):
+    work = [kernel(device, device + 1, device=device) for device in range(gpus)]
+    made = make(work, [kernel(0, 1, device=5)], notes={"peer_copies": "given up"})
+
+    assert ("no_peer_copies" in made.notes, made.problems) == (gpus > 1, {})
 
 
 def test_the_first_lines_say_that_both_sides_are_here(record):

@@ -3,6 +3,7 @@ from dataclasses import dataclass
 from gputime.analyses.capture.absence import explain_absence, misplaced_options
 from gputime.analyses.capture.endings import ending_problems, running_processes
 from gputime.analyses.capture.losses import counter_problems, loss_problems, missing_kernels
+from gputime.analyses.capture.peer_copies import peer_copy_gaps
 from gputime.analyses.capture.remarks import remarks
 from gputime.analyses.launches import total_launches
 from gputime.profile.metadata import Problem
@@ -27,11 +28,13 @@ def judge_capture(profile: Profile) -> Capture:
     running = running_processes(profile)
     # An excerpt cuts launches off from their work, and brings its source's count instead.
     cannot_tell = running or profile.manifest.is_excerpt
+    peer_problems, peer_notes = peer_copy_gaps(profile)
     problems = [
         *profile.manifest.problems,
         *explain_absence(profile, still_running=bool(running)),
         *ending_problems(profile, running),
         *([] if cannot_tell else missing_kernels(profile, launches)),
+        *([] if cannot_tell else peer_problems),
         *loss_problems(profile),
         *counter_problems(profile, still_running=bool(running)),
     ]
@@ -43,7 +46,12 @@ def judge_capture(profile: Profile) -> Capture:
     return Capture(
         complete=not problems,
         problems=problems,
-        notes=[*misplaced_options(profile), *remarks(profile), *profile.manifest.notes],
+        notes=[
+            *misplaced_options(profile),
+            *remarks(profile),
+            *peer_notes,
+            *profile.manifest.notes,
+        ],
         counts={"processes": len(profile.processes), **counts},
         launches=launches.launches if is_counted else None,
         launches_without_work=launches.without_work if is_counted else None,
