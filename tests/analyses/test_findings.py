@@ -6,7 +6,7 @@ import pytest
 
 from gputime.cuda.occupancy import Multiprocessor, occupancy
 from tests.building import TESTS, build, cxx_flags
-from tests.profiles import call, copy, kernel, span
+from tests.profiles import call, copy, in_ms, kernel, span
 
 GPU = "devices", {
     "device": 0, "multiprocessors": 100, "compute_major": 9, "compute_minor": 0, "warps_per_sm": 64,
@@ -222,6 +222,16 @@ def test_a_starved_loop_names_the_lines_around_its_gaps(record):
     """)
 
     assert "after program.py:6 and before program.py:5" in run.report["findings"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("last_ms", "words"), [(2, "10 times, 2.00 ms each,"), (500, "10 times, for up to 500 ms,")]
+)
+def test_a_mean_is_given_only_for_gaps_of_like_length(make, last_ms, words):
+    starts = [*range(0, 30, 3), 28 + last_ms]
+    made = make(in_ms(*(kernel(start, start + 1) for start in starts)))
+
+    assert words in made.findings["idle_gaps"]["message"]
 
 
 def test_gaps_beside_a_frameworks_own_thread_get_the_nearest_line(make):

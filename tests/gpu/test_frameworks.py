@@ -29,6 +29,16 @@ def test_triton(record):
     assert run.report["capture"]["complete"]
 
 
+@needs("triton")
+def test_tritons_autotuner_is_told_from_the_programs_work(record):
+    run = record.run([sys.executable, PROGRAMS / "triton_tuned.py"])
+
+    (account,) = run.report["accounting"]
+    assert run.result.stdout == "7\n"
+    assert account["autotuning_ns"] > 0.99 * account["parts"]["kernels"]
+    assert "launch_bound" not in run.findings
+
+
 @needs("jax")
 def test_jax(record):
     source = """

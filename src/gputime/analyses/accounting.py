@@ -11,6 +11,7 @@ from gputime.analyses.long_gaps import LongGap
 from gputime.analyses.scope import Scope, overhead_spans, scope_of
 from gputime.analyses.steps import Steps, find_steps
 from gputime.analyses.timeline import NONE, CallKind, Calls, TimeSlice, Work, WorkKind, time_slices
+from gputime.analyses.tuning import tuning_spans
 from gputime.profile.columns import LARGEST
 from gputime.profile.profile import Profile
 
@@ -41,9 +42,8 @@ class Account:
     profiler_ns: int | None  # roughly; it lies inside the other parts
     steady_state: SteadyState | None
     warm_up_idle_ns: int = 0  # of the idle time: pauses before the GPU got going
-    compiling_idle_ns: int = (
-        0  # of the idle time, the start-up and the shutdown: while XLA compiled
-    )
+    compiling_idle_ns: int = 0  # of the idle time, start-up and shutdown: while XLA compiled
+    autotuning_ns: int = 0  # of the busy time: the trial runs of XLA, Triton and torch.compile
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,8 @@ class DeviceTime:
 
     @cached_property
     def warm_up_idle_ns(self) -> int:
-        return sum(gap.ns for gap in self.gaps.long.singly() if not self.is_warm(gap))
+        pauses = (gap.ns for gap in self.gaps.long.singly() if not self.is_warm(gap))
+        return sum(pauses) + self.gaps.tuning_ns
 
     @property
     def working_ns(self) -> int:
@@ -85,10 +86,10 @@ def _account_for_process(number: int, process: Profile, scope: Scope) -> list[De
     steps = _steps_in(process, scope) if process.has("gpu_work") else None
     profiler = overhead_spans(process, "profiler")
     loading = overhead_spans(process, "JIT compilation", "module loading")
-    compiling = xla.compilations(process)
+    compiling, tuning = xla.compilations(process), tuning_spans(process)
     ledgers = {
         device: _Ledger(
-            active, steps, process.has("calls"), GapTotals(profiler, loading, compiling)
+            active, steps, process.has("calls"), GapTotals(profiler, loading, compiling, tuning)
         )
         for device, active in scope.active.items()
     }
@@ -165,6 +166,7 @@ class _Ledger:
         start_up_ns = wall.clipped(-LARGEST, first_ns).total
         shutdown_ns = wall.total - start_up_ns - self._active.total
         compiling_outside_ns = self._gaps.compilations.time_in(wall.without(self._active))
+        idle_in_trials_ns = self._gaps.compiling_ns + self._gaps.tuning_ns
         steady_state = None
         if (steps := self._steps) and self._steady is not None:
             figures = (steps.count, steps.warm_up_steps, steps.warm_up_ns, steps.step_ns)
@@ -180,6 +182,7 @@ class _Ledger:
             profiler_ns=profiler_ns and min(profiler_ns, wall.total),
             steady_state=steady_state,
             compiling_idle_ns=self._gaps.compiling_ns + compiling_outside_ns,
+            autotuning_ns=self._gaps.trials.time_in(self._active) - idle_in_trials_ns,
         )
         steady_start_ns = steps.steady_start_ns if steps else None
         time = DeviceTime(

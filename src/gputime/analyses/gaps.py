@@ -31,21 +31,28 @@ class Tally:
 
 
 class GapTotals:
-    def __init__(self, profiler: Intervals, loading: Intervals, compilations: Intervals) -> None:
+    def __init__(
+        self, profiler: Intervals, loading: Intervals, compilations: Intervals, tuning: Intervals
+    ) -> None:
         self.launching = Tally()
         self.synchronising = Tally()
         self.copying = Tally()
         self.allocating = Tally()
         self.long = LongGaps()
-        self.compute_ns = self.allocating_ns = self.compiling_ns = 0
+        self.compute_ns = self.allocating_ns = self.compiling_ns = self.tuning_ns = 0
         self._profiler = profiler
         self._loading = loading
         self.compilations = compilations
+        self.trials = Intervals.joined(
+            compilations, tuning
+        )  # what runs in these is not the program's work
 
     def add(self, gaps: Intervals, work: Work, calls: Calls, compute: Intervals) -> None:
-        if len(self.compilations):
-            self.compiling_ns += self.compilations.time_in(gaps)
-            gaps = gaps.without(self.compilations)
+        if len(self.trials):
+            compiling_ns = self.compilations.time_in(gaps)
+            self.compiling_ns += compiling_ns
+            self.tuning_ns += self.trials.time_in(gaps) - compiling_ns
+            gaps, compute = gaps.without(self.trials), compute.without(self.trials)
         if len(gaps):
             self._classify(gaps, work, calls, compute)
         self.compute_ns += compute.total

@@ -96,7 +96,13 @@ class SourceMap:
         rows = self._profile.rows(
             "SELECT process, stack, parent, file, line, function, module, address FROM frames"
         )
-        return {(process, stack): _Frame(*frame) for process, stack, *frame in rows}
+        frames = {(process, stack): _Frame(*frame) for process, stack, *frame in rows}
+        # `python -c` has this name for its file too.
+        for (process, stack), frame in frames.items():
+            caller = frames.get((process, frame.parent)) if frame.file == "<string>" else None
+            if caller and libraries.generates_code(caller.file or ""):
+                frames[process, stack] = frame._replace(file="<generated>")
+        return frames
 
     def _outwards(self, process: int, stack: int | None) -> Iterator[_Frame]:
         for _ in range(1000):  # a damaged table could hold a loop

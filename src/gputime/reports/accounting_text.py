@@ -87,6 +87,10 @@ def _remarks(account: Account) -> list[str]:
         remarks.append(
             f"The GPU waited {format_time(account.compiling_idle_ns)} for XLA to compile."
         )
+    busy_ns = sum(account.parts[part] for part in _BUSY)
+    if account.autotuning_ns > busy_ns / 5:
+        share = account.autotuning_ns / busy_ns
+        remarks.append(f"{share:.0%} of the GPU's work was an autotuner's trial runs.")
     if account.warm_up_idle_ns > account.wall_ns / 20:
         remarks.append(
             f"Of the idle time, {format_time(account.warm_up_idle_ns)} is warm-up, before the main work."

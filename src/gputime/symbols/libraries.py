@@ -38,6 +38,10 @@ def is_library_file(path: str) -> bool:
     return is_framework_file(path) or bool(_LIBRARY_FILE.search(path.replace("\\", "/")))
 
 
+def generates_code(path: str) -> bool:
+    return bool(re.search(r"torch._inductor.|triton.runtime.", path))
+
+
 def is_cuda_module(path: str) -> bool:
     return bool(_CUDA_MODULE.search(path))
 

@@ -13,6 +13,7 @@ from gputime.units import format_time
 
 _MANY_LAUNCHES, _MANY_WAITS, _MANY_FREES, _RECURRING = 100, 20, 10, 5
 _GAPS_SAMPLED = 50
+_UNEVEN = 4  # times the mean, which then describes no gap
 
 _Places = tuple[Place | None, Place | None]  # before a gap, and after it
 
@@ -84,7 +85,9 @@ def idle_gaps(subject: Subject) -> Iterator[Finding]:
 
     gaps = [each.longest for each in sums]
     how_long = f"for {format_time(ns)}"
-    if count > 1:
+    if (longest_ns := max(gaps).ns) > _UNEVEN * ns / count:
+        how_long = f"{count:,} times, for up to {format_time(longest_ns)},"
+    elif count > 1:
         how_long = f"{count:,} times, {format_time(ns / count)} each,"
     inside = _range_around(subject, gaps)
     where = f" in range {inside[:40]!r}" if inside else ""
