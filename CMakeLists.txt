@@ -18,7 +18,7 @@ execute_process(
   OUTPUT_VARIABLE wheel_folders ERROR_QUIET)
 find_path(CUDA_HEADERS cupti.h HINTS ${wheel_folders} PATH_SUFFIXES include REQUIRED)
 
-string(TOLOWER "collector/${CMAKE_SYSTEM_NAME}" system)
+string(TOLOWER "collector/os/${CMAKE_SYSTEM_NAME}" system)
 set(system "${CMAKE_CURRENT_SOURCE_DIR}/${system}")
 execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libstdc++.a OUTPUT_VARIABLE archive)
 
@@ -42,7 +42,10 @@ function(add_module name)
   install(TARGETS ${name} DESTINATION gputime/native)
 endfunction()
 
-file(GLOB sources CONFIGURE_DEPENDS collector/*.cpp ${system}/*.cpp ${system}/*.def)
+file(GLOB sources CONFIGURE_DEPENDS collector/*/*.cpp ${system}/*.cpp ${system}/*.def)
+if(WIN32)
+  list(FILTER sources EXCLUDE REGEX "/openacc_injection.cpp$")  # OpenACC is traced only on Linux
+endif()
 add_module(gputime_collector ${sources})
 if(NOT WIN32)
   # Never unloaded: its threads and exit handlers outlive any dlclose.
@@ -52,4 +55,4 @@ endif()
 
 add_module(gputime_demo_ranges src/gputime/demo/ranges.cpp)
 add_module(gputime_api_check src/gputime/doctor/api_check.cpp
-  ${system}/os.cpp collector/profiler_api.cpp collector/range_session.cpp)
+  ${system}/os.cpp collector/counters/profiler_api.cpp collector/counters/range_session.cpp)

@@ -8,6 +8,7 @@ from pathlib import Path
 TESTS = Path(__file__).parent
 ROOT = TESTS.parent
 DOUBLE = TESTS / "double"
+COLLECTOR = ROOT / "collector"
 BUILD = ROOT / "build" / "tests"
 
 
@@ -17,10 +18,10 @@ def cuda_headers():
     return next(Path(folder, "include") for folder in nvidia.cu13.__path__)
 
 
-def build(name, sources, *flags, compiler="g++", folder=BUILD):
+def build(name, sources, *flags, compiler="g++", folder=BUILD, headers=()):
     target = folder / name
     folder.mkdir(parents=True, exist_ok=True)
-    headers = [
+    headers = headers or [
         each for parent in {source.parent for source in sources} for each in parent.glob("*.*h*")
     ]
     inputs = [each.read_bytes() for each in sorted([*sources, *headers]) if each.is_file()]
@@ -60,6 +61,14 @@ def build_double(*flags, compiler="g++", folder=BUILD / "double"):
     library("libcupti.so.13", "cupti_version.cpp", links=(str(driver),))
     library("libnvidia-ml.so.1", "nvml.cpp")
     return folder
+
+
+def build_collector(*flags, folder):
+    """The collector for Linux, compiled with flags that the installed one lacks."""
+    sources = sorted([*COLLECTOR.glob("*/*.cpp"), *COLLECTOR.glob("os/linux/*.cpp")])
+    flags = (*cxx_flags(), f"-I{COLLECTOR}", *flags, "-shared", "-fPIC", "-ldl")
+    headers = list(COLLECTOR.rglob("*.hpp"))
+    return build("collector.so", sources, *flags, folder=folder, headers=headers)
 
 
 def build_numbered(double, **options):

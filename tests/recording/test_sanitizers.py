@@ -3,9 +3,8 @@ import shutil
 
 import pytest
 
-from tests.building import BUILD, DOUBLE, ROOT, TESTS, build, build_double, cxx_flags
+from tests.building import BUILD, DOUBLE, TESTS, build, build_collector, build_double, cxx_flags
 
-COLLECTOR = ROOT / "collector"
 OPTIONS = {
     "ASAN_OPTIONS": "detect_leaks=0",  # the collector frees nothing at exit, on purpose
     # GCC 12's crashes when it intercepts TLS, and the program may exit before it joins a thread.
@@ -36,18 +35,7 @@ def test_children_forked_under_busy_threads_record_and_exit(record, double):
 def test_the_collector_is_clean(record, sanitizer):
     flag, folder = f"-fsanitize={sanitizer}", BUILD / sanitizer.partition(",")[0]
     double = build_double(flag, folder=folder)
-    sources = [each for part in ("*.cpp", "linux/*.cpp") for each in sorted(COLLECTOR.glob(part))]
-    collector = build(
-        "collector.so",
-        sources,
-        *cxx_flags(),
-        f"-I{COLLECTOR}",
-        flag,
-        "-shared",
-        "-fPIC",
-        "-ldl",
-        folder=folder,
-    )
+    collector = build_collector(flag, folder=folder)
 
     # Only the program gets the sanitized libraries: the launcher's Python cannot load them.
     swapped = [f"{name}={collector}" for name in ("CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH")]

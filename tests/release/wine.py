@@ -13,7 +13,7 @@ from tests.running import clean_environment
 
 COMPILER = "x86_64-w64-mingw32-g++-posix"
 CUPTI = "cupti64_2025.3.1.dll"
-_PACKING = ROOT / "collector/windows/cupti_packing.hpp"
+_PACKING = ROOT / "collector/os/windows/cupti_packing.hpp"
 
 
 def cross_build(name, sources, *flags):

@@ -1,7 +1,7 @@
 // Asks a CUPTI which of its APIs work on the current GPU. It is C++ for the sake of the structs.
 // Each function returns CUPTI's result, or kMissing if the library lacks a function that it needs.
-#include "os.hpp"
-#include "range_session.hpp"
+#include "counters/range_session.hpp"
+#include "os/os.hpp"
 
 #define EXPORTED extern "C" __attribute__((visibility("default")))
 

@@ -1,0 +1,47 @@
+// CUPTI, opened at run time so that one binary serves every release.
+#pragma once
+
+#include <cupti.h>
+
+#include <string>
+
+#include "session/health.hpp"
+
+namespace gputime {
+
+struct CuptiLibrary {
+  // Prefers a copy that the process has already loaded, since two copies fight over the driver.
+  // Notes which copy it took; returns false, with the reason noted, if that one cannot trace.
+  bool open(const std::string& chosen_path, Health& health);
+
+  std::string describe(CUptiResult result) const;
+
+  std::string path;
+  uint32_t version = 0;
+
+  decltype(&cuptiGetVersion) get_version;
+  decltype(&cuptiGetResultString) get_result_string;
+  decltype(&cuptiSubscribe) subscribe;
+  decltype(&cuptiEnableCallback) enable_callback;
+  decltype(&cuptiGetCallbackName) get_callback_name;
+  decltype(&cuptiActivityRegisterCallbacks) register_buffer_callbacks;
+  decltype(&cuptiActivityRegisterTimestampCallback) register_clock;
+  decltype(&cuptiActivityEnable) enable;
+  decltype(&cuptiActivityDisable) disable;
+  decltype(&cuptiActivityFlushAll) flush_all;
+  decltype(&cuptiActivityGetNextRecord) next_record;
+
+  // Any of these may be null.
+  decltype(&cuptiActivityGetNumDroppedRecords) count_dropped;
+  decltype(&cuptiActivitySetAttribute) set_attribute;
+  decltype(&cuptiSetThreadIdType) set_thread_id_type;
+  decltype(&cuptiGetStreamIdEx) get_stream_id;
+  decltype(&cuptiActivityConfigureUnifiedMemoryCounter) configure_unified_memory;
+  CUptiResult (*initialize_openacc)(void*, void*, void*);
+  decltype(&cuptiActivityEnableAndDump) enable_and_dump;
+  decltype(&cuptiUnsubscribe) unsubscribe;
+  decltype(&cuptiFinalize) finalize;
+  decltype(&cuptiSubscribe_v2) subscribe_by_name;  // from 13.0
+};
+
+}  // namespace gputime

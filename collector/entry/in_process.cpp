@@ -1,0 +1,53 @@
+// The way in for `gputime.record()`. Under a launcher, it only holds that recording's window open.
+#include "entry/cuda_injection.hpp"
+#include "os/os.hpp"
+#include "session/recorder.hpp"
+
+using namespace gputime;
+
+#define GPUTIME_ENTRY extern "C" __attribute__((visibility("default")))
+
+// Returns null, or why CUDA cannot be traced.
+GPUTIME_ENTRY const char* gputime_begin(const char* profile, const char* launch, const char* cupti,
+                                        int64_t origin_unix_ns) {
+  static std::string failure;
+  failure = "out of memory";
+  guarded([&] {
+    Settings settings;
+    settings.in_process = true;
+    settings.cupti = cupti;
+    ThreadState* const thread = Recorder::this_thread_with(settings);
+    if (!thread) return;
+    Recorder& recorder = thread->recorder;
+    if (recorder.settings.in_process) {
+      settings.profile = profile;
+      settings.launcher = launch;
+      settings.origin_ns = settings.launched_ns = origin_unix_ns + os::now_ns() - os::unix_ns();
+      recorder.begin_log(settings);
+      start_tracing(*thread);
+    }
+    recorder.window.hold(true);
+    failure = recorder.health.noted("cupti_error");
+    if (const std::string tool = recorder.health.noted("cupti_holder"); !tool.empty())
+      failure += " (" + tool + ")";
+  });
+  return failure.empty() ? nullptr : failure.c_str();
+}
+
+// All that has finished is in the log when this returns.
+GPUTIME_ENTRY void gputime_end() {
+  Recorder* const recorder = Recorder::existing();
+  if (!recorder) return;
+  guarded([&] {
+    recorder->window.hold(false);
+    if (!recorder->settings.in_process) return recorder->flush(std::chrono::seconds(30));
+    recorder->end_log();
+    stop_tracing();
+  });
+}
+
+// On the profile's own clock.
+GPUTIME_ENTRY int64_t gputime_now() {
+  Recorder* const recorder = Recorder::existing();
+  return recorder ? os::now_ns() - recorder->writer.origin_ns() : 0;
+}

@@ -1,0 +1,221 @@
+#include "host/call_tracer.hpp"
+
+#include <utility>
+
+#include "os/os.hpp"
+#include "stacks/native_stacks.hpp"
+
+namespace gputime {
+namespace {
+
+constexpr CUpti_CallbackId kCallbackIds = 1536;  // 13.0 uses some 800 driver and 500 runtime ids
+constexpr std::chrono::seconds kTeardownPatience{2};
+
+void* pointer_argument(const CUpti_CallbackData& call, int place) {
+  return static_cast<void* const*>(call.functionParams)[place];
+}
+
+// Few tools give CUPTI a name, so the libraries in the process tell more.
+std::string name_holder(const char* its_own_name) {
+  constexpr std::pair<const char*, const char*> kTools[] = {
+      {"libToolsInjection", "Nsight Systems"},
+      {"libcuda-injection", "Nsight Compute"},
+      {"libaccprof", "OpenACC's profiler"},
+      {"libproton", "probably Proton"},
+      {"libtorch_cpu", "probably torch.profiler"}};
+  for (const auto& [library, tool] : kTools) {
+    if (!os::find_loaded_library(library).empty()) return tool;
+  }
+  return its_own_name;
+}
+
+bool controls_window(Role role) {
+  return role == Role::kProfilerStart || role == Role::kProfilerStop;
+}
+
+}  // namespace
+
+template <class Visit>
+void CallTracer::for_each_function(Visit visit) {
+  for (CUpti_CallbackId id = 1; id < kCallbackIds; ++id) {
+    visit(CUPTI_CB_DOMAIN_DRIVER_API, id, driver_[id]);
+    visit(CUPTI_CB_DOMAIN_RUNTIME_API, id, runtime_[id]);
+  }
+}
+
+bool CallTracer::start() {
+  char holder[CUPTI_OLD_SUBSCRIBER_NAME_MIN_LEN] = {};
+  CUpti_SubscriberParams names{CUpti_SubscriberParams_STRUCT_SIZE, "gputime", holder,
+                               sizeof holder - 1};
+  const CUptiResult result = cupti_.subscribe_by_name
+                                 ? cupti_.subscribe_by_name(&subscriber_, on_callback, this, &names)
+                                 : cupti_.subscribe(&subscriber_, on_callback, this);
+  if (result != CUPTI_SUCCESS) {
+    subscriber_ = nullptr;
+    if (const std::string tool = name_holder(holder); !tool.empty())
+      recorder_.health.note("cupti_holder", tool);
+    recorder_.health.note("cupti_error", "subscribing gave " + cupti_.describe(result));
+    return false;
+  }
+  if (recorder_.settings.stacks != Stacks::kNone) python_.find_interpreter(recorder_.health);
+  driver_.resize(kCallbackIds);
+  runtime_.resize(kCallbackIds);
+  const CallDetail detail = recorder_.settings.calls;
+  for_each_function([&](CUpti_CallbackDomain domain, CUpti_CallbackId id, Traced& traced) {
+    const char* name = nullptr;
+    if (cupti_.get_callback_name(domain, id, &name) != CUPTI_SUCCESS || !name) return;
+    traced.function = ApiFunction::named(name);
+    traced.timed = detail == CallDetail::kAll ||
+                   (detail == CallDetail::kDefault && traced.function.timed_by_default);
+    if (controls_window(traced.function.role)) cupti_.enable_callback(1, subscriber_, domain, id);
+  });
+  return true;
+}
+
+bool CallTracer::stop() {
+  if (subscriber_ && cupti_.unsubscribe) cupti_.unsubscribe(subscriber_);
+  return std::exchange(subscriber_, nullptr);
+}
+
+void CallTracer::set_tracing(bool on) {
+  for_each_function([&](CUpti_CallbackDomain domain, CUpti_CallbackId id, const Traced& traced) {
+    const Role role = traced.function.role;
+    const bool is_observed = traced.function.readies_graph || (observer_ && role != Role::kOther);
+    if (controls_window(role) || is_observed) return;  // always on
+    if (traced.timed || role == Role::kWait || role == Role::kTeardown) {
+      cupti_.enable_callback(on, subscriber_, domain, id);
+    }
+  });
+}
+
+void CallTracer::attach(CallObserver& observer) {
+  observer_ = &observer;
+  for_each_function([&](CUpti_CallbackDomain domain, CUpti_CallbackId id, const Traced& traced) {
+    if (traced.function.role != Role::kOther) cupti_.enable_callback(1, subscriber_, domain, id);
+  });
+  cupti_.enable_callback(1, subscriber_, CUPTI_CB_DOMAIN_RESOURCE,
+                         CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
+}
+
+void CallTracer::when_driver_is_ready(std::function<void()> action) {
+  on_driver_ready_ = std::move(action);
+  cupti_.enable_callback(1, subscriber_, CUPTI_CB_DOMAIN_RESOURCE,
+                         CUPTI_CBID_RESOURCE_CU_INIT_FINISHED);
+}
+
+void CallTracer::before_readying_graphs(std::function<void()> action) {
+  on_readying_graph_ = std::move(action);
+  for_each_function([&](CUpti_CallbackDomain domain, CUpti_CallbackId id, const Traced& traced) {
+    if (traced.function.readies_graph) cupti_.enable_callback(1, subscriber_, domain, id);
+  });
+}
+
+void CUPTIAPI CallTracer::on_callback(void* user_data, CUpti_CallbackDomain domain,
+                                      CUpti_CallbackId id, const void* data) {
+  CallTracer& self = *static_cast<CallTracer*>(user_data);
+  const bool is_runtime = domain == CUPTI_CB_DOMAIN_RUNTIME_API;
+  if (id >= kCallbackIds || Recorder::existing() != &self.recorder_) return;  // a forked child
+  if (domain == CUPTI_CB_DOMAIN_RESOURCE) return self.on_resource(id, data);
+  if (!is_runtime && domain != CUPTI_CB_DOMAIN_DRIVER_API) return;
+  const Traced& traced = (is_runtime ? self.runtime_ : self.driver_)[id];
+  const auto& call = *static_cast<const CUpti_CallbackData*>(data);
+  if (traced.function.readies_graph) guarded(self.on_readying_graph_);
+  if (!self.observer_) return self.on_call(traced, call);
+
+  // Outside the call's own time, as far as that can be.
+  if (CallObserver::is_working()) return;
+  if (call.callbackSite == CUPTI_API_ENTER) self.observer_->observe(traced.function, call);
+  self.on_call(traced, call);
+  if (call.callbackSite == CUPTI_API_EXIT) self.observer_->observe(traced.function, call);
+}
+
+void CallTracer::on_resource(CUpti_CallbackId id, const void* data) {
+  if (id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED) {
+    if (const auto action = std::exchange(on_driver_ready_, nullptr)) guarded(action);
+  } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING && observer_) {
+    observer_->observe_context_end(static_cast<const CUpti_ResourceData*>(data)->context);
+  }
+}
+
+void CallTracer::on_call(const Traced& traced, const CUpti_CallbackData& call) {
+  guarded([&] {
+    if (controls_window(traced.function.role)) return on_profiler_call(traced.function.role, call);
+    ThreadState* const thread = Recorder::this_thread();
+    if (!thread) return;
+    if (call.callbackSite == CUPTI_API_ENTER) {
+      on_enter(*thread, traced, call);
+    } else {
+      on_exit(*thread, traced, call);
+    }
+  });
+}
+
+void CallTracer::on_profiler_call(Role role, const CUpti_CallbackData& call) {
+  if (call.callbackSite != CUPTI_API_EXIT) return;
+  if (role == Role::kProfilerStart) recorder_.health.count(Count::kProfilerStarts);
+  if (recorder_.settings.paused) recorder_.window.set_paused(role == Role::kProfilerStop);
+}
+
+void CallTracer::on_enter(ThreadState& thread, const Traced& traced,
+                          const CUpti_CallbackData& call) {
+  // Callbacks are switched with the window, so a call that spans a change may lack its exit.
+  const uint32_t window = recorder_.window.epoch();
+  if (thread.call_window != window) thread.call_depth = 0;
+  thread.call_window = window;
+  if (!Window::is_open(window)) return;
+
+  const uint32_t depth = thread.call_depth++;
+  if (depth > 0 && recorder_.settings.calls != CallDetail::kAll) return;
+  if (traced.function.role == Role::kTeardown) recorder_.flush(kTeardownPatience);
+  if (!traced.timed) return;
+  const uint64_t stack = depth == 0 ? capture_stack(thread, traced.function) : kNoStack;
+  thread.emit(CallEntered{os::now_ns(), stack, &traced.function.name, call.correlationId, depth});
+}
+
+void CallTracer::on_exit(ThreadState& thread, const Traced& traced,
+                         const CUpti_CallbackData& call) {
+  if (thread.call_depth == 0) return;
+  const uint16_t depth = --thread.call_depth;
+  if (depth > 0 && recorder_.settings.calls != CallDetail::kAll) return;
+  const ApiFunction& function = traced.function;
+
+  if (traced.timed) {
+    CallReturned returned{os::now_ns(), kNull64, kNull32, 0, depth};
+    if (call.functionReturnValue && function.returns_status) {
+      returned.result = *static_cast<const int*>(call.functionReturnValue);
+    }
+    if (returned.result == 0 && call.functionParams) {
+      if (function.stream_argument >= 0) returned.stream = stream_id(function, call);
+      if (function.event_argument >= 0) {
+        returned.event =
+            reinterpret_cast<uintptr_t>(pointer_argument(call, function.event_argument));
+      }
+    }
+    thread.emit(returned);
+
+    LaunchFailed failed{{}, call.correlationId};
+    if (returned.result != 0 && depth == 0 && function.role == Role::kLaunch &&
+        function.read_launch_shape(call.functionParams, failed.shape)) {
+      thread.emit(failed, call.symbolName ? call.symbolName : "");
+    }
+  }
+  if (depth == 0 && function.role == Role::kWait) recorder_.flush_within_budget(thread);
+}
+
+uint64_t CallTracer::capture_stack(ThreadState& thread, const ApiFunction& function) const {
+  if (recorder_.settings.stacks == Stacks::kNative) {
+    return capture_native_stack(thread, python_.capture(thread));
+  }
+  return function.timed_by_default ? python_.capture(thread) : kNoStack;
+}
+
+uint32_t CallTracer::stream_id(const ApiFunction& function, const CUpti_CallbackData& call) const {
+  if (!cupti_.get_stream_id || !call.context) return kNull32;
+  const auto stream = static_cast<CUstream>(pointer_argument(call, function.stream_argument));
+  uint32_t id;
+  const CUptiResult result =
+      cupti_.get_stream_id(call.context, stream, function.per_thread_stream, &id);
+  return result == CUPTI_SUCCESS ? id : kNull32;
+}
+
+}  // namespace gputime

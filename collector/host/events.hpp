@@ -1,0 +1,93 @@
+// What the program's threads tell the background thread. Each may be followed by a text.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "log/records.hpp"
+
+namespace gputime {
+
+struct RangeDomain {
+  uint32_t index;
+  std::string name;  // empty for the default domain
+};
+
+struct CallEntered {
+  static constexpr uint8_t kType = 0;
+  uint64_t time_ns, stack;
+  const std::string* name;
+  uint32_t correlation, depth;
+};
+
+struct CallReturned {
+  static constexpr uint8_t kType = 1;
+  uint64_t time_ns, event;
+  uint32_t stream;
+  uint16_t result, depth;
+};
+
+struct alignas(8) LaunchFailed {  // text: the kernel's symbol
+  static constexpr uint8_t kType = 2;
+  LaunchShape shape;
+  uint32_t correlation;
+};
+
+struct RangeEdge {
+  uint64_t time_ns;
+  const RangeDomain* domain;
+  uint32_t window;  // the window's epoch at that time
+  uint32_t depth;
+};
+
+struct RangePushed : RangeEdge {  // text: its name
+  static constexpr uint8_t kType = 3;
+};
+
+struct RangePopped : RangeEdge {
+  static constexpr uint8_t kType = 4;
+};
+
+struct RangeStarted : RangeEdge {  // text: its name
+  static constexpr uint8_t kType = 5;
+  uint64_t id;
+};
+
+struct RangeEnded : RangeEdge {
+  static constexpr uint8_t kType = 6;
+  uint64_t id;
+};
+
+struct Marked : RangeEdge {  // text: its name
+  static constexpr uint8_t kType = 7;
+};
+
+struct Labelled {  // text: the name
+  static constexpr uint8_t kType = 8;
+  uint64_t time_ns, id;
+  const char* kind;
+};
+
+struct ProfilerWorked {  // we held this thread up
+  static constexpr uint8_t kType = 9;
+  uint64_t start_ns, end_ns;
+  const char* name = "profiler";
+};
+
+struct FrameSeen {  // text: a Python file and then its function, or a native module
+  static constexpr uint8_t kType = 10;
+  uint64_t stack, parent, address;
+  uint32_t line, file_bytes;
+};
+
+struct OpenAccEnded {  // text: the kernel or the variable
+  static constexpr uint8_t kType = 11;
+  OpenAccEvent record;
+};
+
+struct CounterRead {  // text: its name, a space and its unit
+  static constexpr uint8_t kType = 12;
+  Reading record;
+};
+
+}  // namespace gputime

@@ -1,0 +1,83 @@
+// Pairs the edges that threads report into calls and ranges. Doing so on the background thread
+// keeps the launch path short, and tells us at any moment what each thread is inside.
+#pragma once
+
+#include <map>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "host/correlation.hpp"
+#include "host/event_queue.hpp"
+#include "host/events.hpp"
+#include "log/chunk.hpp"
+#include "session/health.hpp"
+
+namespace gputime {
+
+class HostTimeline {
+ public:
+  HostTimeline(Chunk& chunk, Health& health, CorrelationUnwrapper& unwrap)
+      : chunk_(chunk), health_(health), unwrap_(unwrap) {}
+
+  void take(uint32_t thread, const EventHead& head, const char* bytes);
+  void end_thread(uint32_t thread, uint32_t window);
+
+  // Adds what has begun and not ended, with no end time.
+  void write_open(uint32_t window);
+
+  // Adds the names of threads, streams and devices again, for a log that began after them.
+  void write_labels();
+
+ private:
+  struct OpenRange {
+    RangeEdge start;
+    uint32_t thread;
+    std::string name;
+  };
+
+  // Keeps its slots, so that pushing a range allocates nothing.
+  struct RangeStack {
+    std::vector<OpenRange> slots;
+    size_t size = 0;
+  };
+
+  struct Thread {
+    uint32_t id = 0;
+    std::vector<CallEntered> calls;
+    std::vector<RangeStack> ranges;  // by domain
+  };
+
+  template <class Event>
+  void dispatch(Thread& thread, const EventHead& head, const char* bytes);
+
+  void on(Thread& thread, const CallEntered& event, std::string_view);
+  void on(Thread& thread, const CallReturned& event, std::string_view);
+  void on(Thread& thread, const LaunchFailed& event, std::string_view symbol);
+  void on(Thread& thread, const RangePushed& event, std::string_view name);
+  void on(Thread& thread, const RangePopped& event, std::string_view);
+  void on(Thread& thread, const RangeStarted& event, std::string_view name);
+  void on(Thread& thread, const RangeEnded& event, std::string_view);
+  void on(Thread& thread, const Marked& event, std::string_view name);
+  void on(Thread& thread, const Labelled& event, std::string_view name);
+  void on(Thread& thread, const ProfilerWorked& event, std::string_view);
+  void on(Thread& thread, const FrameSeen& event, std::string_view text);
+  void on(Thread& thread, const OpenAccEnded& event, std::string_view subject);
+  void on(Thread& thread, const CounterRead& event, std::string_view label);
+
+  Call call_record(uint32_t thread, const CallEntered& entered);
+  void write_range(const OpenRange& range, RangeKind kind, Time end_ns, uint32_t end_window);
+  void write_open_ranges(const Thread& thread, Time end_ns, uint32_t window);
+
+  Chunk& chunk_;
+  Health& health_;
+  CorrelationUnwrapper& unwrap_;
+  std::map<uint32_t, Thread> threads_;
+  Thread* latest_ = nullptr;
+  std::map<std::pair<uint64_t, std::string>, std::pair<Time, std::string>>
+      labels_;  // by id and kind
+  std::unordered_map<uint64_t, OpenRange> started_;
+  std::map<uint64_t, RangeEdge> ended_first_;  // on a thread that was drained before the starter
+};
+
+}  // namespace gputime

@@ -1,0 +1,21 @@
+// NVTX's strings and domains. Their handles stay valid for good, in forked children too.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "host/events.hpp"
+
+namespace gputime {
+
+const std::string* register_string(std::string_view text);
+
+// One domain for each name, however many libraries create it. The empty name is the default.
+const RangeDomain* domain_named(std::string_view name);
+
+inline const RangeDomain& default_domain() {
+  static const RangeDomain* const domain = new RangeDomain{0, ""};
+  return *domain;
+}
+
+}  // namespace gputime

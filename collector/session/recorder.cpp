@@ -1,0 +1,233 @@
+#include "session/recorder.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "os/os.hpp"
+
+namespace gputime {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+constexpr auto kDrainPeriod = 20ms;
+constexpr auto kFlushPeriod = 100ms;
+constexpr auto kExitPatience = 5s;
+constexpr auto kSynchronisationPatience = 200ms;
+constexpr uint64_t kHeartbeatNs = 1'000'000'000;
+
+// A child may be a pool worker, which leaves through _exit with no last flush. So its flushes at
+// synchronisations may take one part in this many of its time, after a first allowance. The program
+// itself seldom ends so, and gets only a small allowance that is never renewed.
+constexpr int64_t kBudgetShare = 1000;
+constexpr int64_t kProgramAllowanceNs = 2'000'000, kChildAllowanceNs = 100'000'000;
+
+// Read once: a forked child must not depend on an environment that the program has since edited.
+const Settings& launcher_settings() {
+  static const Settings* const settings = new Settings(Settings::from_environment());
+  return *settings;
+}
+
+std::mutex creation_mutex;
+
+}  // namespace
+
+ThreadState::ThreadState(Recorder& recorder, BlockPool& pool)
+    : recorder(recorder), id(os::thread_id()), queue(pool) {}
+
+Recorder::Recorder(Settings from) : settings(std::move(from)), pid_(os::process_id()) {
+  if (remote_.obey()) remote_.acknowledge(writer.folder());
+  os::start_thread("gputime-flush", [this] { run(); });
+}
+
+ThreadState* Recorder::add_this_thread(const Settings* fallback) noexcept {
+  guarded([&] {
+    const Settings* const settings =
+        launcher_settings().profile.empty() ? fallback : &launcher_settings();
+    if (!settings && !instance_) return;
+    static const os::ThreadExitHook exit_hook(end_this_thread);
+    static std::once_flag hooks;
+    std::call_once(hooks, [] {
+      os::at_exit([] { reach_at_exit(Stage::kEnded); });
+      // The child has none of our threads, and locks that they held stay held. So it abandons the
+      // parent's recorder untouched, and makes its own if it ever has something to record.
+      os::on_fork([] { creation_mutex.lock(); }, [] { creation_mutex.unlock(); },
+                  [] {
+                    creation_mutex.unlock();
+                    instance_ = nullptr;
+                    thread_ = nullptr;
+                    exit_hook.set(nullptr);
+                  });
+    });
+
+    {
+      const std::lock_guard lock(creation_mutex);
+      if (!instance_) instance_ = new Recorder(*settings);
+    }
+    Recorder& recorder = *instance_;
+    auto state = std::make_unique<ThreadState>(recorder, recorder.pool_);
+    state->emit(Labelled{os::now_ns(), state->id, "os_thread"}, os::thread_name());
+    const std::lock_guard lock(recorder.mutex_);
+    thread_ = recorder.new_threads_.emplace_back(std::move(state)).get();
+    exit_hook.set(thread_);
+  });
+  return thread_;
+}
+
+void Recorder::end_this_thread(void* state) {
+  thread_ = nullptr;
+  static_cast<ThreadState*>(state)->ended.store(true, std::memory_order_release);
+}
+
+void Recorder::attach(GpuSource& gpu) {
+  gpu_ = &gpu;
+  // Handlers run last first, so this one runs while CUPTI and the driver are still alive.
+  if (!std::exchange(watches_exit_, true)) os::at_exit([] { reach_at_exit(Stage::kGpuEnded); });
+}
+
+void Recorder::begin_log(const Settings& target) {
+  flush(kExitPatience);  // what came between two recordings belongs to neither
+  health.clear();
+  seen_stacks.clear();
+  writer.redirect(target);
+}
+
+void Recorder::end_log() {
+  {
+    const std::lock_guard lock(mutex_);
+    log_ends_ = true;
+  }
+  flush(std::chrono::hours(1));  // CUPTI is detached next, so the last flush must be over
+}
+
+void Recorder::reach_at_exit(Stage stage) {
+  Recorder* const recorder = existing();
+  if (!recorder || recorder->pid_ != os::process_id()) return;  // clone() skips fork handlers
+  {
+    const std::lock_guard lock(recorder->mutex_);
+    if (recorder->stage_ >= stage) return;
+    recorder->stage_ = stage;
+  }
+  recorder->flush(kExitPatience);
+}
+
+void Recorder::flush(std::chrono::nanoseconds patience) {
+  const Deadline deadline = Clock::now() + patience;
+  {
+    std::unique_lock lock(mutex_);
+    if (flushes_ == kNull64) return;
+    const uint64_t request = ++requests_;
+    requested_.notify_one();
+    flushed_.wait_until(lock, deadline, [&] { return flushes_ >= request; });
+  }
+  writer.wait_until_written(deadline);
+}
+
+void Recorder::flush_within_budget(ThreadState& thread) {
+  const int64_t start_ns = os::now_ns();
+  const int64_t due_ns = next_budgeted_flush_ns_.load(std::memory_order_relaxed);
+  if (start_ns < due_ns || settings.in_process) return;
+  flush(kSynchronisationPatience);
+  const int64_t end_ns = os::now_ns();
+  thread.emit(ProfilerWorked{uint64_t(start_ns), uint64_t(end_ns)});
+
+  if (os::parent_process_id() == settings.launcher_pid) {
+    if ((flushed_for_ns_ += end_ns - start_ns) > kProgramAllowanceNs)
+      next_budgeted_flush_ns_ = INT64_MAX;
+    return;
+  }
+  const int64_t earliest_ns = end_ns - kChildAllowanceNs * kBudgetShare;
+  const int64_t from_ns = due_ns ? std::max(due_ns, earliest_ns) : earliest_ns;
+  next_budgeted_flush_ns_ = from_ns + (end_ns - start_ns) * kBudgetShare;
+}
+
+void Recorder::run() {
+  auto next_flush = Clock::now();
+  for (Stage stage = Stage::kRunning; stage != Stage::kEnded;) {
+    std::unique_lock lock(mutex_);
+    const bool asked =
+        requested_.wait_for(lock, kDrainPeriod, [&] { return requests_ > flushes_; });
+    const uint64_t request = requests_;
+    stage = stage_;
+    const bool log_ends = std::exchange(log_ends_, false);
+    lock.unlock();
+
+    const bool flush = asked || stage != Stage::kRunning || Clock::now() >= next_flush;
+    if (flush) next_flush = Clock::now() + kFlushPeriod;
+    guarded([&] { log_ends ? close_log() : step(flush, stage); });
+
+    lock.lock();
+    flushes_ = stage == Stage::kEnded ? kNull64 : request;
+    flushed_.notify_all();
+  }
+}
+
+void Recorder::step(bool flush, Stage stage) {
+  const bool commanded = flush && stage == Stage::kRunning && remote_.obey();
+  if (stage == Stage::kRunning) {
+    if (writer.profile_is_full()) window.close_for_good();
+    window.follow_clock();
+    if (GpuSource* gpu = gpu_; gpu && flush) gpu->flush();
+  } else if (GpuSource* gpu = gpu_.exchange(nullptr)) {
+    window.drive(nullptr);
+    gpu->flush_for_exit();
+  }
+  drain_threads();
+  if (!flush) return;
+
+  window.write_closed(chunk_);
+  const bool ended = stage == Stage::kEnded;
+  if (commanded || changed_ || chunk_.records() || os::now_ns() - committed_ns_ >= kHeartbeatNs)
+    commit(false);
+  if (ended) commit(true);  // apart, so that it counts what the last records' chunk lost
+  if (commanded) {
+    writer.wait_until_written(Clock::now() + kSynchronisationPatience);
+    remote_.acknowledge(writer.folder());
+  }
+}
+
+void Recorder::close_log() {
+  timeline_.write_labels();
+  step(true, Stage::kEnded);
+  writer.wait_until_written(Clock::now() + kExitPatience);
+  writer.redirect(settings);
+}
+
+void Recorder::drain_threads() {
+  {
+    const std::lock_guard lock(mutex_);
+    for (auto& thread : new_threads_) threads_.push_back(std::move(thread));
+    new_threads_.clear();
+  }
+  for (auto& thread : threads_) {
+    const bool ended = thread->ended.load(std::memory_order_acquire);
+    thread->queue.drain([&, id = thread->id](const EventHead& head, const char* bytes) {
+      timeline_.take(id, head, bytes);
+      changed_ = true;
+      if (chunk_.full()) commit(false);
+    });
+    if (ended) {
+      timeline_.end_thread(thread->id, window.epoch());
+      thread.reset();
+    }
+  }
+  threads_.erase(std::remove(threads_.begin(), threads_.end(), nullptr), threads_.end());
+}
+
+void Recorder::commit(bool ended) {
+  if (ended) writer.wait_until_written(Clock::now() + kExitPatience);
+  const uint64_t finished_records = chunk_.records();
+  committed_ns_ = os::now_ns();
+  changed_ = false;
+  timeline_.write_open(window.epoch());
+  window.write_open(chunk_);
+  health.write(chunk_);
+  chunk_.add(Status{Time(committed_ns_), ended});
+
+  SealedChunk sealed = chunk_.seal();
+  sealed.records = finished_records;  // the state is repeated, so losing it loses nothing
+  writer.submit(std::move(sealed));
+}
+
+}  // namespace gputime

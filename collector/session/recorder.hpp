@@ -1,0 +1,143 @@
+// The recording of one process. It is made on first use and never destroyed, because the program's
+// threads may call us during and after exit.
+#pragma once
+
+#include <array>
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "activity/distorted_launches.hpp"
+#include "host/host_timeline.hpp"
+#include "log/log_writer.hpp"
+#include "session/recording_window.hpp"
+#include "session/remote_control.hpp"
+#include "stacks/stack_nodes.hpp"
+
+namespace gputime {
+
+class Recorder;
+
+// Where GPU records come from.
+class GpuSource {
+ public:
+  virtual void flush() = 0;
+  virtual void flush_for_exit() = 0;
+
+ protected:
+  ~GpuSource() = default;
+};
+
+constexpr size_t kMaxRangeDomains = 256;
+
+struct ThreadState {
+  ThreadState(Recorder& recorder, BlockPool& pool);
+
+  template <class Event>
+  bool emit(const Event& event, std::string_view text = {});
+
+  Recorder& recorder;
+  const uint32_t id;
+  EventQueue queue;
+  std::atomic<bool> ended{false};
+
+  uint32_t call_depth = 0, call_window = 0;
+  struct Ranges {
+    uint32_t depth = 0;
+    uint32_t window_depth = 0;  // how deep the range that holds the window open is; 0 if none does
+  };
+  std::array<Ranges, kMaxRangeDomains> ranges;
+};
+
+class Recorder {
+ public:
+  // Null where nothing can be recorded.
+  static ThreadState* this_thread() noexcept { return thread_ ? thread_ : add_this_thread(); }
+
+  // Makes a recorder with these settings, unless there is one or a launcher has given its own.
+  static ThreadState* this_thread_with(const Settings& fallback) noexcept {
+    return thread_ ? thread_ : add_this_thread(&fallback);
+  }
+
+  // Null until something was recorded in this process. A forked child starts again from null.
+  static Recorder* existing() noexcept { return instance_.load(std::memory_order_acquire); }
+
+  void attach(GpuSource& gpu);
+
+  // These bracket each recording that has no launcher.
+  void begin_log(const Settings& target);
+  void end_log();
+
+  // Returns when all finished work is in the log, or after `patience`.
+  void flush(std::chrono::nanoseconds patience);
+
+  // Flushes unless that has lately taken more than its share of the program's time.
+  void flush_within_budget(ThreadState& thread);
+
+  const Settings settings;
+  Health health;
+  Window window{settings, health};
+  LogWriter writer{settings, health};
+  CorrelationUnwrapper unwrap;
+  SeenStacks seen_stacks;
+  DistortedLaunches distorted;
+
+ private:
+  enum class Stage { kRunning, kGpuEnded, kEnded };
+
+  explicit Recorder(Settings from);
+  static ThreadState* add_this_thread(const Settings* fallback = nullptr) noexcept;
+  static void end_this_thread(void* state);
+  static void reach_at_exit(Stage stage);
+
+  void run();
+  void step(bool flush, Stage stage);
+  void close_log();
+  void drain_threads();
+  void commit(bool ended);
+
+  static inline std::atomic<Recorder*> instance_{nullptr};
+  static inline thread_local ThreadState* thread_ = nullptr;
+
+  const uint32_t pid_;
+  BlockPool pool_;
+  std::atomic<GpuSource*> gpu_{nullptr};
+  bool watches_exit_ = false;
+
+  std::mutex mutex_;
+  std::condition_variable requested_, flushed_;
+  uint64_t requests_ = 0, flushes_ = 0;
+  Stage stage_ = Stage::kRunning;
+  bool log_ends_ = false;
+  std::vector<std::unique_ptr<ThreadState>> new_threads_;
+
+  std::atomic<int64_t> next_budgeted_flush_ns_{0}, flushed_for_ns_{0};
+
+  // The background thread's own.
+  std::vector<std::unique_ptr<ThreadState>> threads_;
+  RemoteControl remote_{settings, window};
+  Chunk chunk_;
+  HostTimeline timeline_{chunk_, health, unwrap};
+  bool changed_ = true;
+  uint64_t committed_ns_ = 0;
+};
+
+template <class Event>
+bool ThreadState::emit(const Event& event, std::string_view text) {
+  if (queue.push(event, text)) return true;
+  recorder.health.count(Count::kDroppedHostEvents);
+  return false;
+}
+
+// Runs `body`, which a C library has called and which therefore must not throw.
+template <class Body>
+void guarded(Body body) noexcept {
+  try {
+    body();
+  } catch (const std::exception&) {
+    if (Recorder* recorder = Recorder::existing()) recorder->health.count(Count::kInternalErrors);
+  }
+}
+
+}  // namespace gputime

@@ -1,0 +1,94 @@
+#include "session/recording_window.hpp"
+
+#include "os/os.hpp"
+
+namespace gputime {
+
+Window::Window(const Settings& settings, Health& health)
+    : settings_(settings), health_(health), paused_(settings.paused || settings.in_process) {
+  update();
+  opened_ns_ = settings.delay_ns ? Time(settings.launched_ns + settings.delay_ns) : Time{};
+}
+
+void Window::drive(std::function<void(bool)> set_tracing) {
+  const std::lock_guard lock(mutex_);
+  set_tracing_ = std::move(set_tracing);
+  if (set_tracing_ && is_open(epoch())) set_tracing_(true);
+}
+
+void Window::set_paused(bool paused) {
+  const std::lock_guard lock(mutex_);
+  paused_ = paused;
+  update();
+}
+
+void Window::hold(bool open) {
+  const std::lock_guard lock(mutex_);
+  held_ = open;
+  update();
+}
+
+void Window::follow_clock() {
+  const std::lock_guard lock(mutex_);
+  update();
+}
+
+void Window::close_for_good() {
+  const std::lock_guard lock(mutex_);
+  if (closed_for_good_) return;
+  closed_for_good_ = true;
+  health_.note("full_at_ns", std::to_string(os::now_ns() - settings_.origin_ns));
+  update();
+  closed_ns_ = 0;
+}
+
+bool Window::enter_matching_range() {
+  health_.count(Count::kRangeMatches);
+  const std::lock_guard lock(mutex_);
+  const int64_t place = matching_ranges_++ - settings_.range_skip;
+  if (place < 0 || (settings_.range_count && place >= settings_.range_count)) return false;
+  ++open_ranges_;
+  update();
+  return true;
+}
+
+void Window::leave_range() {
+  const std::lock_guard lock(mutex_);
+  if (open_ranges_ > 0) --open_ranges_;
+  update();
+}
+
+void Window::update() {
+  const int64_t elapsed = os::now_ns() - settings_.launched_ns - settings_.delay_ns;
+  const bool in_time = (!settings_.delay_ns || elapsed >= 0) &&
+                       (!settings_.duration_ns || elapsed < settings_.duration_ns);
+  const bool wanted = in_time && !paused_ && (settings_.range.empty() || open_ranges_ > 0);
+  const bool open = (wanted || held_) && !closed_for_good_;
+  if (open == is_open(epoch())) return;
+
+  // Tracing brackets the window, so that every launch inside it has its kernel.
+  if (open) {
+    if (set_tracing_) set_tracing_(true);
+    opened_ns_ = Time(os::now_ns());
+    ++epoch_;
+  } else {
+    closed_ns_ = os::now_ns();
+    ++epoch_;
+    closed_.push_back({opened_ns_, Time(os::now_ns())});
+    if (set_tracing_) set_tracing_(false);
+  }
+}
+
+void Window::write_closed(Chunk& chunk) {
+  const std::lock_guard lock(mutex_);
+  for (const RecordingWindow& window : closed_) chunk.add(window);
+  closed_.clear();
+}
+
+void Window::write_open(Chunk& chunk) {
+  write_closed(chunk);
+  const std::lock_guard lock(mutex_);
+  if (is_open(epoch()) && opened_ns_ != Time{}) chunk.add(RecordingWindow{opened_ns_, Time{}});
+}
+
+}  // namespace gputime
