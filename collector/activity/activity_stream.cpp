@@ -17,20 +17,6 @@ constexpr auto kExitGrace = 500ms;
 constexpr uint64_t kWithheldAfterNs = 120'000'000;
 constexpr size_t kMaxWithheldBytes = 48 << 20;
 
-constexpr CUpti_ActivityKind kEssentialKinds[] = {
-    CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
-    CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_OVERHEAD};
-
-constexpr CUpti_ActivityUnifiedMemoryCounterKind kUnifiedMemoryCounters[] = {
-    CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD,
-    CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH,
-    CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOD,
-    CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_CPU_PAGE_FAULT_COUNT,
-    CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT,
-    CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_THRASHING,
-    CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_THROTTLING};
-constexpr uint32_t kMigrationCounters = 2;  // all that GPUs before Pascal have
-
 }  // namespace
 
 bool ActivityStream::start() {
@@ -49,6 +35,9 @@ bool ActivityStream::start() {
       cupti_.set_attribute(CUPTI_ACTIVITY_ATTR_DEVICE_BUFFER_SIZE, &bytes, &wanted);
     }
   }
+  const auto succeeded = [&](CUptiResult result, const char* step) {
+    return cupti_.check(result, step, recorder_.health);
+  };
   return succeeded(cupti_.register_clock(os::now_ns), "setting the clock") &&
          succeeded(cupti_.register_buffer_callbacks(lend_buffer, take_buffer), "lending buffers") &&
          succeeded(cupti_.enable(CUPTI_ACTIVITY_KIND_DEVICE), "listing devices");
@@ -67,95 +56,12 @@ void ActivityStream::stop() {
   size_t bytes = sizeof no;
   if (cupti_.set_attribute)
     cupti_.set_attribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &bytes, &no);
-  const std::lock_guard lock(kinds_mutex_);
-  extra_kinds_.resize(1);  // the others need a set-up that does not outlive CUPTI's
-}
-
-void ActivityStream::set_tracing(bool on) {
-  const std::lock_guard lock(kinds_mutex_);
-  is_tracing_ = on;
-  if (!wants_peer_copies_) recorder_.health.note("peer_copies", "given up");  // in each recording
-  for (CUpti_ActivityKind kind : kEssentialKinds) {
-    if (kind == CUPTI_ACTIVITY_KIND_MEMCPY2 && !wants_peer_copies_) continue;
-    const bool is_kernel = kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
-    if (is_kernel && recorder_.settings.serial_kernels) kind = CUPTI_ACTIVITY_KIND_KERNEL;
-    if (on) {
-      succeeded(cupti_.enable(kind), "enabling tracing");
-    } else {
-      cupti_.disable(kind);
-    }
-  }
-  for (const ExtraKind& extra : extra_kinds_) switch_extra(extra);
-}
-
-// With these traced, launching one of JAX's graphs reads freed memory, and the program ends with a
-// launch failure or a segfault. Giving up at a graph's first update is too late.
-void ActivityStream::give_up_peer_copies() {
-  if (!wants_peer_copies_) return;
-  const std::lock_guard lock(kinds_mutex_);
-  cupti_.disable(CUPTI_ACTIVITY_KIND_MEMCPY2);
-  recorder_.health.note("peer_copies", "given up");
-  wants_peer_copies_ = false;
-}
-
-void ActivityStream::add_extra(const ExtraKind& extra) {
-  const std::lock_guard lock(kinds_mutex_);
-  extra_kinds_.push_back(extra);
-  if (is_tracing_) switch_extra(extra);
-}
-
-void ActivityStream::switch_extra(const ExtraKind& extra) {
-  if (is_tracing_) {
-    note_outcome(extra.feature, cupti_.enable(extra.kind));
-  } else {
-    cupti_.disable(extra.kind);
-  }
-}
-
-bool ActivityStream::note_outcome(const char* feature, CUptiResult result) {
-  if (result == CUPTI_SUCCESS) return true;
-  recorder_.health.note(std::string(feature) + "_error", cupti_.describe(result));
-  return false;
-}
-
-void ActivityStream::add_unified_memory() {
-  std::vector<CUpti_ActivityUnifiedMemoryCounterConfig> counters;
-  for (const auto kind : kUnifiedMemoryCounters) {
-    counters.push_back(
-        {CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES, kind, 0, 1});
-  }
-  const auto configure = [&](uint32_t count) {
-    const auto function = cupti_.configure_unified_memory;
-    return function ? function(counters.data(), count) : CUPTI_ERROR_NOT_SUPPORTED;
-  };
-  if (note_outcome("page_faults", configure(counters.size())) ||
-      note_outcome("unified_memory", configure(kMigrationCounters))) {
-    add_extra({CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER, "unified_memory"});
-  }
-}
-
-void ActivityStream::add_openacc(void* register_callback, void* unregister_callback,
-                                 void* look_up) {
-  const auto start = cupti_.initialize_openacc;
-  if (!note_outcome("openacc", start ? start(register_callback, unregister_callback, look_up)
-                                     : CUPTI_ERROR_NOT_SUPPORTED)) {
-    return;
-  }
-  for (const auto kind : {CUPTI_ACTIVITY_KIND_OPENACC_DATA, CUPTI_ACTIVITY_KIND_OPENACC_LAUNCH,
-                          CUPTI_ACTIVITY_KIND_OPENACC_OTHER}) {
-    add_extra({kind, "openacc"});
-  }
-}
-
-bool ActivityStream::succeeded(CUptiResult result, const char* step) {
-  if (result == CUPTI_SUCCESS) return true;
-  recorder_.health.note("cupti_error", std::string(step) + " gave " + cupti_.describe(result));
-  return false;
 }
 
 void ActivityStream::flush() {
   cupti_.flush_all(0);
-  // Forcing costs the times of whatever is still running, so it is kept for saving memory.
+  // A forced flush loses the times of work that is still running, so we force one only to save
+  // memory.
   if (read_withheld() > kMaxWithheldBytes) cupti_.flush_all(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   submit();
 }

@@ -8,17 +8,17 @@ bool CuptiLibrary::open(const std::string& chosen_path, Health& health) {
   const std::string loaded_path = os::find_loaded_library(os::kLibraries.cupti_prefix);
   path = loaded_path.empty() ? chosen_path : loaded_path;
   if (path.empty()) {
-    health.note("cupti_error", "no usable CUPTI was found");
+    health.note(Note::kCuptiError, "no usable CUPTI was found");
     return false;
   }
-  health.note("cupti_path", path);
-  if (!loaded_path.empty()) health.note("cupti_loaded_by", "program");
+  health.note(Note::kCuptiPath, path);
+  if (!loaded_path.empty()) health.note(Note::kCuptiLoadedBy, "program");
 
   // Its sibling libnvperf_host is left alone: only counters need it, and it takes 130 ms to load.
   std::string error;
   void* const library = os::open_library(path, error);
   if (!library) {
-    health.note("cupti_error", error);
+    health.note(Note::kCuptiError, error);
     return false;
   }
 
@@ -39,7 +39,7 @@ bool CuptiLibrary::open(const std::string& chosen_path, Health& health) {
   find(flush_all, "cuptiActivityFlushAll");
   find(next_record, "cuptiActivityGetNextRecord");
   if (!missing.empty()) {
-    health.note("cupti_error", "it lacks " + missing);
+    health.note(Note::kCuptiError, "it lacks " + missing);
     return false;
   }
 
@@ -47,7 +47,7 @@ bool CuptiLibrary::open(const std::string& chosen_path, Health& health) {
   find(set_attribute, "cuptiActivitySetAttribute");
   find(set_thread_id_type, "cuptiSetThreadIdType");
   find(get_stream_id, "cuptiGetStreamIdEx");
-  if (!missing.empty()) health.note("cupti_lacks", missing);
+  if (!missing.empty()) health.note(Note::kCuptiLacks, missing);
   find(configure_unified_memory, "cuptiActivityConfigureUnifiedMemoryCounter");
   find(initialize_openacc, "cuptiOpenACCInitialize");
   find(enable_and_dump, "cuptiActivityEnableAndDump");
@@ -56,8 +56,14 @@ bool CuptiLibrary::open(const std::string& chosen_path, Health& health) {
   find(subscribe_by_name, "cuptiSubscribe_v2");
 
   get_version(&version);
-  health.note("cupti_version", std::to_string(version));
+  health.note(Note::kCuptiVersion, std::to_string(version));
   return true;
+}
+
+bool CuptiLibrary::check(CUptiResult result, const char* step, Health& health) const {
+  if (result == CUPTI_SUCCESS) return true;
+  health.note(Note::kCuptiError, std::string(step) + " gave " + describe(result));
+  return false;
 }
 
 std::string CuptiLibrary::describe(CUptiResult result) const {

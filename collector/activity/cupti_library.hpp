@@ -16,6 +16,9 @@ struct CuptiLibrary {
 
   std::string describe(CUptiResult result) const;
 
+  // Returns whether a step that tracing depends on has succeeded, and notes the error if not.
+  bool check(CUptiResult result, const char* step, Health& health) const;
+
   std::string path;
   uint32_t version = 0;
 

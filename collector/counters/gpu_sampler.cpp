@@ -1,8 +1,12 @@
-#include "counters/gpu_sampler.hpp"
+// Samples hardware counters through CUPTI's PM sampling, on each GPU from its first launch on.
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
 
-#include <thread>
-
-#include "counters/gauges.hpp"
+#include "counters/driver.hpp"
+#include "counters/metrics.hpp"
+#include "counters/sampling.hpp"
 #include "os/os.hpp"
 
 namespace gputime {
@@ -11,58 +15,81 @@ namespace {
 constexpr uint64_t kIntervalNs = 1'000'000;
 constexpr uint32_t kSamplesARead = 512;
 constexpr size_t kHardwareBufferBytes = 64 << 20;
-constexpr std::chrono::milliseconds kReadPeriod{100};
-// A window's kernels may run long after it has closed. Readers drop the samples that are too many.
-constexpr uint64_t kAfterWindowNs = 2'000'000'000;
 
-// CUPTI 13.0 gives samples our own clock, but does not promise to.
+// Returns what to add to a sample's times to get ours. CUPTI 13.0 uses our clock, but does not
+// promise to.
 int64_t offset_from_first(uint64_t first_end, uint64_t started_ns) {
   const int64_t offset_ns = started_ns + kIntervalNs - first_end;
   return std::abs(offset_ns) < 1'000'000'000 ? 0 : offset_ns;
 }
 
-}  // namespace
+class GpuSampler final : public Feature {
+ public:
+  explicit GpuSampler(const FeatureSetup& setup)
+      : cupti_(open_counter_api(setup.cupti_path)),
+        metrics_(setup.settings.sampled),
+        sink_(setup.sink) {}
 
+  bool wants_call(const ApiFunction& function) const override { return is_driver_launch(function); }
+  bool wants_flushes() const override { return true; }
+  bool calls_cuda() const override { return true; }
+
+  void start() override { is_stopped_ = false; }
+  void flush() override;
+  void stop() override;
+
+  void on_call(const ApiFunction&, const CUpti_CallbackData& call) override {
+    if (contexts_.is_change(call.context)) add_gpu(current_device());
+  }
+
+ private:
+  struct Gpu {
+    int device;
+    std::unique_ptr<CounterSchedule> schedule;
+    CUpti_PmSampling_Object* sampler = nullptr;  // null after a failure, and once stopped
+    Image data;
+    uint64_t started_ns = 0;
+    std::optional<int64_t> clock_offset_ns;
+  };
+
+  void add_gpu(int device);
+  void start_counters(Gpu& gpu);
+  void clear(Gpu& gpu);
+  bool read_counters(Gpu& gpu);  // true if more samples are waiting
+
+  template <class Body>
+  void attempt(Gpu& gpu, Body body);
+
+  const Api cupti_;
+  const Metrics metrics_;
+  const FeatureSink sink_;
+  ContextChanges contexts_;
+  std::atomic<bool> is_stopped_{false};
+
+  std::mutex mutex_;
+  std::map<int, Gpu> gpus_;
+};
+
+// After a failure this GPU is no longer sampled.
 template <class Body>
-bool GpuSampler::attempt(const char* note, Body body) {
+void GpuSampler::attempt(Gpu& gpu, Body body) {
   try {
-    return body(), true;
+    body();
   } catch (const ApiFailure& failure) {
-    return recorder_.health.note(note, failure.what()), false;
+    sink_.note(Note::kCountersError, failure.what());
+    gpu.sampler = nullptr;
   }
 }
 
-void GpuSampler::on_call(ThreadState& thread, const ApiFunction& function,
-                         const CUpti_CallbackData& call) {
-  const bool launches = function.role == Role::kLaunch || function.role == Role::kGraphLaunch;
-  if (!launches || !function.is_drivers || !call.context) return;
-  if (latest_context_.load(std::memory_order_relaxed) == call.context) return;
-  latest_context_ = call.context;
-  add_gpu(thread, current_device());
-}
-
-void GpuSampler::add_gpu(ThreadState& thread, int device) {
+void GpuSampler::add_gpu(int device) {
   const std::lock_guard lock(mutex_);
-  if (has_ended_ || gpus_.count(device)) return;
+  if (is_stopped_ || gpus_.count(device)) return;
   const uint64_t start_ns = os::now_ns();
   Gpu& gpu = gpus_[device];
   gpu.device = device;
-  attempt("gauges_error", [&] { gpu.nvml_handle = find_gauges(device); });
-  if (!metrics_.counters.empty() && !attempt("counters_error", [&] { start_counters(gpu); })) {
-    gpu.sampler = nullptr;
-  }
-  gpu.gauged_ns = os::now_ns();
-  thread.emit(ProfilerWorked{start_ns, gpu.gauged_ns, "counters"});
-  if (gpus_.size() > 1) return;
-  end_at_exit();
-  os::start_thread("gputime-sample", [this] {
-    for (bool goes_on = true; goes_on;) {
-      std::this_thread::sleep_for(kReadPeriod);
-      const std::lock_guard lock(mutex_);
-      goes_on = !has_ended_;
-      if (goes_on) work([&](ThreadState& sampling) { read_all(sampling); });
-    }
-  });
+  attempt(gpu, [&] { start_counters(gpu); });
+  sink_.stop_first_at_exit();
+  sink_.emit(ProfilerWorked{start_ns, os::now_ns(), "counters"});
 }
 
 void GpuSampler::start_counters(Gpu& gpu) {
@@ -116,28 +143,18 @@ void GpuSampler::clear(Gpu& gpu) {
   CALL(cupti_, cuptiPmSamplingCounterDataImageInitialize, &clear);
 }
 
-bool GpuSampler::is_wanted(uint64_t start_ns) const {
-  return recorder_.window.was_open_since(start_ns - std::min(start_ns, kAfterWindowNs));
-}
-
-void GpuSampler::read_all(ThreadState& thread) {
+void GpuSampler::flush() {
+  const std::lock_guard lock(mutex_);
   for (auto& each : gpus_) {
     Gpu& gpu = each.second;
-    const auto drain = [&] {
-      while (read_counters(thread, gpu)) {
+    attempt(gpu, [&] {
+      while (gpu.sampler && read_counters(gpu)) {
       }
-    };
-    if (gpu.sampler && !attempt("counters_error", drain)) gpu.sampler = nullptr;
-    Reading reading{Time(gpu.gauged_ns), Time(os::now_ns())};
-    reading.device = gpu.device;
-    gpu.gauged_ns = uint64_t(reading.end_ns);
-    if (gpu.nvml_handle && is_wanted(uint64_t(reading.start_ns))) {
-      emit_gauges(thread, gpu.nvml_handle, reading);
-    }
+    });
   }
 }
 
-bool GpuSampler::read_counters(ThreadState& thread, Gpu& gpu) {
+bool GpuSampler::read_counters(Gpu& gpu) {
   PARAMETERS(CUpti_PmSampling_DecodeData_Params, decode);
   PARAMETERS(CUpti_PmSampling_GetCounterDataInfo_Params, info);
   PARAMETERS(CUpti_PmSampling_CounterData_GetSampleInfo_Params, sample);
@@ -146,7 +163,7 @@ bool GpuSampler::read_counters(ThreadState& thread, Gpu& gpu) {
   info.counterDataImageSize = sample.counterDataImageSize = decode.counterDataImageSize =
       gpu.data.size();
   CALL(cupti_, cuptiPmSamplingDecodeData, &decode);
-  if (decode.overflow) recorder_.health.count(Count::kSampleOverflows);
+  if (decode.overflow) sink_.count(Count::kSampleOverflows);
   CALL(cupti_, cuptiPmSamplingGetCounterDataInfo, &info);
 
   for (size_t index = 0; index < info.numCompletedSamples; ++index) {
@@ -158,29 +175,36 @@ bool GpuSampler::read_counters(ThreadState& thread, Gpu& gpu) {
     const uint64_t start_ns =
         std::max(sample.startTimestamp + *gpu.clock_offset_ns, gpu.started_ns);
     const uint64_t end_ns = sample.endTimestamp + *gpu.clock_offset_ns;
-    if (!is_wanted(start_ns) || end_ns <= start_ns) continue;
+    if (!is_sample_wanted(sink_, start_ns) || end_ns <= start_ns) continue;
     Reading reading{Time(start_ns), Time(end_ns)};
     reading.device = gpu.device;
-    metrics_.emit(thread, reading, gpu.schedule->evaluate(gpu.data, index).data());
+    metrics_.emit(sink_, reading, gpu.schedule->evaluate(gpu.data, index).data());
   }
   clear(gpu);
   return decode.decodeStopReason == CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL;
 }
 
-void GpuSampler::on_exit(ThreadState& thread) {
+void GpuSampler::stop() {
+  is_stopped_ = true;
+  flush();
   const std::lock_guard lock(mutex_);
-  has_ended_ = true;
-  read_all(thread);
   for (auto& [device, gpu] : gpus_) {
     PARAMETERS(CUpti_PmSampling_Stop_Params, stop);
     PARAMETERS(CUpti_PmSampling_Disable_Params, disable);
     stop.pPmSamplingObject = disable.pPmSamplingObject = gpu.sampler;
     if (!gpu.sampler) continue;
-    attempt("counters_error", [&] {
+    attempt(gpu, [&] {
       CALL(cupti_, cuptiPmSamplingStop, &stop);
       CALL(cupti_, cuptiPmSamplingDisable, &disable);
     });
+    gpu.sampler = nullptr;
   }
+}
+
+}  // namespace
+
+std::unique_ptr<Feature> make_gpu_sampler(const FeatureSetup& setup) {
+  return setup.settings.sampled.empty() ? nullptr : std::make_unique<GpuSampler>(setup);
 }
 
 }  // namespace gputime

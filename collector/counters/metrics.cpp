@@ -41,7 +41,7 @@ Metrics::Term Metrics::parse_term(std::string_view word) {
   return {double(weight), int(place)};
 }
 
-void Metrics::emit(ThreadState& thread, Reading reading, const double* values) const {
+void Metrics::emit(const FeatureSink& sink, Reading reading, const double* values) const {
   const auto sum = [&](const std::vector<Term>& terms) {
     double total = 0;
     for (const Term& term : terms)
@@ -54,13 +54,13 @@ void Metrics::emit(ThreadState& thread, Reading reading, const double* values) c
     // The program may have asked for a trap on division by zero.
     const double below = sum(metric.below);
     const double unknown = std::numeric_limits<double>::quiet_NaN();
-    emit_reading(thread, reading, metric.label, below == 0 ? unknown : sum(metric.above) / below);
+    emit_reading(sink, reading, metric.label, below == 0 ? unknown : sum(metric.above) / below);
   }
 }
 
-void emit_reading(ThreadState& thread, Reading reading, std::string_view label, double value) {
+void emit_reading(const FeatureSink& sink, Reading reading, std::string_view label, double value) {
   std::memcpy(&reading.value, &value, sizeof value);
-  thread.emit(CounterRead{reading}, label);
+  sink.emit(MetricRead{reading}, label);
 }
 
 }  // namespace gputime

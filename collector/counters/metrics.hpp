@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "session/recorder.hpp"
+#include "session/feature_sink.hpp"
 
 namespace gputime {
 
@@ -14,7 +14,7 @@ class Metrics {
   explicit Metrics(std::string_view lines);
 
   // Takes a value for each of `counters`.
-  void emit(ThreadState& thread, Reading reading, const double* values) const;
+  void emit(const FeatureSink& sink, Reading reading, const double* values) const;
 
   std::vector<std::string> counters;
 
@@ -34,6 +34,6 @@ class Metrics {
 };
 
 // `label` is a name, a space and a unit.
-void emit_reading(ThreadState& thread, Reading reading, std::string_view label, double value);
+void emit_reading(const FeatureSink& sink, Reading reading, std::string_view label, double value);
 
 }  // namespace gputime

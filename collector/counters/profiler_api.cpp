@@ -25,6 +25,14 @@ void Api::check(const char* name, int result) const {
   throw ApiFailure(name + (" gave " + (words ? words : "error " + std::to_string(result))), result);
 }
 
+Api open_counter_api(const std::string& cupti_path) {
+  // CUPTI opens these by bare name, and could get those of another release.
+  const std::string folder = cupti_path.substr(0, cupti_path.rfind(os::kFolderSeparator) + 1);
+  std::string ignored;
+  for (const char* name : os::kLibraries.beside_cupti) os::open_library(folder + name, ignored);
+  return Api::open(cupti_path);
+}
+
 void start_profiler(const Api& cupti) {
   PARAMETERS(CUpti_Profiler_Initialize_Params, start);
   CALL(cupti, cuptiProfilerInitialize, &start);

@@ -46,6 +46,9 @@ class Api {
   void* library_;
 };
 
+// Opens CUPTI, after the libraries that its counter APIs need.
+Api open_counter_api(const std::string& cupti_path);
+
 void start_profiler(const Api& cupti);
 
 // Knows how one chip measures some counters, and how to read them out of what it measured.

@@ -1,6 +1,7 @@
-// The way in for `gputime.record()`. Under a launcher, it only holds that recording's window open.
-#include "entry/cuda_injection.hpp"
+// The entry points of `gputime.record()`. Under a launcher they only hold its recording window
+// open.
 #include "os/os.hpp"
+#include "session/cuda_tracing.hpp"
 #include "session/recorder.hpp"
 
 using namespace gputime;
@@ -8,8 +9,8 @@ using namespace gputime;
 #define GPUTIME_ENTRY extern "C" __attribute__((visibility("default")))
 
 // Returns null, or why CUDA cannot be traced.
-GPUTIME_ENTRY const char* gputime_begin(const char* profile, const char* launch, const char* cupti,
-                                        int64_t origin_unix_ns) {
+GPUTIME_ENTRY const char* gputime_begin(const char* profile, const char* launcher,
+                                        const char* cupti, int64_t origin_unix_ns) {
   static std::string failure;
   failure = "out of memory";
   guarded([&] {
@@ -21,14 +22,14 @@ GPUTIME_ENTRY const char* gputime_begin(const char* profile, const char* launch,
     Recorder& recorder = thread->recorder;
     if (recorder.settings.in_process) {
       settings.profile = profile;
-      settings.launcher = launch;
+      settings.launcher = launcher;
       settings.origin_ns = settings.launched_ns = origin_unix_ns + os::now_ns() - os::unix_ns();
       recorder.begin_log(settings);
       start_tracing(*thread);
     }
     recorder.window.hold(true);
-    failure = recorder.health.noted("cupti_error");
-    if (const std::string tool = recorder.health.noted("cupti_holder"); !tool.empty())
+    failure = recorder.health.noted(Note::kCuptiError);
+    if (const std::string tool = recorder.health.noted(Note::kCuptiHolder); !tool.empty())
       failure += " (" + tool + ")";
   });
   return failure.empty() ? nullptr : failure.c_str();
@@ -41,12 +42,13 @@ GPUTIME_ENTRY void gputime_end() {
   guarded([&] {
     recorder->window.hold(false);
     if (!recorder->settings.in_process) return recorder->flush(std::chrono::seconds(30));
+    stop_features();
     recorder->end_log();
     stop_tracing();
   });
 }
 
-// On the profile's own clock.
+// Returns the time since the profile's origin.
 GPUTIME_ENTRY int64_t gputime_now() {
   Recorder* const recorder = Recorder::existing();
   return recorder ? os::now_ns() - recorder->writer.origin_ns() : 0;

@@ -4,10 +4,10 @@
 
 #include <initializer_list>
 
-#include "entry/cuda_injection.hpp"
 #include "host/nvtx_names.hpp"
 #include "os/os.hpp"
 #include "os/utf8.hpp"
+#include "session/cuda_tracing.hpp"
 #include "session/recorder.hpp"
 
 namespace gputime {

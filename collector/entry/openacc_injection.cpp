@@ -1,11 +1,11 @@
-// OpenACC's way in: a runtime calls acc_register_library in each library that ACC_PROFLIB names.
+// OpenACC's entry point: a runtime calls acc_register_library in each library in ACC_PROFLIB.
 // libgomp does so in every OpenMP process too, so nothing starts until a region is reached.
 #include <cupti.h>
 
 #include <algorithm>
 
-#include "entry/cuda_injection.hpp"
 #include "os/os.hpp"
+#include "session/cuda_tracing.hpp"
 #include "stacks/native_stacks.hpp"
 
 namespace gputime {
@@ -47,7 +47,7 @@ constexpr std::pair<Event, CUpti_OpenAccEventKind> kKinds[] = {
     {kDownloadStart, CUPTI_OPENACC_EVENT_KIND_ENQUEUE_DOWNLOAD},
     {kWaitStart, CUPTI_OPENACC_EVENT_KIND_WAIT}};
 
-// Counts past its capacity, so that it stays in step.
+// It keeps counting beyond its capacity, so that pushes and pops stay paired.
 template <class Item>
 class SmallStack {
  public:
@@ -70,7 +70,7 @@ class SmallStack {
 
 struct Begun {
   uint64_t time_ns, stack;
-  uint32_t event, window;
+  uint32_t event, epoch;
 };
 
 thread_local SmallStack<Begun> begun;
@@ -91,17 +91,17 @@ uint64_t place_of(ThreadState& thread, const EventInfo& info, bool is_recording)
 void on_start(void*, EventInfo* info, void*) {
   ThreadState* const thread = Recorder::this_thread();
   if (!thread) return;
-  const uint32_t window = thread->recorder.window.epoch();
+  const uint32_t epoch = thread->recorder.window.epoch();
   uint64_t stack = kNoStack;
-  guarded([&] { stack = place_of(*thread, *info, Window::is_open(window)); });
-  begun.push({os::now_ns(), stack, uint32_t(info->event), window});
+  guarded([&] { stack = place_of(*thread, *info, RecordingWindow::is_open(epoch)); });
+  begun.push({os::now_ns(), stack, uint32_t(info->event), epoch});
 }
 
 void on_end(void*, EventInfo* info, void*) {
   ThreadState* const thread = Recorder::this_thread();
   if (!thread) return;
   const Begun start = begun.pop();
-  if (start.event + 1 != uint32_t(info->event) || !Window::is_open(start.window)) return;
+  if (start.event + 1 != uint32_t(info->event) || !RecordingWindow::is_open(start.epoch)) return;
 
   OpenAccEnded ended;
   OpenAccEvent& event = ended.record;

@@ -15,7 +15,7 @@ void* pointer_argument(const CUpti_CallbackData& call, int place) {
   return static_cast<void* const*>(call.functionParams)[place];
 }
 
-// Few tools give CUPTI a name, so the libraries in the process tell more.
+// Names the tool that holds CUPTI. Few tools tell CUPTI their name, so loaded libraries come first.
 std::string name_holder(const char* its_own_name) {
   constexpr std::pair<const char*, const char*> kTools[] = {
       {"libToolsInjection", "Nsight Systems"},
@@ -53,8 +53,8 @@ bool CallTracer::start() {
   if (result != CUPTI_SUCCESS) {
     subscriber_ = nullptr;
     if (const std::string tool = name_holder(holder); !tool.empty())
-      recorder_.health.note("cupti_holder", tool);
-    recorder_.health.note("cupti_error", "subscribing gave " + cupti_.describe(result));
+      recorder_.health.note(Note::kCuptiHolder, tool);
+    recorder_.health.note(Note::kCuptiError, "subscribing gave " + cupti_.describe(result));
     return false;
   }
   if (recorder_.settings.stacks != Stacks::kNone) python_.find_interpreter(recorder_.health);
@@ -80,34 +80,26 @@ bool CallTracer::stop() {
 void CallTracer::set_tracing(bool on) {
   for_each_function([&](CUpti_CallbackDomain domain, CUpti_CallbackId id, const Traced& traced) {
     const Role role = traced.function.role;
-    const bool is_observed = traced.function.readies_graph || (observer_ && role != Role::kOther);
-    if (controls_window(role) || is_observed) return;  // always on
+    if (controls_window(role) || !traced.listeners.empty()) return;  // always on
     if (traced.timed || role == Role::kWait || role == Role::kTeardown) {
       cupti_.enable_callback(on, subscriber_, domain, id);
     }
   });
 }
 
-void CallTracer::attach(CallObserver& observer) {
-  observer_ = &observer;
-  for_each_function([&](CUpti_CallbackDomain domain, CUpti_CallbackId id, const Traced& traced) {
-    if (traced.function.role != Role::kOther) cupti_.enable_callback(1, subscriber_, domain, id);
+void CallTracer::attach(FeatureRunner& features) {
+  features_ = &features;
+  const bool features_call_cuda = features.calls_cuda();
+  for_each_function([&](CUpti_CallbackDomain domain, CUpti_CallbackId id, Traced& traced) {
+    if (traced.function.name.empty()) return;
+    traced.listeners = features.listeners_of(traced.function);
+    traced.involves_features = features_call_cuda || !traced.listeners.empty();
+    if (!traced.listeners.empty()) cupti_.enable_callback(1, subscriber_, domain, id);
   });
-  cupti_.enable_callback(1, subscriber_, CUPTI_CB_DOMAIN_RESOURCE,
-                         CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
-}
-
-void CallTracer::when_driver_is_ready(std::function<void()> action) {
-  on_driver_ready_ = std::move(action);
-  cupti_.enable_callback(1, subscriber_, CUPTI_CB_DOMAIN_RESOURCE,
-                         CUPTI_CBID_RESOURCE_CU_INIT_FINISHED);
-}
-
-void CallTracer::before_readying_graphs(std::function<void()> action) {
-  on_readying_graph_ = std::move(action);
-  for_each_function([&](CUpti_CallbackDomain domain, CUpti_CallbackId id, const Traced& traced) {
-    if (traced.function.readies_graph) cupti_.enable_callback(1, subscriber_, domain, id);
-  });
+  for (CUpti_CallbackId id = 1; id < CUPTI_CBID_RESOURCE_SIZE; ++id) {
+    if (features.wants_resource_event(CUpti_CallbackIdResource(id)))
+      cupti_.enable_callback(1, subscriber_, CUPTI_CB_DOMAIN_RESOURCE, id);
+  }
 }
 
 void CUPTIAPI CallTracer::on_callback(void* user_data, CUpti_CallbackDomain domain,
@@ -115,26 +107,25 @@ void CUPTIAPI CallTracer::on_callback(void* user_data, CUpti_CallbackDomain doma
   CallTracer& self = *static_cast<CallTracer*>(user_data);
   const bool is_runtime = domain == CUPTI_CB_DOMAIN_RUNTIME_API;
   if (id >= kCallbackIds || Recorder::existing() != &self.recorder_) return;  // a forked child
-  if (domain == CUPTI_CB_DOMAIN_RESOURCE) return self.on_resource(id, data);
+  if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
+    return self.features_->on_resource_event(CUpti_CallbackIdResource(id),
+                                             static_cast<const CUpti_ResourceData*>(data));
+  }
   if (!is_runtime && domain != CUPTI_CB_DOMAIN_DRIVER_API) return;
   const Traced& traced = (is_runtime ? self.runtime_ : self.driver_)[id];
   const auto& call = *static_cast<const CUpti_CallbackData*>(data);
-  if (traced.function.readies_graph) guarded(self.on_readying_graph_);
-  if (!self.observer_) return self.on_call(traced, call);
-
-  // Outside the call's own time, as far as that can be.
-  if (CallObserver::is_working()) return;
-  if (call.callbackSite == CUPTI_API_ENTER) self.observer_->observe(traced.function, call);
+  if (traced.involves_features) return self.on_call_with_features(traced, call);
   self.on_call(traced, call);
-  if (call.callbackSite == CUPTI_API_EXIT) self.observer_->observe(traced.function, call);
 }
 
-void CallTracer::on_resource(CUpti_CallbackId id, const void* data) {
-  if (id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED) {
-    if (const auto action = std::exchange(on_driver_ready_, nullptr)) guarded(action);
-  } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING && observer_) {
-    observer_->observe_context_end(static_cast<const CUpti_ResourceData*>(data)->context);
-  }
+// Features run before the call's start time is taken and after its end time, so as not to count in
+// it.
+void CallTracer::on_call_with_features(const Traced& traced, const CUpti_CallbackData& call) {
+  if (FeatureRunner::is_inside_feature()) return;
+  const bool enters = call.callbackSite == CUPTI_API_ENTER;
+  if (enters) FeatureRunner::on_call(traced.listeners, traced.function, call);
+  on_call(traced, call);
+  if (!enters) FeatureRunner::on_call(traced.listeners, traced.function, call);
 }
 
 void CallTracer::on_call(const Traced& traced, const CUpti_CallbackData& call) {
@@ -158,11 +149,11 @@ void CallTracer::on_profiler_call(Role role, const CUpti_CallbackData& call) {
 
 void CallTracer::on_enter(ThreadState& thread, const Traced& traced,
                           const CUpti_CallbackData& call) {
-  // Callbacks are switched with the window, so a call that spans a change may lack its exit.
-  const uint32_t window = recorder_.window.epoch();
-  if (thread.call_window != window) thread.call_depth = 0;
-  thread.call_window = window;
-  if (!Window::is_open(window)) return;
+  // Callbacks are off outside a window, so we may have missed the exit of an earlier call.
+  const uint32_t epoch = recorder_.window.epoch();
+  if (thread.call_epoch != epoch) thread.call_depth = 0;
+  thread.call_epoch = epoch;
+  if (!RecordingWindow::is_open(epoch)) return;
 
   const uint32_t depth = thread.call_depth++;
   if (depth > 0 && recorder_.settings.calls != CallDetail::kAll) return;

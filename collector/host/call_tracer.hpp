@@ -1,12 +1,12 @@
-// Times CUDA calls through CUPTI's enter and exit callbacks.
+// Times CUDA calls through CUPTI's enter and exit callbacks. CUPTI allows one subscriber, so the
+// features get their callbacks through this one too.
 #pragma once
 
-#include <functional>
 #include <vector>
 
 #include "activity/cupti_library.hpp"
 #include "host/api_functions.hpp"
-#include "session/call_observer.hpp"
+#include "session/feature_runner.hpp"
 #include "session/recorder.hpp"
 #include "stacks/python_stacks.hpp"
 
@@ -21,19 +21,21 @@ class CallTracer {
   bool start();
   bool stop();  // false if it had not started
   void set_tracing(bool on);
-  void attach(CallObserver& observer);
-  void when_driver_is_ready(std::function<void()> action);
-  void before_readying_graphs(std::function<void()> action);  // also outside a window
+
+  // Enables the callbacks that features want. They stay on outside recording windows.
+  void attach(FeatureRunner& features);
 
  private:
   struct Traced {
     ApiFunction function;
     bool timed = false;
+    bool involves_features = false;  // one may listen to this function, or call it
+    FeatureRunner::Listeners listeners;
   };
 
   static void CUPTIAPI on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                                    const void* data);
-  void on_resource(CUpti_CallbackId id, const void* data);
+  void on_call_with_features(const Traced& traced, const CUpti_CallbackData& call);
   void on_call(const Traced& traced, const CUpti_CallbackData& call);
   void on_profiler_call(Role role, const CUpti_CallbackData& call);
   void on_enter(ThreadState& thread, const Traced& traced, const CUpti_CallbackData& call);
@@ -47,8 +49,7 @@ class CallTracer {
   const CuptiLibrary& cupti_;
   Recorder& recorder_;
   CUpti_SubscriberHandle subscriber_ = nullptr;
-  std::function<void()> on_driver_ready_, on_readying_graph_;
-  CallObserver* observer_ = nullptr;
+  FeatureRunner* features_ = nullptr;
   PythonStacks python_;
   std::vector<Traced> driver_, runtime_;  // by callback id
 };

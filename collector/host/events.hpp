@@ -85,7 +85,7 @@ struct OpenAccEnded {  // text: the kernel or the variable
   OpenAccEvent record;
 };
 
-struct CounterRead {  // text: its name, a space and its unit
+struct MetricRead {  // text: its name, a space and its unit
   static constexpr uint8_t kType = 12;
   Reading record;
 };

@@ -41,8 +41,8 @@ void HostTimeline::take(uint32_t id, const EventHead& head, const char* bytes) {
       return dispatch<FrameSeen>(thread, head, bytes);
     case OpenAccEnded::kType:
       return dispatch<OpenAccEnded>(thread, head, bytes);
-    case CounterRead::kType:
-      return dispatch<CounterRead>(thread, head, bytes);
+    case MetricRead::kType:
+      return dispatch<MetricRead>(thread, head, bytes);
     case ProfilerWorked::kType:
       return dispatch<ProfilerWorked>(thread, head, bytes);
   }
@@ -152,7 +152,7 @@ void HostTimeline::on(Thread& thread, const OpenAccEnded& event, std::string_vie
   chunk_.add(record);
 }
 
-void HostTimeline::on(Thread&, const CounterRead& event, std::string_view label) {
+void HostTimeline::on(Thread&, const MetricRead& event, std::string_view label) {
   Reading record = event.record;
   const size_t space = label.find(' ');
   record.name = chunk_.text(label.substr(0, space));
@@ -173,7 +173,7 @@ Call HostTimeline::call_record(uint32_t thread, const CallEntered& entered) {
 
 void HostTimeline::write_range(const OpenRange& open, RangeKind kind, Time end_ns,
                                uint32_t end_window) {
-  if (open.start.window == end_window && !Window::is_open(end_window)) return;
+  if (open.start.window == end_window && !RecordingWindow::is_open(end_window)) return;
   Range range;
   range.start_ns = Time(open.start.time_ns);
   range.end_ns = end_ns;
@@ -204,7 +204,7 @@ void HostTimeline::end_thread(uint32_t id, uint32_t window) {
 void HostTimeline::write_open(uint32_t window) {
   for (const auto& [id, thread] : threads_) {
     write_open_ranges(thread, Time{}, window);
-    if (!Window::is_open(window)) continue;
+    if (!RecordingWindow::is_open(window)) continue;
     for (const CallEntered& entered : thread.calls) chunk_.add(call_record(id, entered));
   }
   for (const auto& [id, range] : started_) write_range(range, kStartEnd, Time{}, window);

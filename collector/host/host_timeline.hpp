@@ -63,7 +63,7 @@ class HostTimeline {
   void on(Thread& thread, const ProfilerWorked& event, std::string_view);
   void on(Thread& thread, const FrameSeen& event, std::string_view text);
   void on(Thread& thread, const OpenAccEnded& event, std::string_view subject);
-  void on(Thread& thread, const CounterRead& event, std::string_view label);
+  void on(Thread& thread, const MetricRead& event, std::string_view label);
 
   Call call_record(uint32_t thread, const CallEntered& entered);
   void write_range(const OpenRange& range, RangeKind kind, Time end_ns, uint32_t end_window);

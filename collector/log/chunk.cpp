@@ -6,7 +6,7 @@
 namespace gputime {
 namespace {
 
-struct Frame {
+struct ChunkHead {
   char magic[4] = {'\x89', 'G', 'P', 'T'};
   uint32_t checksum;  // of all that follows it
   uint32_t sequence;
@@ -50,18 +50,18 @@ void append_section(std::string& bytes, uint32_t kind, std::string_view content)
 }  // namespace
 
 SealedChunk SealedChunk::header(std::string_view json) {
-  SealedChunk chunk{std::string(sizeof(Frame), 0)};
+  SealedChunk chunk{std::string(sizeof(ChunkHead), 0)};
   append_section(chunk.bytes, kHeaderSection, json);
   return chunk;
 }
 
-void SealedChunk::frame(uint32_t sequence) {
-  Frame frame{};
-  frame.sequence = sequence;
-  frame.payload_bytes = bytes.size() - sizeof frame;
-  std::memcpy(bytes.data(), &frame, sizeof frame);
-  frame.checksum = crc32(std::string_view(bytes).substr(offsetof(Frame, sequence)));
-  std::memcpy(bytes.data(), &frame, sizeof frame);
+void SealedChunk::write_head(uint32_t sequence) {
+  ChunkHead head{};
+  head.sequence = sequence;
+  head.payload_bytes = bytes.size() - sizeof head;
+  std::memcpy(bytes.data(), &head, sizeof head);
+  head.checksum = crc32(std::string_view(bytes).substr(offsetof(ChunkHead, sequence)));
+  std::memcpy(bytes.data(), &head, sizeof head);
 }
 
 Text Chunk::text(std::string_view value) {
@@ -81,7 +81,7 @@ SealedChunk Chunk::seal() {
   std::string strings;
   for (const std::string& value : strings_) strings.append(value.c_str()).push_back(0);
 
-  SealedChunk chunk{std::string(sizeof(Frame), 0), records_};
+  SealedChunk chunk{std::string(sizeof(ChunkHead), 0), records_};
   chunk.bytes.reserve(bytes_ + 256);
   append_section(chunk.bytes, kStringsSection, strings);
   for (size_t index = 0; index < sections_.size(); ++index) {

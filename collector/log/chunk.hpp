@@ -25,11 +25,11 @@ constexpr size_t record_index() {
 }
 
 struct SealedChunk {
-  std::string bytes;  // its frame is filled in by `frame`
+  std::string bytes;  // begins with room for the head, which `write_head` fills in
   uint64_t records = 0;
 
   static SealedChunk header(std::string_view json);
-  void frame(uint32_t sequence);
+  void write_head(uint32_t sequence);
 };
 
 class Chunk {

@@ -30,6 +30,9 @@ std::string process_folder_name() {
 LogWriter::LogWriter(const Settings& settings, Health& health)
     : health_(health), size_limit_(settings) {
   redirect(settings);
+}
+
+void LogWriter::start() {
   os::start_thread("gputime-writer", [this] { run(); });
 }
 
@@ -40,7 +43,7 @@ void LogWriter::redirect(const Settings& target) {
   folder_ = target.profile + '/' + process_folder_name();
   origin_ns_ = target.origin_ns;
   header_ = SealedChunk::header(log_header(target));
-  header_.frame(kNull32);
+  header_.write_head(kNull32);
   next_segment_ = next_sequence_ = 0;
   write_failed_ = false;
   segment_.clear();
@@ -52,7 +55,7 @@ void LogWriter::redirect(const Settings& target) {
 void LogWriter::submit(SealedChunk chunk) {
   {
     const std::lock_guard lock(mutex_);
-    // Small chunks get extra room: they carry the loss counters and the end marker.
+    // Small chunks get extra room: they carry the loss counts and the end marker.
     const bool small = chunk.bytes.size() <= kSmallChunkBytes;
     if (queued_bytes_ >= kQueueLimitBytes + (small ? 1 << 20 : 0)) {
       health_.count(Count::kUnwritten, chunk.records);
@@ -112,7 +115,7 @@ int LogWriter::write(SealedChunk& chunk) {
   if (write_failed_) {
     if (const int error = os::append_to_file(segment_, header_.bytes)) return error;
   }
-  chunk.frame(next_sequence_);
+  chunk.write_head(next_sequence_);
   if (const int error = os::append_to_file(segment_, chunk.bytes)) return error;
   write_failed_ = false;
   ++next_sequence_;

@@ -21,6 +21,9 @@ class LogWriter {
  public:
   LogWriter(const Settings& settings, Health& health);
 
+  // Starts the thread. From then on this object must never be destroyed.
+  void start();
+
   // Starts a new log. With no profile, chunks go nowhere.
   void redirect(const Settings& target);
 

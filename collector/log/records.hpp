@@ -300,14 +300,14 @@ struct Overhead : HostSpan {
   static constexpr const char* kName = "overheads";
 };
 
-struct RecordingWindow {
+struct WindowSpan {
   static constexpr const char* kName = "windows";
   Time start_ns{}, end_ns{};
 
   template <class Field>
   static void describe(Field field) {
-    field("start_ns", &RecordingWindow::start_ns);
-    field("end_ns", &RecordingWindow::end_ns);
+    field("start_ns", &WindowSpan::start_ns);
+    field("end_ns", &WindowSpan::end_ns);
   }
 };
 
@@ -368,18 +368,18 @@ struct Status {
   }
 };
 
-struct Note {
+struct NoteRecord {
   static constexpr const char* kName = "notes";
   Text name{}, value{};
 
   template <class Field>
   static void describe(Field field) {
-    field("name", &Note::name);
-    field("value", &Note::value);
+    field("name", &NoteRecord::name);
+    field("value", &NoteRecord::value);
   }
 };
 
-struct Counter {
+struct CountRecord {
   static constexpr const char* kName = "counters";
   uint64_t value = 0;
   Text name{};
@@ -387,13 +387,13 @@ struct Counter {
 
   template <class Field>
   static void describe(Field field) {
-    field("value", &Counter::value);
-    field("name", &Counter::name);
+    field("value", &CountRecord::value);
+    field("name", &CountRecord::name);
   }
 };
 
 using Records = std::tuple<Kernel, Copy, Memset, Call, StackFrame, FailedLaunch, Range, Overhead,
-                           RecordingWindow, Device, Label, Status, Note, Counter, Migration,
+                           WindowSpan, Device, Label, Status, NoteRecord, CountRecord, Migration,
                            PageFault, MemoryEvent, OpenAccEvent, Reading>;
 
 }  // namespace gputime

@@ -11,6 +11,7 @@
 
 namespace gputime {
 
+// How often something happened. Most of these are losses.
 enum class Count {
   kDroppedByCupti,
   kUntimed,
@@ -22,6 +23,30 @@ enum class Count {
   kRangeMatches,
   kUnmatchedCounters,
   kSampleOverflows,
+  kEnd,
+};
+
+// A fact about the process, with a text as its value. A later value replaces an earlier one.
+enum class Note {
+  kCuda,
+  kCuptiPath,
+  kCuptiLoadedBy,
+  kCuptiVersion,
+  kCuptiLacks,
+  kCuptiHolder,
+  kCuptiError,
+  kUnknownPython,
+  kMemoryCache,
+  kFullAtNs,
+  kPeerCopies,
+  kAllocationsError,
+  kPageFaultsError,
+  kUnifiedMemoryError,
+  kOpenaccError,
+  kCounterPasses,
+  kCountersError,
+  kGaugesError,
+  kEnd,
 };
 
 class Health {
@@ -30,41 +55,16 @@ class Health {
     counts_[static_cast<size_t>(what)].fetch_add(amount, std::memory_order_relaxed);
   }
 
-  void note(const std::string& name, const std::string& value) {
-    const std::lock_guard lock(mutex_);
-    notes_[name] = value;
-  }
+  void note(Note what, const std::string& value);
+  std::string noted(Note what);  // empty if it was not noted
 
-  std::string noted(const std::string& name) {
-    const std::lock_guard lock(mutex_);
-    const auto found = notes_.find(name);
-    return found == notes_.end() ? "" : found->second;
-  }
-
-  void clear() {
-    for (auto& count : counts_) count = 0;
-    const std::lock_guard lock(mutex_);
-    notes_.clear();
-  }
-
-  void write(Chunk& chunk) {
-    for (size_t index = 0; index < counts_.size(); ++index) {
-      const uint64_t value = counts_[index].load(std::memory_order_relaxed);
-      if (value) chunk.add(Counter{value, chunk.text(kCountNames[index])});
-    }
-    const std::lock_guard lock(mutex_);
-    for (const auto& [name, value] : notes_) chunk.add(Note{chunk.text(name), chunk.text(value)});
-  }
+  void clear();
+  void write(Chunk& chunk);
 
  private:
-  static constexpr std::array kCountNames = {
-      "dropped_by_cupti",   "untimed",         "unknown_kind",    "dropped_host_events",
-      "unwritten",          "internal_errors", "profiler_starts", "range_matches",
-      "unmatched_counters", "sample_overflows"};
-
-  std::array<std::atomic<uint64_t>, kCountNames.size()> counts_{};
+  std::array<std::atomic<uint64_t>, static_cast<size_t>(Count::kEnd)> counts_{};
   std::mutex mutex_;
-  std::map<std::string, std::string> notes_;
+  std::map<Note, std::string> notes_;
 };
 
 }  // namespace gputime

@@ -17,9 +17,9 @@ constexpr auto kExitPatience = 5s;
 constexpr auto kSynchronisationPatience = 200ms;
 constexpr uint64_t kHeartbeatNs = 1'000'000'000;
 
-// A child may be a pool worker, which leaves through _exit with no last flush. So its flushes at
-// synchronisations may take one part in this many of its time, after a first allowance. The program
-// itself seldom ends so, and gets only a small allowance that is never renewed.
+// A child process may be a pool worker, which ends through _exit() with no last flush. So we also
+// flush when it synchronises, for at most 1/kBudgetShare of its time after an initial allowance.
+// The main process seldom ends that way, and gets only a small allowance that is never renewed.
 constexpr int64_t kBudgetShare = 1000;
 constexpr int64_t kProgramAllowanceNs = 2'000'000, kChildAllowanceNs = 100'000'000;
 
@@ -38,14 +38,29 @@ ThreadState::ThreadState(Recorder& recorder, BlockPool& pool)
 
 Recorder::Recorder(Settings from) : settings(std::move(from)), pid_(os::process_id()) {
   if (remote_.obey()) remote_.acknowledge(writer.folder());
-  os::start_thread("gputime-flush", [this] { run(); });
 }
+
+void Recorder::create(const Settings& settings) {
+  try {
+    // Never deleted, even if a thread fails to start: an earlier one may be using it already.
+    auto* const recorder = new Recorder(settings);
+    recorder->writer.start();
+    os::start_thread("gputime-flush", [recorder] { recorder->run(); });
+    instance_ = recorder;
+  } catch (const std::exception&) {
+    creation_failed_ = true;
+  }
+}
+
+bool Recorder::is_in_its_process() const { return existing() == this && pid_ == os::process_id(); }
 
 ThreadState* Recorder::add_this_thread(const Settings* fallback) noexcept {
   guarded([&] {
     const Settings* const settings =
         launcher_settings().profile.empty() ? fallback : &launcher_settings();
-    if (!settings && !instance_) return;
+    // Each attempt costs memory and leaves a folder, so only `gputime.record()` may try again.
+    const auto may_create = [&] { return settings && (fallback || !creation_failed_); };
+    if (!instance_ && !may_create()) return;
     static const os::ThreadExitHook exit_hook(end_this_thread);
     static std::once_flag hooks;
     std::call_once(hooks, [] {
@@ -56,6 +71,7 @@ ThreadState* Recorder::add_this_thread(const Settings* fallback) noexcept {
                   [] {
                     creation_mutex.unlock();
                     instance_ = nullptr;
+                    creation_failed_ = false;
                     thread_ = nullptr;
                     exit_hook.set(nullptr);
                   });
@@ -63,8 +79,9 @@ ThreadState* Recorder::add_this_thread(const Settings* fallback) noexcept {
 
     {
       const std::lock_guard lock(creation_mutex);
-      if (!instance_) instance_ = new Recorder(*settings);
+      if (!instance_ && may_create()) create(*settings);
     }
+    if (!instance_) return;
     Recorder& recorder = *instance_;
     auto state = std::make_unique<ThreadState>(recorder, recorder.pool_);
     state->emit(Labelled{os::now_ns(), state->id, "os_thread"}, os::thread_name());
@@ -82,7 +99,7 @@ void Recorder::end_this_thread(void* state) {
 
 void Recorder::attach(GpuSource& gpu) {
   gpu_ = &gpu;
-  // Handlers run last first, so this one runs while CUPTI and the driver are still alive.
+  // Exit handlers run in reverse order, so this one runs while CUPTI and the driver still work.
   if (!std::exchange(watches_exit_, true)) os::at_exit([] { reach_at_exit(Stage::kGpuEnded); });
 }
 
@@ -103,7 +120,7 @@ void Recorder::end_log() {
 
 void Recorder::reach_at_exit(Stage stage) {
   Recorder* const recorder = existing();
-  if (!recorder || recorder->pid_ != os::process_id()) return;  // clone() skips fork handlers
+  if (!recorder || !recorder->is_in_its_process()) return;
   {
     const std::lock_guard lock(recorder->mutex_);
     if (recorder->stage_ >= stage) return;
@@ -180,7 +197,7 @@ void Recorder::step(bool flush, Stage stage) {
   const bool ended = stage == Stage::kEnded;
   if (commanded || changed_ || chunk_.records() || os::now_ns() - committed_ns_ >= kHeartbeatNs)
     commit(false);
-  if (ended) commit(true);  // apart, so that it counts what the last records' chunk lost
+  if (ended) commit(true);  // separate, so that it can count the loss of the chunk before it
   if (commanded) {
     writer.wait_until_written(Clock::now() + kSynchronisationPatience);
     remote_.acknowledge(writer.folder());

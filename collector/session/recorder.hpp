@@ -42,17 +42,17 @@ struct ThreadState {
   EventQueue queue;
   std::atomic<bool> ended{false};
 
-  uint32_t call_depth = 0, call_window = 0;
+  uint32_t call_depth = 0, call_epoch = 0;
   struct Ranges {
     uint32_t depth = 0;
-    uint32_t window_depth = 0;  // how deep the range that holds the window open is; 0 if none does
+    uint32_t window_depth = 0;  // of the range that keeps the window open; 0 if none does
   };
   std::array<Ranges, kMaxRangeDomains> ranges;
 };
 
 class Recorder {
  public:
-  // Null where nothing can be recorded.
+  // The calling thread's state, or null if nothing can be recorded.
   static ThreadState* this_thread() noexcept { return thread_ ? thread_ : add_this_thread(); }
 
   // Makes a recorder with these settings, unless there is one or a launcher has given its own.
@@ -63,21 +63,24 @@ class Recorder {
   // Null until something was recorded in this process. A forked child starts again from null.
   static Recorder* existing() noexcept { return instance_.load(std::memory_order_acquire); }
 
+  // False in a child process, even one made by clone(), which skips the fork handlers.
+  bool is_in_its_process() const;
+
   void attach(GpuSource& gpu);
 
-  // These bracket each recording that has no launcher.
+  // These begin and end each recording of `gputime.record()` that has no launcher.
   void begin_log(const Settings& target);
   void end_log();
 
   // Returns when all finished work is in the log, or after `patience`.
   void flush(std::chrono::nanoseconds patience);
 
-  // Flushes unless that has lately taken more than its share of the program's time.
+  // Flushes, unless such flushes have recently taken too much of the program's time.
   void flush_within_budget(ThreadState& thread);
 
   const Settings settings;
   Health health;
-  Window window{settings, health};
+  RecordingWindow window{settings, health};
   LogWriter writer{settings, health};
   CorrelationUnwrapper unwrap;
   SeenStacks seen_stacks;
@@ -87,6 +90,7 @@ class Recorder {
   enum class Stage { kRunning, kGpuEnded, kEnded };
 
   explicit Recorder(Settings from);
+  static void create(const Settings& settings);
   static ThreadState* add_this_thread(const Settings* fallback = nullptr) noexcept;
   static void end_this_thread(void* state);
   static void reach_at_exit(Stage stage);
@@ -98,6 +102,7 @@ class Recorder {
   void commit(bool ended);
 
   static inline std::atomic<Recorder*> instance_{nullptr};
+  static inline std::atomic<bool> creation_failed_{false};
   static inline thread_local ThreadState* thread_ = nullptr;
 
   const uint32_t pid_;
@@ -114,7 +119,7 @@ class Recorder {
 
   std::atomic<int64_t> next_budgeted_flush_ns_{0}, flushed_for_ns_{0};
 
-  // The background thread's own.
+  // Only the background thread uses these.
   std::vector<std::unique_ptr<ThreadState>> threads_;
   RemoteControl remote_{settings, window};
   Chunk chunk_;

@@ -4,45 +4,45 @@
 
 namespace gputime {
 
-Window::Window(const Settings& settings, Health& health)
+RecordingWindow::RecordingWindow(const Settings& settings, Health& health)
     : settings_(settings), health_(health), paused_(settings.paused || settings.in_process) {
   update();
   opened_ns_ = settings.delay_ns ? Time(settings.launched_ns + settings.delay_ns) : Time{};
 }
 
-void Window::drive(std::function<void(bool)> set_tracing) {
+void RecordingWindow::drive(std::function<void(bool)> set_tracing) {
   const std::lock_guard lock(mutex_);
   set_tracing_ = std::move(set_tracing);
   if (set_tracing_ && is_open(epoch())) set_tracing_(true);
 }
 
-void Window::set_paused(bool paused) {
+void RecordingWindow::set_paused(bool paused) {
   const std::lock_guard lock(mutex_);
   paused_ = paused;
   update();
 }
 
-void Window::hold(bool open) {
+void RecordingWindow::hold(bool open) {
   const std::lock_guard lock(mutex_);
   held_ = open;
   update();
 }
 
-void Window::follow_clock() {
+void RecordingWindow::follow_clock() {
   const std::lock_guard lock(mutex_);
   update();
 }
 
-void Window::close_for_good() {
+void RecordingWindow::close_for_good() {
   const std::lock_guard lock(mutex_);
   if (closed_for_good_) return;
   closed_for_good_ = true;
-  health_.note("full_at_ns", std::to_string(os::now_ns() - settings_.origin_ns));
+  health_.note(Note::kFullAtNs, std::to_string(os::now_ns() - settings_.origin_ns));
   update();
   closed_ns_ = 0;
 }
 
-bool Window::enter_matching_range() {
+bool RecordingWindow::enter_matching_range() {
   health_.count(Count::kRangeMatches);
   const std::lock_guard lock(mutex_);
   const int64_t place = matching_ranges_++ - settings_.range_skip;
@@ -52,13 +52,13 @@ bool Window::enter_matching_range() {
   return true;
 }
 
-void Window::leave_range() {
+void RecordingWindow::leave_range() {
   const std::lock_guard lock(mutex_);
   if (open_ranges_ > 0) --open_ranges_;
   update();
 }
 
-void Window::update() {
+void RecordingWindow::update() {
   const int64_t elapsed = os::now_ns() - settings_.launched_ns - settings_.delay_ns;
   const bool in_time = (!settings_.delay_ns || elapsed >= 0) &&
                        (!settings_.duration_ns || elapsed < settings_.duration_ns);
@@ -79,16 +79,16 @@ void Window::update() {
   }
 }
 
-void Window::write_closed(Chunk& chunk) {
+void RecordingWindow::write_closed(Chunk& chunk) {
   const std::lock_guard lock(mutex_);
-  for (const RecordingWindow& window : closed_) chunk.add(window);
+  for (const WindowSpan& window : closed_) chunk.add(window);
   closed_.clear();
 }
 
-void Window::write_open(Chunk& chunk) {
+void RecordingWindow::write_open(Chunk& chunk) {
   write_closed(chunk);
   const std::lock_guard lock(mutex_);
-  if (is_open(epoch()) && opened_ns_ != Time{}) chunk.add(RecordingWindow{opened_ns_, Time{}});
+  if (is_open(epoch()) && opened_ns_ != Time{}) chunk.add(WindowSpan{opened_ns_, Time{}});
 }
 
 }  // namespace gputime

@@ -13,9 +13,9 @@
 
 namespace gputime {
 
-class Window {
+class RecordingWindow {
  public:
-  Window(const Settings& settings, Health& health);
+  RecordingWindow(const Settings& settings, Health& health);
 
   // Rises by one at each opening and closing, and is odd while the window is open.
   uint32_t epoch() const { return epoch_.load(std::memory_order_relaxed); }
@@ -54,7 +54,7 @@ class Window {
   bool paused_, held_ = false, closed_for_good_ = false;
   int64_t matching_ranges_ = 0, open_ranges_ = 0;
   Time opened_ns_{};  // NULL for a window that was open from the start
-  std::vector<RecordingWindow> closed_;
+  std::vector<WindowSpan> closed_;
 };
 
 }  // namespace gputime

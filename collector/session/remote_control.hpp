@@ -11,7 +11,7 @@ namespace gputime {
 
 class RemoteControl {
  public:
-  RemoteControl(const Settings& settings, Window& window)
+  RemoteControl(const Settings& settings, RecordingWindow& window)
       : path_(settings.in_process ? "" : settings.profile + "/control"), window_(window) {}
 
   // True if there was a new command.
@@ -22,7 +22,7 @@ class RemoteControl {
 
  private:
   const std::string path_;
-  Window& window_;
+  RecordingWindow& window_;
   std::string command_;  // "start-" or "stop-", and a random number
 };
 

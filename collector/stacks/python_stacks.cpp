@@ -101,7 +101,8 @@ void PythonStacks::find_interpreter(Health& health) {
       if (layout.minor == minor) layout_ = &layout;
     }
   }
-  if (!layout_) health.note("unknown_python", std::string(version.substr(0, version.find(" ("))));
+  if (!layout_)
+    health.note(Note::kUnknownPython, std::string(version.substr(0, version.find(" ("))));
 }
 
 uint64_t PythonStacks::capture(ThreadState& thread) const {

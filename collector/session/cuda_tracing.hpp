@@ -1,3 +1,4 @@
+// Attaches the collector to CUPTI, and detaches it again.
 #pragma once
 
 #include <cstdint>
@@ -7,6 +8,10 @@ namespace gputime {
 struct ThreadState;
 
 void start_tracing(ThreadState& thread);
+bool has_started_tracing();
+
+// Lets the features write their last records. Call it before the log ends.
+void stop_features();
 
 // Leaves CUPTI to other tools, and the program as fast as it was. The GPU must be idle.
 void stop_tracing();

@@ -1,0 +1,49 @@
+// Decides which kinds of activity CUPTI records, and switches them with the recording window.
+#pragma once
+
+#include <mutex>
+#include <vector>
+
+#include "activity/cupti_library.hpp"
+#include "session/health.hpp"
+#include "session/settings.hpp"
+
+namespace gputime {
+
+class ActivityKinds {
+ public:
+  ActivityKinds(const CuptiLibrary& cupti, const Settings& settings, Health& health);
+
+  void set_tracing(bool on);
+
+  // If CUPTI refuses an optional kind, that is noted as `error` and tracing goes on.
+  void add_optional(CUpti_ActivityKind kind, Note error);
+  void remove_for_good(CUpti_ActivityKind kind);
+
+  // Drops the kinds that were added, since their set-up is lost when CUPTI is detached.
+  void forget_added();
+
+  void add_openacc(void* register_callback, void* unregister_callback, void* look_up);
+
+  // Returns false, and notes `error`, if CUPTI cannot trace these events.
+  bool configure_unified_memory(CUpti_ActivityUnifiedMemoryCounterConfig* events, uint32_t count,
+                                Note error);
+
+ private:
+  struct Kind {
+    CUpti_ActivityKind kind;
+    Note error = Note::kCuptiError;  // this one means that the trace as a whole has failed
+  };
+
+  void enable(const Kind& each);
+  bool succeeded(CUptiResult result, Note error);
+
+  const CuptiLibrary& cupti_;
+  Health& health_;
+
+  std::mutex mutex_;
+  bool is_tracing_ = false;
+  std::vector<Kind> standard_, added_;
+};
+
+}  // namespace gputime
