@@ -54,7 +54,7 @@ def _locate(program: str) -> Path:
     """It need not be executable: a library can be checked too."""
     if Path(program).is_file():
         return Path(program).absolute()
-    from gputime.recording.finding import find_program
+    from gputime.recording.executables import find_program
 
     try:
         return find_program(program)

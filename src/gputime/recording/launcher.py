@@ -16,7 +16,7 @@ from gputime.profile import folder as layout
 from gputime.profile.metadata import Launch, write_json
 from gputime.recording import environment, job, output
 from gputime.recording.counter_plan import earlier_runs, plan_counters
-from gputime.recording.finding import find_program
+from gputime.recording.executables import find_program
 from gputime.recording.liveness import own_launch
 from gputime.recording.names import expand_name, may_differ_by_rank
 from gputime.recording.program import Program

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from gputime.errors import LaunchError
-from gputime.recording.finding import CANNOT_RUN, NOT_FOUND, find_program
+from gputime.recording.executables import CANNOT_RUN, NOT_FOUND, find_program
 
 assert sys.platform != "win32"
 

@@ -10,7 +10,7 @@ from contextlib import nullcontext
 from typing import NoReturn
 
 from gputime.errors import LaunchError
-from gputime.recording.finding import CANNOT_RUN, find_program, how_to_run
+from gputime.recording.executables import CANNOT_RUN, find_program, how_to_run
 
 assert sys.platform == "win32"
 
