@@ -40,7 +40,7 @@ const char* overhead_name(CUpti_ActivityOverheadKind kind) {
   }
 }
 
-bool lasts(const CUpti_ActivityUnifiedMemoryCounter2& record) {
+bool has_duration(const CUpti_ActivityUnifiedMemoryCounter2& record) {
   return record.counterKind != CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_CPU_PAGE_FAULT_COUNT &&
          record.counterKind != CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_THRASHING &&
          record.counterKind != CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_REMOTE_MAP;
@@ -105,8 +105,6 @@ class Translator {
     if (!from.isCudaVisible) return;
     Device device;
     device.device = from.id;
-    device.name = chunk_.text(text_of(from.name));
-    device.uuid = chunk_.text(format_uuid(from.isMigEnabled ? from.migUuid : from.uuid));
     device.memory_bytes = from.globalMemorySize;
     device.bandwidth_bytes_per_s = from.globalMemoryBandwidth * 1000;
     device.compute_major = from.computeCapabilityMajor;
@@ -118,7 +116,8 @@ class Translator {
     device.shared_bytes_per_sm = from.maxSharedMemoryPerMultiprocessor;
     device.l2_bytes = from.l2CacheSize;
     device.copy_engines = from.numMemcpyEngines;
-    chunk_.add(device);
+    recorder_.names.add_device(device, text_of(from.name),
+                               format_uuid(from.isMigEnabled ? from.migUuid : from.uuid));
   }
 
   void add(const CUpti_ActivityOverhead3& from) {
@@ -189,7 +188,8 @@ class Translator {
   }
 
   void add_page_fault(const CUpti_ActivityUnifiedMemoryCounter2& from) {
-    PageFault fault{Time(from.start), Time(lasts(from) ? from.end : from.start), from.address};
+    PageFault fault{Time(from.start), Time(has_duration(from) ? from.end : from.start),
+                    from.address};
     fault.counter_kind = from.counterKind;
     switch (from.counterKind) {
       case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT:
@@ -204,7 +204,7 @@ class Translator {
       case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_THRASHING:
         fault.bytes = from.value;
         fault.on_cpu = (from.flags & CUPTI_ACTIVITY_FLAG_THRASHING_IN_CPU) != 0;
-        if (from.srcId) fault.device = __builtin_ctz(from.srcId);  // the first of those that fought
+        if (from.srcId) fault.device = __builtin_ctz(from.srcId);  // the first GPU involved
         break;
       default:
         fault.on_cpu = (from.flags & CUPTI_ACTIVITY_FLAG_THROTTLING_IN_CPU) != 0;
@@ -295,7 +295,7 @@ bool visit(const CUpti_Activity& activity, Use use) {
 
 bool has_ended(const CUpti_ActivityDevice5& device, uint64_t) { return device.name; }
 
-// These are written in one go, and have no last field to wait for.
+// Some records have no end time that would show them to be complete, so we wait until they are old.
 bool has_settled(uint64_t time_ns, uint64_t now_ns) {
   return time_ns && time_ns + 50'000'000 < now_ns;
 }
@@ -303,7 +303,7 @@ bool has_ended(const CUpti_ActivityMemory4& event, uint64_t now_ns) {
   return has_settled(event.timestamp, now_ns);
 }
 bool has_ended(const CUpti_ActivityUnifiedMemoryCounter2& event, uint64_t now_ns) {
-  return has_settled(lasts(event) ? event.end : event.start, now_ns);
+  return has_settled(has_duration(event) ? event.end : event.start, now_ns);
 }
 
 template <class Timed>

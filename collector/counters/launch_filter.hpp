@@ -13,8 +13,10 @@ class LaunchFilter {
  public:
   explicit LaunchFilter(const Settings& settings) : settings_(settings) {}
 
-  // Counts this launch. It may be wanted, and yet be one more than is worth a replay.
+  // Counts this launch, and returns whether the user's options select it.
   bool wants(const char* symbol);
+
+  // Replays are slow, so by default only the first few launches of each shape get one.
   bool is_worth_a_replay(const char* symbol, const LaunchShape& shape);
 
  private:

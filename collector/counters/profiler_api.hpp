@@ -51,7 +51,7 @@ Api open_counter_api(const std::string& cupti_path);
 
 void start_profiler(const Api& cupti);
 
-// Knows how one chip measures some counters, and how to read them out of what it measured.
+// The passes in which one chip measures a set of counters. It also decodes their values.
 class CounterSchedule {
  public:
   CounterSchedule(const Api& cupti, CUpti_ProfilerType type, int device, const Image& available,

@@ -1,4 +1,5 @@
-// What one run of the program leaves the next about a batch of kernels, when it runs once a pass.
+// With --rerun the program runs once for each pass. This carries the counter data of one batch of
+// kernels from each run to the next.
 #pragma once
 
 #include <cstdint>

@@ -36,7 +36,7 @@ struct alignas(8) LaunchFailed {  // text: the kernel's symbol
 struct RangeEdge {
   uint64_t time_ns;
   const RangeDomain* domain;
-  uint32_t window;  // the window's epoch at that time
+  uint32_t epoch;  // of the recording window, at that time
   uint32_t depth;
 };
 
@@ -68,7 +68,7 @@ struct Labelled {  // text: the name
   const char* kind;
 };
 
-struct ProfilerWorked {  // we held this thread up
+struct ProfilerWorked {  // the collector delayed this thread
   static constexpr uint8_t kType = 9;
   uint64_t start_ns, end_ns;
   const char* name = "profiler";

@@ -1,5 +1,7 @@
 #include "host/host_timeline.hpp"
 
+#include <algorithm>
+
 #include "os/os.hpp"
 #include "session/recording_window.hpp"
 #include "stacks/stack_nodes.hpp"
@@ -9,6 +11,8 @@ namespace {
 
 // A program that never ends its ranges must not make us grow without limit.
 constexpr size_t kMaxOpenRanges = 16384;
+
+constexpr Time kAnyTime{kNull64};
 
 }  // namespace
 
@@ -56,18 +60,18 @@ void HostTimeline::dispatch(Thread& thread, const EventHead& head, const char* b
 }
 
 void HostTimeline::on(Thread& thread, const CallEntered& event, std::string_view) {
-  // Calls at this depth or deeper returned while the window was closed.
-  auto& calls = thread.calls;
-  while (!calls.empty() && calls.back().depth >= event.depth) calls.pop_back();
-  calls.push_back(event);
+  drop_calls_from(thread, event.depth);
+  thread.calls.push_back(event);
 }
 
 void HostTimeline::on(Thread& thread, const CallReturned& event, std::string_view) {
   auto& calls = thread.calls;
-  while (!calls.empty() && calls.back().depth > event.depth) calls.pop_back();
+  drop_calls_from(thread, event.depth + 1);
   if (calls.empty() || calls.back().depth != event.depth) return;
-  Call call = call_record(thread.id, calls.back());
+  const CallEntered entered = calls.back();
   calls.pop_back();
+  if (write_cut_call(thread.id, entered, Time(event.time_ns))) return;
+  Call call = call_record(thread.id, entered);
   call.end_ns = Time(event.time_ns);
   call.result = event.result;
   call.stream = event.stream;
@@ -94,13 +98,13 @@ void HostTimeline::on(Thread& thread, const RangePopped& event, std::string_view
   if (thread.ranges.size() <= event.domain->index) return;
   RangeStack& stack = thread.ranges[event.domain->index];
   if (stack.size == 0 || stack.slots[stack.size - 1].start.depth != event.depth) return;
-  write_range(stack.slots[--stack.size], kPushPop, Time(event.time_ns), event.window);
+  write_range(stack.slots[--stack.size], kPushPop, Time(event.time_ns), event.epoch);
 }
 
 void HostTimeline::on(Thread& thread, const RangeStarted& event, std::string_view name) {
   OpenRange range{event, thread.id, std::string(name)};
   if (const auto end = ended_first_.extract(event.id)) {
-    write_range(range, kStartEnd, Time(end.mapped().time_ns), end.mapped().window);
+    write_range(range, kStartEnd, Time(end.mapped().time_ns), end.mapped().epoch);
   } else if (started_.size() < kMaxOpenRanges) {
     started_.emplace(event.id, std::move(range));
   } else {
@@ -110,7 +114,7 @@ void HostTimeline::on(Thread& thread, const RangeStarted& event, std::string_vie
 
 void HostTimeline::on(Thread&, const RangeEnded& event, std::string_view) {
   if (const auto start = started_.extract(event.id)) {
-    return write_range(start.mapped(), kStartEnd, Time(event.time_ns), event.window);
+    return write_range(start.mapped(), kStartEnd, Time(event.time_ns), event.epoch);
   }
   ended_first_.emplace(event.id, event);
   // The oldest is most likely a range that was ended twice.
@@ -118,17 +122,11 @@ void HostTimeline::on(Thread&, const RangeEnded& event, std::string_view) {
 }
 
 void HostTimeline::on(Thread& thread, const Marked& event, std::string_view name) {
-  write_range({event, thread.id, std::string(name)}, kMark, Time(event.time_ns), event.window);
+  write_range({event, thread.id, std::string(name)}, kMark, Time(event.time_ns), event.epoch);
 }
 
 void HostTimeline::on(Thread&, const Labelled& event, std::string_view name) {
-  chunk_.add(Label{Time(event.time_ns), event.id, chunk_.text(event.kind), chunk_.text(name)});
-  labels_[{event.id, event.kind}] = {Time(event.time_ns), std::string(name)};
-}
-
-void HostTimeline::write_labels() {
-  for (const auto& [key, label] : labels_)
-    chunk_.add(Label{label.first, key.first, chunk_.text(key.second), chunk_.text(label.second)});
+  names_.add_label(Time(event.time_ns), event.id, event.kind, name);
 }
 
 void HostTimeline::on(Thread& thread, const ProfilerWorked& event, std::string_view) {
@@ -137,18 +135,15 @@ void HostTimeline::on(Thread& thread, const ProfilerWorked& event, std::string_v
 }
 
 void HostTimeline::on(Thread&, const FrameSeen& event, std::string_view text) {
-  StackFrame frame{event.stack, event.parent == kNoStack ? kNull64 : event.parent, event.address};
-  const Text file = chunk_.text(text.substr(0, event.file_bytes));
-  (event.address == kNull64 ? frame.file : frame.module) = file;
-  frame.function = chunk_.text(text.substr(std::min<size_t>(event.file_bytes, text.size())));
-  frame.line = event.line;
-  chunk_.add(frame);
+  frames_.add(event, text);
 }
 
 void HostTimeline::on(Thread& thread, const OpenAccEnded& event, std::string_view subject) {
   OpenAccEvent record = event.record;
   record.thread = thread.id;
   record.subject = chunk_.text(subject);
+  record.end_ns = clipped_to_window(record.start_ns, record.end_ns);
+  if (record.stack != kNull64) frames_.use(record.stack);
   chunk_.add(record);
 }
 
@@ -160,6 +155,40 @@ void HostTimeline::on(Thread&, const MetricRead& event, std::string_view label) 
   chunk_.add(record);
 }
 
+// Removes the calls at this depth or deeper, whose returns we did not see.
+void HostTimeline::drop_calls_from(Thread& thread, uint32_t depth) {
+  for (auto& calls = thread.calls; !calls.empty() && calls.back().depth >= depth;
+       calls.pop_back()) {
+    write_cut_call(thread.id, calls.back(), kAnyTime);
+  }
+}
+
+// If the call's window closed by `closed_by_ns`, writes the call as ending there and returns true.
+// Such a call has no result: callbacks are off between windows, so a return that we see later may
+// be another call's.
+bool HostTimeline::write_cut_call(uint32_t thread, const CallEntered& entered, Time closed_by_ns) {
+  const std::optional<Time> close_ns = windows_.close_of_window_at(Time(entered.time_ns));
+  if (!close_ns || *close_ns > closed_by_ns) return false;
+  Call call = call_record(thread, entered);
+  call.end_ns = std::max(call.start_ns, *close_ns);
+  chunk_.add(call);
+  return true;
+}
+
+void HostTimeline::cut_calls_at_close(Time closed_by_ns) {
+  for (auto& [id, thread] : threads_) {
+    auto& calls = thread.calls;
+    while (!calls.empty() && write_cut_call(id, calls.back(), closed_by_ns)) calls.pop_back();
+  }
+}
+
+// Moves an end that falls between windows back to the close of the window before it. A range that
+// spans several windows stays whole, since the launches in all of them belong to it.
+Time HostTimeline::clipped_to_window(Time start_ns, Time end_ns) {
+  const Time close_ns = windows_.close_of_window_at(end_ns).value_or(end_ns);
+  return std::max(start_ns, std::min(end_ns, close_ns));
+}
+
 Call HostTimeline::call_record(uint32_t thread, const CallEntered& entered) {
   Call call;
   call.start_ns = Time(entered.time_ns);
@@ -168,15 +197,16 @@ Call HostTimeline::call_record(uint32_t thread, const CallEntered& entered) {
   call.correlation = unwrap_(entered.correlation);
   if (entered.stack != kNoStack) call.stack = entered.stack;
   call.nested = entered.depth > 0;
+  frames_.use(entered.stack);
   return call;
 }
 
 void HostTimeline::write_range(const OpenRange& open, RangeKind kind, Time end_ns,
-                               uint32_t end_window) {
-  if (open.start.window == end_window && !RecordingWindow::is_open(end_window)) return;
+                               uint32_t end_epoch) {
+  if (open.start.epoch == end_epoch && !RecordingWindow::is_open(end_epoch)) return;
   Range range;
   range.start_ns = Time(open.start.time_ns);
-  range.end_ns = end_ns;
+  if (end_ns != Time{}) range.end_ns = clipped_to_window(range.start_ns, end_ns);
   range.name = chunk_.text(open.name);
   range.thread = open.thread;
   range.domain = chunk_.text(open.start.domain->name);
@@ -185,29 +215,32 @@ void HostTimeline::write_range(const OpenRange& open, RangeKind kind, Time end_n
   chunk_.add(range);
 }
 
-void HostTimeline::write_open_ranges(const Thread& thread, Time end_ns, uint32_t window) {
+void HostTimeline::write_open_ranges(const Thread& thread, Time end_ns, uint32_t epoch) {
   for (const RangeStack& stack : thread.ranges) {
     for (size_t index = 0; index < stack.size; ++index) {
-      write_range(stack.slots[index], kPushPop, end_ns, window);
+      write_range(stack.slots[index], kPushPop, end_ns, epoch);
     }
   }
 }
 
-void HostTimeline::end_thread(uint32_t id, uint32_t window) {
-  labels_.erase({id, "os_thread"});
+void HostTimeline::end_thread(uint32_t id, uint32_t epoch) {
+  names_.end_thread(id);
   latest_ = nullptr;
   if (const auto thread = threads_.extract(id)) {
-    write_open_ranges(thread.mapped(), Time(os::now_ns()), window);
+    drop_calls_from(thread.mapped(), 0);
+    write_open_ranges(thread.mapped(), Time(os::now_ns()), epoch);
   }
 }
 
-void HostTimeline::write_open(uint32_t window) {
+void HostTimeline::write_open(uint32_t epoch, bool log_ends) {
+  const Time end_ns = log_ends && !RecordingWindow::is_open(epoch) ? Time(os::now_ns()) : Time{};
   for (const auto& [id, thread] : threads_) {
-    write_open_ranges(thread, Time{}, window);
-    if (!RecordingWindow::is_open(window)) continue;
-    for (const CallEntered& entered : thread.calls) chunk_.add(call_record(id, entered));
+    write_open_ranges(thread, end_ns, epoch);
+    for (const CallEntered& entered : thread.calls) {
+      if (!windows_.close_of_window_at(Time(entered.time_ns))) chunk_.add(call_record(id, entered));
+    }
   }
-  for (const auto& [id, range] : started_) write_range(range, kStartEnd, Time{}, window);
+  for (const auto& [id, range] : started_) write_range(range, kStartEnd, end_ns, epoch);
 }
 
 }  // namespace gputime

@@ -1,5 +1,5 @@
-// Pairs the edges that threads report into calls and ranges. Doing so on the background thread
-// keeps the launch path short, and tells us at any moment what each thread is inside.
+// Pairs the starts and ends that threads report into calls and ranges. Doing so on the background
+// thread keeps the launch path short, and tells us at any moment what each thread is inside.
 #pragma once
 
 #include <map>
@@ -11,23 +11,34 @@
 #include "host/event_queue.hpp"
 #include "host/events.hpp"
 #include "log/chunk.hpp"
+#include "log/name_table.hpp"
 #include "session/health.hpp"
+#include "session/window_history.hpp"
+#include "stacks/frame_table.hpp"
 
 namespace gputime {
 
 class HostTimeline {
  public:
-  HostTimeline(Chunk& chunk, Health& health, CorrelationUnwrapper& unwrap)
-      : chunk_(chunk), health_(health), unwrap_(unwrap) {}
+  HostTimeline(Chunk& chunk, Health& health, CorrelationUnwrapper& unwrap, WindowHistory& windows,
+               FrameTable& frames, NameTable& names)
+      : chunk_(chunk),
+        health_(health),
+        unwrap_(unwrap),
+        windows_(windows),
+        frames_(frames),
+        names_(names) {}
 
   void take(uint32_t thread, const EventHead& head, const char* bytes);
-  void end_thread(uint32_t thread, uint32_t window);
+  void end_thread(uint32_t thread, uint32_t epoch);
 
-  // Adds what has begun and not ended, with no end time.
-  void write_open(uint32_t window);
+  // Ends the calls that were in progress when their window closed, if it closed by `closed_by_ns`.
+  // All that the threads reported before that time must have been taken.
+  void cut_calls_at_close(Time closed_by_ns);
 
-  // Adds the names of threads, streams and devices again, for a log that began after them.
-  void write_labels();
+  // Adds what has begun and not ended, with no end time. If the log ends while the window is
+  // closed, ranges end with the last window instead.
+  void write_open(uint32_t epoch, bool log_ends);
 
  private:
   struct OpenRange {
@@ -65,19 +76,23 @@ class HostTimeline {
   void on(Thread& thread, const OpenAccEnded& event, std::string_view subject);
   void on(Thread& thread, const MetricRead& event, std::string_view label);
 
+  void drop_calls_from(Thread& thread, uint32_t depth);
+  bool write_cut_call(uint32_t thread, const CallEntered& entered, Time closed_by_ns);
+  Time clipped_to_window(Time start_ns, Time end_ns);
   Call call_record(uint32_t thread, const CallEntered& entered);
-  void write_range(const OpenRange& range, RangeKind kind, Time end_ns, uint32_t end_window);
-  void write_open_ranges(const Thread& thread, Time end_ns, uint32_t window);
+  void write_range(const OpenRange& range, RangeKind kind, Time end_ns, uint32_t end_epoch);
+  void write_open_ranges(const Thread& thread, Time end_ns, uint32_t epoch);
 
   Chunk& chunk_;
   Health& health_;
   CorrelationUnwrapper& unwrap_;
+  WindowHistory& windows_;
+  FrameTable& frames_;
+  NameTable& names_;
   std::map<uint32_t, Thread> threads_;
   Thread* latest_ = nullptr;
-  std::map<std::pair<uint64_t, std::string>, std::pair<Time, std::string>>
-      labels_;  // by id and kind
   std::unordered_map<uint64_t, OpenRange> started_;
-  std::map<uint64_t, RangeEdge> ended_first_;  // on a thread that was drained before the starter
+  std::map<uint64_t, RangeEdge> ended_first_;  // ends that were drained before their start
 };
 
 }  // namespace gputime

@@ -27,6 +27,9 @@ constexpr size_t record_index() {
 struct SealedChunk {
   std::string bytes;  // begins with room for the head, which `write_head` fills in
   uint64_t records = 0;
+  // The bytes of an optional second chunk, which repeats some of these records. It is written just
+  // before this one and into the same segment, so that conversion can drop the duplicates.
+  std::string backup{};
 
   static SealedChunk header(std::string_view json);
   void write_head(uint32_t sequence);

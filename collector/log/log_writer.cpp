@@ -1,11 +1,10 @@
 #include "log/log_writer.hpp"
 
-#include <cctype>
 #include <cerrno>
 #include <cstdio>
-#include <random>
 
 #include "log/log_header.hpp"
+#include "log/process_folder.hpp"
 #include "os/os.hpp"
 
 namespace gputime {
@@ -14,16 +13,6 @@ namespace {
 constexpr size_t kSegmentBytes = 16 << 20;
 constexpr size_t kQueueLimitBytes = 32 << 20;
 constexpr size_t kSmallChunkBytes = 16 << 10;
-
-std::string process_folder_name() {
-  std::string host = os::host_name();
-  for (char& letter : host) {
-    if (!std::isalnum(static_cast<unsigned char>(letter)) && letter != '-') letter = '_';
-  }
-  char rest[32];
-  std::snprintf(rest, sizeof rest, "-%u-%08x", os::process_id(), std::random_device()());
-  return host + rest;
-}
 
 }  // namespace
 
@@ -39,16 +28,16 @@ void LogWriter::start() {
 void LogWriter::redirect(const Settings& target) {
   const std::lock_guard lock(file_mutex_);
   folder_.clear();
+  ++gaps_;
   if (target.profile.empty()) return;
-  folder_ = target.profile + '/' + process_folder_name();
+  // Made now, so that a process which dies at once is still known to have existed.
+  folder_ = make_process_folder(target);
   origin_ns_ = target.origin_ns;
   header_ = SealedChunk::header(log_header(target));
   header_.write_head(kNull32);
   next_segment_ = next_sequence_ = 0;
   write_failed_ = false;
   segment_.clear();
-  // Done now, so that a process which dies at once is still known to have existed.
-  os::make_folder(folder_);
   if (const int error = start_segment()) leave_error_marker(error);
 }
 
@@ -58,10 +47,10 @@ void LogWriter::submit(SealedChunk chunk) {
     // Small chunks get extra room: they carry the loss counts and the end marker.
     const bool small = chunk.bytes.size() <= kSmallChunkBytes;
     if (queued_bytes_ >= kQueueLimitBytes + (small ? 1 << 20 : 0)) {
-      health_.count(Count::kUnwritten, chunk.records);
+      count_unwritten(chunk);
       return;
     }
-    queued_bytes_ += chunk.bytes.size();
+    queued_bytes_ += chunk.bytes.size() + chunk.backup.size();
     queue_.push_back(std::move(chunk));
     ++submitted_count_;
   }
@@ -84,14 +73,14 @@ void LogWriter::run() {
     try {
       const std::lock_guard file_lock(file_mutex_);
       if (const int error = folder_.empty() ? 0 : write(chunk)) {
-        health_.count(Count::kUnwritten, chunk.records);
+        count_unwritten(chunk);
         leave_error_marker(error);
       }
     } catch (const std::exception&) {
-      health_.count(Count::kUnwritten, chunk.records);
+      count_unwritten(chunk);
     }
     lock.lock();
-    queued_bytes_ -= chunk.bytes.size();
+    queued_bytes_ -= chunk.bytes.size() + chunk.backup.size();
     ++written_count_;
     written_.notify_all();
   }
@@ -99,7 +88,7 @@ void LogWriter::run() {
 
 int LogWriter::start_segment() {
   char name[32];
-  std::snprintf(name, sizeof name, "/%06u.log", next_segment_);
+  std::snprintf(name, sizeof name, "/%06u.log", next_segment_.load());
   if (const int error = os::create_file(folder_ + name)) return error;
   ++next_segment_;
   segment_ = folder_ + name;
@@ -115,6 +104,14 @@ int LogWriter::write(SealedChunk& chunk) {
   if (write_failed_) {
     if (const int error = os::append_to_file(segment_, header_.bytes)) return error;
   }
+  if (!chunk.backup.empty()) {
+    SealedChunk backup{chunk.backup};
+    if (const int error = append(backup)) return error;
+  }
+  return append(chunk);
+}
+
+int LogWriter::append(SealedChunk& chunk) {
   chunk.write_head(next_sequence_);
   if (const int error = os::append_to_file(segment_, chunk.bytes)) return error;
   write_failed_ = false;
@@ -124,10 +121,15 @@ int LogWriter::write(SealedChunk& chunk) {
   return 0;
 }
 
+void LogWriter::count_unwritten(const SealedChunk& chunk) {
+  health_.count(Count::kUnwritten, chunk.records);
+  ++gaps_;
+}
+
 // The error is in the name because a full disk has room for an empty file, but not for its text.
 void LogWriter::leave_error_marker(int error) {
   write_failed_ = true;
-  if (error == ENOENT) segment_.clear();  // a launcher took us for dead, and converted it
+  if (error == ENOENT) segment_.clear();  // a launcher thought we had died, and converted it
   os::create_file(folder_ + "/write-error-" + std::to_string(error));
 }
 

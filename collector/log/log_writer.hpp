@@ -2,6 +2,7 @@
 // full disk never holds the program up.
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <deque>
@@ -9,6 +10,7 @@
 #include <string>
 
 #include "log/chunk.hpp"
+#include "log/repeat_schedule.hpp"
 #include "log/size_limit.hpp"
 #include "session/health.hpp"
 #include "session/settings.hpp"
@@ -33,6 +35,7 @@ class LogWriter {
   // Waits until all that was submitted so far has been handed to the operating system.
   void wait_until_written(Deadline deadline);
 
+  LogPosition position(uint64_t chunk) const { return {chunk, next_segment_, gaps_}; }
   bool profile_is_full() const { return size_limit_.reached(); }
   int64_t origin_ns() const { return origin_ns_; }
   const std::string& folder() const { return folder_; }
@@ -41,11 +44,14 @@ class LogWriter {
   void run();
   int start_segment();
   int write(SealedChunk& chunk);
+  int append(SealedChunk& chunk);
+  void count_unwritten(const SealedChunk& chunk);
   void leave_error_marker(int error);
 
   Health& health_;
 
   SizeLimit size_limit_;
+  std::atomic<uint32_t> next_segment_{0}, gaps_{0};
 
   std::mutex mutex_;
   std::condition_variable submitted_, written_;
@@ -59,7 +65,7 @@ class LogWriter {
   SealedChunk header_;
   std::string segment_;  // empty when the next chunk needs a new one
   size_t segment_bytes_ = 0;
-  uint32_t next_segment_ = 0, next_sequence_ = 0;
+  uint32_t next_sequence_ = 0;
   bool write_failed_ = false;
 };
 

@@ -354,8 +354,8 @@ struct Label {
   }
 };
 
-// The next three, and the records that have no end yet, are the state of the process. The state
-// is repeated whole, so that the last chunk to survive has all of it.
+// Status, NoteRecord, CountRecord and the records that have no end yet make up the state of the
+// process. Every chunk with a Status repeats all of it, so the last one to survive is enough.
 struct Status {
   static constexpr const char* kName = "status";
   Time time_ns{};

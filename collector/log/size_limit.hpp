@@ -13,8 +13,8 @@ class SizeLimit {
  public:
   explicit SizeLimit(const Settings& settings) : settings_(settings) {}
 
-  // Measuring visits every file, so it waits until this process has used a part of its share of
-  // the room that was left.
+  // Measuring the profile visits every file. So it is repeated only when this process has written
+  // half of its share of the room that was left the last time.
   void count_written(size_t bytes) {
     if (!settings_.max_bytes || reached_ || (until_next_look_ -= bytes) > 0) return;
     const os::FolderSize size = os::measure_folder(settings_.profile);

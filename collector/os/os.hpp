@@ -65,7 +65,7 @@ void* reserve_memory(size_t bytes);
 // The thread blocks every signal, so the program's handlers never run on it.
 void start_thread(const char* name, std::function<void()> body);
 
-// Handlers run last first, while the other threads are still alive.
+// Handlers run in the reverse order of their registration, while other threads are still alive.
 void at_exit(void (*handler)());
 
 void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)());

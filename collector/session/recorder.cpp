@@ -106,7 +106,6 @@ void Recorder::attach(GpuSource& gpu) {
 void Recorder::begin_log(const Settings& target) {
   flush(kExitPatience);  // what came between two recordings belongs to neither
   health.clear();
-  seen_stacks.clear();
   writer.redirect(target);
 }
 
@@ -190,10 +189,12 @@ void Recorder::step(bool flush, Stage stage) {
     window.drive(nullptr);
     gpu->flush_for_exit();
   }
+  if (!chunk_.records()) position_ = writer.position(position_.chunk);
   drain_threads();
   if (!flush) return;
 
-  window.write_closed(chunk_);
+  names.write_due(chunk_, position_);
+  changed_ |= windows_.has_unwritten();
   const bool ended = stage == Stage::kEnded;
   if (commanded || changed_ || chunk_.records() || os::now_ns() - committed_ns_ >= kHeartbeatNs)
     commit(false);
@@ -205,13 +206,15 @@ void Recorder::step(bool flush, Stage stage) {
 }
 
 void Recorder::close_log() {
-  timeline_.write_labels();
   step(true, Stage::kEnded);
+  frames_.clear();
   writer.wait_until_written(Clock::now() + kExitPatience);
   writer.redirect(settings);
 }
 
 void Recorder::drain_threads() {
+  // Read first: only a call that is still open after the drain can have outlasted this window.
+  const Time closed_ns = windows_.latest_close();
   {
     const std::lock_guard lock(mutex_);
     for (auto& thread : new_threads_) threads_.push_back(std::move(thread));
@@ -230,21 +233,32 @@ void Recorder::drain_threads() {
     }
   }
   threads_.erase(std::remove(threads_.begin(), threads_.end(), nullptr), threads_.end());
+  timeline_.cut_calls_at_close(closed_ns);
+  windows_.forget_closed_before(closed_ns);
 }
 
 void Recorder::commit(bool ended) {
   if (ended) writer.wait_until_written(Clock::now() + kExitPatience);
+  const RecordingWindow::Changes windows = windows_.take_unwritten();
+  Chunk backup;
+  for (const WindowSpan& closed : windows.closed) chunk_.add(closed), backup.add(closed);
   const uint64_t finished_records = chunk_.records();
   committed_ns_ = os::now_ns();
   changed_ = false;
-  timeline_.write_open(window.epoch());
-  window.write_open(chunk_);
+
+  names.write_due(chunk_, position_);
+  timeline_.write_open(windows.epoch, ended);
+  if (RecordingWindow::is_open(windows.epoch) && windows.opened_ns != Time{}) {
+    chunk_.add(WindowSpan{windows.opened_ns, Time{}});
+  }
   health.write(chunk_);
   chunk_.add(Status{Time(committed_ns_), ended});
 
   SealedChunk sealed = chunk_.seal();
-  sealed.records = finished_records;  // the state is repeated, so losing it loses nothing
+  sealed.records = finished_records;  // the rest is repeated, so it does not count as a loss
+  if (backup.records()) sealed.backup = backup.seal().bytes;
   writer.submit(std::move(sealed));
+  position_ = writer.position(position_.chunk + 1);
 }
 
 }  // namespace gputime

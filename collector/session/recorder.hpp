@@ -84,6 +84,7 @@ class Recorder {
   LogWriter writer{settings, health};
   CorrelationUnwrapper unwrap;
   SeenStacks seen_stacks;
+  NameTable names;
   DistortedLaunches distorted;
 
  private:
@@ -123,7 +124,10 @@ class Recorder {
   std::vector<std::unique_ptr<ThreadState>> threads_;
   RemoteControl remote_{settings, window};
   Chunk chunk_;
-  HostTimeline timeline_{chunk_, health, unwrap};
+  LogPosition position_;  // of `chunk_`; it changes only while that is empty
+  WindowHistory windows_{window};
+  FrameTable frames_{chunk_, position_, seen_stacks};
+  HostTimeline timeline_{chunk_, health, unwrap, windows_, frames_, names};
   bool changed_ = true;
   uint64_t committed_ns_ = 0;
 };

@@ -1,5 +1,7 @@
 #include "session/recording_window.hpp"
 
+#include <utility>
+
 #include "os/os.hpp"
 
 namespace gputime {
@@ -66,7 +68,7 @@ void RecordingWindow::update() {
   const bool open = (wanted || held_) && !closed_for_good_;
   if (open == is_open(epoch())) return;
 
-  // Tracing brackets the window, so that every launch inside it has its kernel.
+  // Tracing starts before the window and stops after it, so that no launch inside it is missed.
   if (open) {
     if (set_tracing_) set_tracing_(true);
     opened_ns_ = Time(os::now_ns());
@@ -79,16 +81,9 @@ void RecordingWindow::update() {
   }
 }
 
-void RecordingWindow::write_closed(Chunk& chunk) {
+RecordingWindow::Changes RecordingWindow::take_changes() {
   const std::lock_guard lock(mutex_);
-  for (const WindowSpan& window : closed_) chunk.add(window);
-  closed_.clear();
-}
-
-void RecordingWindow::write_open(Chunk& chunk) {
-  write_closed(chunk);
-  const std::lock_guard lock(mutex_);
-  if (is_open(epoch()) && opened_ns_ != Time{}) chunk.add(WindowSpan{opened_ns_, Time{}});
+  return {epoch(), opened_ns_, std::exchange(closed_, {})};
 }
 
 }  // namespace gputime

@@ -1,4 +1,5 @@
-// Decides when this process is recording: whenever no reason to wait holds.
+// Decides when this process is recording. The window is open while all the options that limit it
+// agree: --paused, --delay, --duration and --range.
 #pragma once
 
 #include <atomic>
@@ -7,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "log/chunk.hpp"
+#include "log/records.hpp"
 #include "session/health.hpp"
 #include "session/settings.hpp"
 
@@ -27,7 +28,7 @@ class RecordingWindow {
   void drive(std::function<void(bool)> set_tracing);
 
   void set_paused(bool paused);
-  void hold(bool open);  // whatever the options say
+  void hold(bool open);  // keeps the window open, whatever the options say
   void follow_clock();
   void close_for_good();
 
@@ -37,8 +38,12 @@ class RecordingWindow {
   }
   void leave_range();
 
-  void write_closed(Chunk& chunk);
-  void write_open(Chunk& chunk);
+  struct Changes {
+    uint32_t epoch = 0;
+    Time opened_ns{};  // of the latest window
+    std::vector<WindowSpan> closed;
+  };
+  Changes take_changes();  // each closed window is returned once
 
  private:
   bool enter_matching_range();

@@ -46,7 +46,7 @@ struct Letters {
   size_t count = 0, width = 1;
 };
 
-// The last letters, since the end of a path says most.
+// Keeps the end of a long string, since that is the most telling part of a path.
 Letters letters_of(const char* string, const PythonLayout& layout) {
   const auto state = field<uint8_t>(string, kStringState);
   if (!(state & kStringIsCompact)) return {};
@@ -146,7 +146,7 @@ size_t PythonStacks::read_frames(Frame* frames, size_t most) const {
   return count;
 }
 
-// An address is not enough: a freed code object's memory soon holds another.
+// Returns a hash of a code object. Its address is not enough, because Python soon reuses it.
 uint64_t PythonStacks::identity(const char* code) const {
   const PythonLayout& layout = *layout_;
   uint64_t hash = mix(0, reinterpret_cast<uintptr_t>(code));

@@ -14,12 +14,12 @@ inline uint64_t mix(uint64_t hash, uint64_t value) {
   return static_cast<uint64_t>(product >> 64) ^ static_cast<uint64_t>(product);
 }
 
-// Small enough to be positive in SQL.
+// The id is small enough to be positive in SQL, and is never kNoStack.
 inline uint64_t stack_id(uint64_t parent, uint64_t frame) {
   return mix(mix(0, parent), frame) >> 3 | 1;
 }
 
-// The stacks that are in the log already. Forgetting one only means that it is written again.
+// The stacks that have been described already. Forgetting one only means describing it again.
 class SeenStacks {
  public:
   bool contains(uint64_t id) const {

@@ -23,6 +23,7 @@ struct Gpu {
   std::map<uint64_t, uint64_t> events;
   std::set<std::string> symbols;
   std::atomic<int64_t> kernels_to_lose{0}, kernels_to_leave_untimed{0};
+  std::atomic<bool> holds_call{false};
 };
 
 Gpu& gpu = *new Gpu;
@@ -273,6 +274,20 @@ int double_call(const char* call, const char* nested, int result, uint64_t ns) {
     return result;
   });
 }
+
+void double_hold_call(const char* call) {
+  fake::api_call(call, nullptr, nullptr, [](uint32_t) {
+    gpu.holds_call = true;
+    while (gpu.holds_call) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    return CUDA_ERROR_INVALID_VALUE;
+  });
+}
+
+void double_wait_for_held_call() {
+  while (!gpu.holds_call) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+}
+
+void double_release_held_call() { gpu.holds_call = false; }
 
 void double_misbehave(const char* how, uint64_t amount) {
   const std::string what = how;

@@ -22,5 +22,9 @@ void double_synchronize_stream(uint32_t stream);
 void double_record_event(uint64_t event, uint32_t stream);
 void double_wait_for_event(uint32_t stream, uint64_t event);
 int double_call(const char* call, const char* nested, int result, uint64_t ns);
+// A call that stays in progress until another thread releases it, and then fails.
+void double_hold_call(const char* call);
+void double_wait_for_held_call();
+void double_release_held_call();
 void double_misbehave(const char* how, uint64_t amount);
 }

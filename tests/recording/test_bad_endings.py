@@ -369,3 +369,20 @@ def test_every_file_follows_the_users_umask(record, umask):
 
     for path in (run.path, *run.path.rglob("*")):
         assert stat.S_IMODE(path.stat().st_mode) == (0o777 if path.is_dir() else 0o666) & ~umask
+
+
+@pytest.mark.parametrize("spare_mb", [4, 30, 54, 62])
+def test_a_collector_with_no_room_to_start_leaves_the_program_running(record, spare_mb):
+    run = record.python(f"""
+        import ctypes, os, resource, time, nvtx
+        ctypes.CDLL(os.environ["NVTX_INJECTION64_PATH"])
+        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + ({spare_mb} << 20), resource.RLIM_INFINITY))
+        for _ in range(100):
+            nvtx.mark("mark")
+            time.sleep(0.001)
+        print("finished")
+    """)
+
+    assert run.result.stdout == "finished\n"
+    assert run.count("processes") == 1

@@ -340,3 +340,11 @@ def test_clocks_and_power_are_sampled_where_counters_are_forbidden(record):
     assert list(run.problems) == ["counters_forbidden"]
     assert {"power", "sm_clock"} <= {each["name"] for each in run.report["samples"]}
     assert "sm_active" not in flat(gputime("report", run.path, "--rows", 0).stdout)
+
+
+def test_kernel_counters_and_gauges_run_together(measure):
+    run = measure(LOOP, "--metrics", "ipc", env={"GPUTIME_SAMPLE_GPU": "1"})
+
+    assert run.count("metrics WHERE name = 'ipc'") == run.count("kernels") == 600
+    assert run.rows("SELECT DISTINCT value FROM samples WHERE name = 'power'") == [(250.5,)]
+    assert run.problems == {}

@@ -1,6 +1,9 @@
+import os
+import signal
+
 import pytest
 
-from tests.running import by_name
+from tests.running import by_name, wait_for
 
 STEPS = """
     import nvtx, double_cuda as cuda
@@ -90,3 +93,84 @@ def test_a_window_that_never_opens_says_why(record, options, cause):
 
     assert cause in run.problems["window_never_opened"]["message"]
     assert run.count("kernels") == 0
+
+
+# A second thread is inside a call from before the first window closes until `release` is set.
+OUTLASTING_CALL = """
+    import sys, threading, nvtx, double_cuda as cuda
+    def window(name):
+        cuda.profiler_start(); cuda.launch(name); cuda.profiler_stop()
+    def finish_call():
+        cuda.release_held_call(); other.join()
+    cuda.profiler_start()
+    other = threading.Thread(target=cuda.hold_call, args=["{call}"])
+    other.start()
+    cuda.wait_for_held_call()
+    window("first")
+    {then}
+"""
+
+
+@pytest.mark.parametrize(
+    ("call", "then", "options"),
+    [
+        ("cudaDeviceSynchronize", "finish_call()", ()),
+        ("cudaDeviceSynchronize", "finish_call(); cuda.profiler_start()", ()),
+        ("cudaMemcpy", "cuda.profiler_start(); finish_call(); window('second')", ()),
+        (
+            "cudaMalloc",
+            "window('second'); cuda.profiler_start(); finish_call()",
+            ("--calls", "all"),
+        ),
+        ("cudaLaunchKernel", "finish_call()", ()),
+        ("cuGraphInstantiateWithFlags", "finish_call()", ()),  # a feature keeps its callback on
+    ],
+)
+def test_a_call_in_progress_ends_with_its_window(record, call, then, options):
+    run = record.python(OUTLASTING_CALL.format(call=call, then=then), "--paused", *options)
+
+    held = f"SELECT end_ns, error FROM calls WHERE name = '{call}' AND thread <> (SELECT pid FROM processes)"
+    assert run.rows(held) == [(run.value("SELECT min(end_ns) FROM windows"), None)]
+    assert run.count("calls WHERE end_ns IS NULL") == 0
+    assert run.problems == {}
+
+
+def test_a_call_that_never_returns_ends_with_its_window_in_a_killed_program(record):
+    source = OUTLASTING_CALL.format(call="cudaMalloc", then="cuda.profiler_start(); input()")
+    launcher, path = record.start(record.script(source), "--paused")
+    ended = "calls WHERE name = 'cudaMalloc' AND end_ns NOT NULL"
+    wait_for(lambda: path.exists() and record.open(path).count(ended))
+    os.killpg(launcher.pid, signal.SIGKILL)
+    launcher.wait()
+
+    run = record.open(path)
+    assert run.rows("SELECT end_ns FROM calls WHERE name = 'cudaMalloc'") == [
+        (run.value("SELECT min(end_ns) FROM windows"),)
+    ]
+
+
+def test_a_range_in_progress_ends_with_the_last_window_that_it_overlaps(record):
+    source = """
+        import nvtx, double_cuda as cuda
+        cuda.profiler_start()
+        nvtx.push_range("never ended")
+        started = nvtx.start_range("both windows")
+        with nvtx.annotate("first window"):
+            cuda.launch(ns=1000)
+            cuda.profiler_stop()
+        cuda.profiler_start()
+        cuda.launch(ns=20_000)
+        cuda.profiler_stop()
+        nvtx.end_range(started)
+        cuda.synchronize()
+    """
+    run = record.python(source, "--paused")
+
+    first, second = run.value("SELECT list(end_ns ORDER BY end_ns) FROM windows")
+    assert run.rows("SELECT name, end_ns FROM ranges ORDER BY name") == [
+        ("both windows", second),
+        ("first window", first),
+        ("never ended", second),
+    ]
+    gpu_ns = {name: row["gpu_ns"] for name, row in by_name(run.report["ranges"]).items()}
+    assert gpu_ns == {"both windows": 21_000, "first window": 1000, "never ended": 21_000}

@@ -7,6 +7,7 @@ import duckdb
 import numpy as np
 
 from gputime.profile.columns import (
+    LARGEST,
     Column,
     Columns,
     Numbers,
@@ -28,6 +29,8 @@ from gputime.symbols.demangle import demangle
 _MAX_SEGMENT_BYTES = 512 << 20  # the collector starts a new segment at 16 MiB
 _RANGE_KINDS = ("push", "start", "mark")
 _MAY_BE_OPEN = ("calls", "ranges", "windows")
+# The collector writes these more than once, in case a chunk is damaged.
+_KEYS_OF_REPEATED = {"windows": "start_ns", "devices": "device"}
 
 
 def read_segment(log: Path) -> Segment:
@@ -43,7 +46,8 @@ def convert_segment(
 ) -> Part:
     """Raises OSError, or ValueError for a log that cannot be understood.
 
-    Only a log that we have just recorded may make us read the binaries that it names.
+    `is_ours` allows reading the binaries that the log names. That is safe only for a log that we
+    have just recorded ourselves.
     """
     chunks = segment.chunks
     try:
@@ -62,7 +66,7 @@ def convert_segment(
 def process_state(segment: Segment) -> ProcessState:
     header = segment.header
     last = segment.chunks_with("status")[-1:]
-    status, notes, counters = (
+    status, notes, counts = (
         records_of(segment.records(name, last)) for name in ("status", "notes", "counters")
     )
     return ProcessState(
@@ -77,7 +81,7 @@ def process_state(segment: Segment) -> ProcessState:
         end_ns=status[-1]["time_ns"] if status else None,
         ended=bool(status and status[-1]["ended"]),
         notes={str(note["name"]): str(note["value"]) for note in notes},
-        counters={str(counter["name"]): int(counter["value"] or 0) for counter in counters},
+        counters={str(count["name"]): int(count["value"] or 0) for count in counts},
     )
 
 
@@ -90,7 +94,12 @@ def _tables(segment: Segment, is_ours: bool) -> Iterator[Rows]:
             # Every chunk repeats what was open at its time. Only the last such list still holds.
             records = take(records, ~_is_open(records))
             if latest := segment.records(table, last):
-                yield Rows(table, translate(take(latest, _is_open(latest))), unfinished=True)
+                still_open = _is_open(latest)
+                if table == "windows":  # a backup may have survived the chunk that closed one
+                    still_open &= ~np.isin(_keys(latest, "start_ns"), _keys(records, "start_ns"))
+                yield Rows(table, translate(take(latest, still_open)), unfinished=True)
+        if key := _KEYS_OF_REPEATED.get(table):
+            records = _without_repeats(records, key)
         stored_in = "copies" if table == "migrations" else table
         yield Rows(stored_in, translate(with_kinds_named(table, records)))
     if readings := segment.records("readings"):
@@ -98,12 +107,22 @@ def _tables(segment: Segment, is_ours: bool) -> Iterator[Rows]:
         yield Rows("metrics", take(readings, ~is_sample))
         yield Rows("samples", take(readings, is_sample))
     if frames := segment.records("frames"):
+        frames = _without_repeats(frames, "stack")
         yield Rows("frames", with_source_lines(frames) if is_ours else frames)
     yield from _labels(segment)
 
 
 def _is_open(records: Columns) -> Numbers:
     return np.ma.getmaskarray(numbers(records, "end_ns"))
+
+
+def _keys(records: Columns, column: str) -> Numbers:
+    return np.asarray(np.ma.filled(numbers(records, column), -LARGEST))
+
+
+def _without_repeats(records: Columns, key: str) -> Columns:
+    _, first_rows = np.unique(_keys(records, key), return_index=True)
+    return take(records, np.sort(first_rows))
 
 
 def _with_demangled_name(records: Columns) -> Columns:

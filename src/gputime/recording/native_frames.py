@@ -1,12 +1,16 @@
-"""Gives native frames their source lines while the binaries are still at hand."""
+"""Gives native frames their source lines while the binaries still exist."""
 
 from collections import defaultdict
 from typing import Any
 
 from gputime.profile.columns import Columns, records_of
 from gputime.profile.writer import columns_from_records
-from gputime.symbols.debug_info import resolve
+from gputime.symbols.debug_info import Source, resolve
 from gputime.symbols.libraries import is_library_module
+
+# Later segments repeat some frames. Resolving those again would be slow, and wrong if the binary
+# has been rebuilt since.
+_known_sources: dict[tuple[str, int], list[Source]] = {}
 
 
 def with_source_lines(frames: Columns) -> Columns:
@@ -17,11 +21,14 @@ def with_source_lines(frames: Columns) -> Columns:
             addresses[frame["module"]].add(frame["address"])
     if not addresses:
         return frames
-    sources = {module: resolve(module, sorted(each)) for module, each in addresses.items()}
+    for module, used in addresses.items():
+        if new := sorted(address for address in used if (module, address) not in _known_sources):
+            found = resolve(module, new)
+            _known_sources.update({(module, address): found.get(address, []) for address in new})
 
     resolved: list[dict[str, Any]] = []
     for frame in records:
-        chain = sources.get(frame["module"], {}).get(frame["address"])
+        chain = _known_sources.get((frame["module"], frame["address"]))
         if not chain:
             resolved.append(frame)
             continue
