@@ -8,6 +8,7 @@ from gputime.profile import folder as layout
 from gputime.profile.database import connect
 from gputime.profile.parts import make_durable
 from gputime.recording.conversion import convert_segment, process_state, read_segment
+from gputime.recording.own_processes import OwnProcesses
 from gputime.system.pids import is_running
 
 
@@ -15,19 +16,23 @@ class Compactor:
     """A log that cannot be converted stays as it is: readers open logs too."""
 
     def __init__(self, profile: Path, launch_id: str) -> None:
-        self._profile = profile
+        self._processes = OwnProcesses(profile, launch_id)
         self._launch_id = launch_id
-        self._passed_over: set[Path] = set()  # other launchers' processes, and bad logs
+        self._passed_over: set[Path] = set()  # finished or foreign folders, and bad logs
         self._scratch = tempfile.TemporaryDirectory(prefix="gputime-")
         # One thread, so that the program keeps the other cores.
         self._database = connect(Path(self._scratch.name), folders=[profile], threads=1)
 
     def convert_next(self, program_ended: bool) -> bool:
-        """Converts one segment that nobody is writing to. False if there was none."""
+        """Converts one segment that nobody is writing to. Returns False if there was none."""
         with suppress(OSError):
-            for folder in layout.process_folders(self._profile):
-                if folder not in self._passed_over and self._convert_in(folder, program_ended):
+            for folder in self._processes.folders(program_ended):
+                if folder in self._passed_over:
+                    continue
+                if self._convert_in(folder, program_ended):
                     return True
+                if program_ended:
+                    self._passed_over.add(folder)
         return False
 
     def close(self) -> None:

@@ -19,6 +19,7 @@ from gputime.recording.counter_plan import earlier_runs, plan_counters
 from gputime.recording.executables import find_program
 from gputime.recording.liveness import own_launch
 from gputime.recording.names import expand_name, may_differ_by_rank
+from gputime.recording.own_processes import count_all_processes
 from gputime.recording.program import Program
 from gputime.recording.request import Request
 from gputime.system import conflicts
@@ -103,7 +104,7 @@ def _run(
         launch, end_ns=launch.start_ns + time.perf_counter_ns() - started_ns, status=status
     )
     with suppress(OSError):
-        launch = replace(launch, processes=len(layout.process_folders(folder)))
+        launch = replace(launch, processes=count_all_processes(folder))
     _save(folder, launch)
     background.program_ended.set()
     with suppress(KeyboardInterrupt):  # what is not converted yet stays readable
@@ -153,7 +154,7 @@ def _save(folder: Path, launch: Launch, required: bool = False) -> None:
 
 
 def _withdraw(folder: Path, launch: Launch) -> None:
-    """A program that never started leaves no profile in the way of the next try."""
+    """Removes the profile of a program that never started, so that it does not block the next try."""
     with suppress(OSError):
         layout.launch_file(folder, launch.id).unlink()
         if [path.name for path in folder.iterdir()] == [layout.MANIFEST]:

@@ -1,11 +1,11 @@
-"""Whether a profile's launchers and processes still run. None where that cannot be told from here."""
+"""Tells whether a profile's launchers and processes still run, or None if this host cannot know."""
 
 import os
 import socket
 from collections.abc import Iterable, Sequence
 
 from gputime.profile.metadata import Launch, RecordingOptions
-from gputime.profile.renaming import nonce
+from gputime.recording.launch_ids import new_launch_id
 from gputime.system import pids
 
 # A live collector writes at least once a second. The rest is for slow disks and unequal clocks.
@@ -13,9 +13,9 @@ SILENCE_S = 30
 
 
 def own_launch(command: Sequence[str], options: RecordingOptions, rank: int | None) -> Launch:
-    """Says who this process is, so that others can ask after it."""
+    """Describes this launcher, with what others need to check whether it still runs."""
     return Launch(
-        id=nonce(),
+        id=new_launch_id(rank),
         host=socket.gethostname(),
         pid=os.getpid(),
         pid_space=pids.pid_space(),

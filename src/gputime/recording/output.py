@@ -15,20 +15,19 @@ from gputime.errors import GputimeError
 from gputime.profile import folder as layout
 from gputime.profile.metadata import FORMAT_VERSION, Manifest, write_json
 from gputime.profile.renaming import nonce, rename
+from gputime.recording.launch_ids import ranks_by_file
 from gputime.recording.liveness import launcher_is_running
 
 
 def default_path(command: Sequence[str], job: str, rank: int | None) -> Path:
-    """PROGRAM-JOB.gputime, numbered when this rank of this job has been recorded before."""
+    """Returns PROGRAM-JOB.gputime, with a number if this rank of the job was recorded before."""
     stem = f"{_program_name(command)}-{job}"
     paths = (Path(f"{stem}-{run}.gputime" if run > 1 else f"{stem}.gputime") for run in count(1))
-    return next(
-        path for path in paths if all(launch.rank != rank for launch in layout.read_launches(path))
-    )
+    return next(path for path in paths if rank not in ranks_by_file(path).values())
 
 
 def claim(path: Path, job: str, force: bool) -> Manifest:
-    """Safe when all the ranks of a job do it at once."""
+    """Creates or joins the profile. All the ranks of a job may do so at the same time."""
     manifest = Manifest(FORMAT_VERSION, f"gputime {__version__}", job, time.time_ns())
     try:
         if force and path.is_dir() and not any(path.iterdir()):
@@ -45,7 +44,7 @@ def claim(path: Path, job: str, force: bool) -> Manifest:
 
 
 def _create(path: Path, manifest: Manifest) -> bool:
-    """False if another launcher was quicker."""
+    """Returns False if another launcher created the folder first."""
     draft = path.with_name(f".gputime-{nonce()}")
     draft.mkdir()
     try:
