@@ -1,12 +1,11 @@
 import os
 import signal
-import subprocess
 import sys
 import time
 
 import pytest
 
-from tests.gpu.conftest import PROGRAMS, needs
+from tests.gpu.cuda_programs import PROGRAMS
 
 POOL = """
     import multiprocessing, sys
@@ -41,13 +40,14 @@ def test_a_sudden_end_keeps_all_finished_kernels(record, endings, how, status):
     assert list(run.problems) == ["ended_early"]
 
 
-def test_a_scheduler_kills_everything(record, endings):
-    launcher, path = record.start([endings, "wait"])
-    launcher.stdout.readline()
-    os.killpg(launcher.pid, signal.SIGTERM)
-    time.sleep(2)
-    os.killpg(launcher.pid, signal.SIGKILL)
-    launcher.communicate()
+def test_a_scheduler_kills_everything(record, gpu, endings):
+    with gpu.turn():
+        launcher, path = record.start([endings, "wait"])
+        launcher.stdout.readline()
+        os.killpg(launcher.pid, signal.SIGTERM)
+        time.sleep(2)
+        os.killpg(launcher.pid, signal.SIGKILL)
+        launcher.communicate()
 
     assert record.open(path).count("kernels") == 1000
     assert not record.open(path).report["capture"]["complete"]
@@ -69,11 +69,12 @@ def test_resets_forks_and_execs_lose_and_repeat_nothing(record, endings, how, ke
     assert record.run([endings, how]).count("kernels WHERE end_ns > start_ns") == kernels
 
 
-def test_ctrl_c_after_a_million_launches(record, endings):
-    launcher, _ = record.start([endings, "million"])
-    launcher.stdout.readline()
-    began = time.monotonic()
-    os.killpg(launcher.pid, signal.SIGINT)
+def test_ctrl_c_after_a_million_launches(record, gpu, endings):
+    with gpu.turn():
+        launcher, _ = record.start([endings, "million"])
+        launcher.stdout.readline()
+        began = time.monotonic()
+        os.killpg(launcher.pid, signal.SIGINT)
 
     assert "1,000,000 kernels" in launcher.communicate(timeout=60)[1]
     print(f"report after {time.monotonic() - began:.1f} s")
@@ -86,7 +87,8 @@ def test_pool_workers(record, method):
     assert run.rows("SELECT count(*) FROM kernels GROUP BY process") == [(100,), (100,)]
 
 
-@needs("torch")
+@pytest.mark.needs("torch")
+@pytest.mark.shares_gpu
 def test_torch_profiler_inside_the_program_takes_nothing_from_us(record):
     run = record.run([sys.executable, PROGRAMS / "torch_steps.py", "count"])
 
@@ -107,8 +109,10 @@ def test_the_loss_at_a_kill_is_bounded(record, endings, scenario, most_lost):
     assert 0 <= lost <= most_lost
 
 
-def test_thirty_million_graph_kernels(record, endings):
-    bare_kib = int(subprocess.check_output([endings, "graph", "3000"]).split()[0])
+def test_thirty_million_graph_kernels(record, gpu, endings):
+    bare = gpu.run([endings, "graph", "3000"])
+    assert bare.returncode == 0, bare.stderr
+    bare_kib = int(bare.stdout.split()[0])
     run = record.run([endings, "graph", "30000"], timeout=600)
     reported_ns = time.monotonic_ns()
 

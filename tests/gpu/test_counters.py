@@ -1,6 +1,5 @@
 import csv
 import shutil
-import subprocess
 import sys
 
 import pytest
@@ -8,7 +7,7 @@ import pytest
 from gputime.analyses.diff import diff
 from gputime.counters.definitions import legacy_metrics
 from gputime.symbols.spelling import bare_name
-from tests.gpu.conftest import PROGRAMS, needs
+from tests.gpu.cuda_programs import PROGRAMS
 from tests.running import by_name
 
 COUNTS = (
@@ -64,7 +63,7 @@ def test_replayed_launches_compare_with_plain_ones_and_stay_out_of_the_accountin
     assert sum(ns for part, ns in account["parts"].items() if "idle" in part) < replaying_ns / 10
 
 
-def from_ncu(program, metrics):
+def from_ncu(gpu, program, metrics):
     counters = {each for metric in metrics for each in metric.counters}
     options = [
         "--clock-control",
@@ -75,10 +74,9 @@ def from_ncu(program, metrics):
         "--print-units",
         "base",
     ]
-    output = subprocess.check_output(
-        ["ncu", *options, "--metrics", ",".join(counters), program], text=True
-    )
-    rows = csv.DictReader(line for line in output.splitlines() if line.startswith('"'))
+    result = gpu.run(["ncu", *options, "--metrics", ",".join(counters), program])
+    assert result.returncode == 0, result.stdout + result.stderr
+    rows = csv.DictReader(line for line in result.stdout.splitlines() if line.startswith('"'))
     return {
         (bare_name(row["Kernel Name"]), row["Metric Name"]): float(
             row["Metric Value"].replace(",", "")
@@ -100,9 +98,9 @@ def evaluated(formula, value_of):
 
 
 @pytest.mark.skipif(not shutil.which("ncu"), reason="no ncu")
-def test_twenty_legacy_metrics_agree_with_ncu(record, nvcc):
+def test_twenty_legacy_metrics_agree_with_ncu(record, gpu, nvcc):
     metrics = [legacy_metrics()[name] for name in COUNTS + RATES]
-    theirs = from_ncu(nvcc("counters.cu"), metrics)
+    theirs = from_ncu(gpu, nvcc("counters.cu"), metrics)
     ours = kernels_of(record.run([nvcc("counters.cu")], "--metrics", ",".join(COUNTS + RATES)))
 
     misses = []
@@ -185,7 +183,7 @@ def test_a_windows_samples_cover_the_kernels_that_it_left_queued(record, nvcc):
     assert by_name(run.report["samples"])["sm_active"]["mean"] > 80
 
 
-@needs("torch")
+@pytest.mark.needs("torch")
 def test_a_pytorch_model_runs_to_its_end_with_the_roofline(record):
     run = record.run([sys.executable, PROGRAMS / "torch_small.py"], "--metrics", "roofline")
 

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from tests.running import clean_environment, gputime
+from tests.running import GPUTIME, clean_environment
 
 # Folders or libraries, besides the copy that gputime would choose.
 OTHER_CUPTIS = list(filter(None, os.environ.get("TEST_CUPTIS", "").split(":")))
@@ -17,19 +17,20 @@ def bare_environment():
     }
 
 
-def test_the_self_test_passes_with_no_variable_set():
-    result = gputime("doctor", "--format", "json", env=bare_environment())
+def test_the_self_test_passes_with_no_variable_set(gpu):
+    result = gpu.run([*GPUTIME, "doctor", "--format", "json"], env=bare_environment())
     checks = {each["id"]: each["status"] for each in json.loads(result.stdout)["checks"]}
 
     assert (result.returncode, checks["self_test"]) == (0, "ok")
     assert checks.get("counter") == "ok" or "counters_forbidden" in checks
 
 
-def test_the_route_for_someones_own_tool_works():
-    assert gputime("doctor", "--env", env=bare_environment()).returncode == 0
+def test_the_route_for_someones_own_tool_works(gpu):
+    assert gpu.run([*GPUTIME, "doctor", "--env"], env=bare_environment()).returncode == 0
 
 
 @pytest.mark.parametrize("cupti", [None, *OTHER_CUPTIS])
+@pytest.mark.shares_gpu
 def test_one_collector_gives_the_same_counts_with_every_cupti(record, nvcc, cupti):
     record.environment, record.options = bare_environment(), ("--cupti", cupti) if cupti else ()
 

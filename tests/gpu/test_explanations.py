@@ -5,11 +5,9 @@ import pytest
 from gputime.analyses.report import ReportOptions
 from gputime.analyses.what_if.changes import Change
 from gputime.cuda.occupancy import Multiprocessor, occupancy
-from tests.building import ROOT
-from tests.gpu.conftest import PROGRAMS, needs
+from tests.gpu.cuda_programs import EXAMPLES, PROGRAMS
+from tests.gpu.recorder import findings_without_the_wait
 from tests.running import by_name, line_of, report_of
-
-EXAMPLES = ROOT / "examples"
 
 
 @pytest.mark.parametrize(
@@ -17,18 +15,18 @@ EXAMPLES = ROOT / "examples"
     [
         *sorted(each.name for each in EXAMPLES.glob("*.cu")),
         "module_loading.py",
-        pytest.param("compilation.py", marks=needs("jax")),
+        pytest.param("compilation.py", marks=[pytest.mark.needs("jax"), pytest.mark.shares_gpu]),
     ],
 )
 def test_each_finding_fires_on_its_flaw_and_not_on_the_fix(record, nvcc, example):
     source = EXAMPLES / example
     command = [nvcc(source)] if source.suffix == ".cu" else [sys.executable, source]
 
-    assert source.stem in record.run(command).findings
-    assert source.stem not in record.run([*command, "fixed"]).findings
+    assert source.stem in findings_without_the_wait(record.run(command))
+    assert source.stem not in findings_without_the_wait(record.run([*command, "fixed"]))
 
 
-@needs("torch")
+@pytest.mark.needs("torch")
 def test_a_starved_loader_is_the_top_finding_with_its_lines_and_a_fed_one_has_none(record):
     script = EXAMPLES / "idle_gaps.py"
     starved, fed = (
@@ -36,11 +34,11 @@ def test_a_starved_loader_is_the_top_finding_with_its_lines_and_a_fed_one_has_no
         record.run([sys.executable, script, "fixed"]),
     )
 
-    top = starved.report["findings"][0]
+    top, *_ = findings_without_the_wait(starved).values()
     assert top["id"] == "idle_gaps"
     assert top["evidence"]["line_before"] == f"idle_gaps.py:{line_of(script, 'optimiser.step')}"
     assert top["evidence"]["line_after"] == f"idle_gaps.py:{line_of(script, 'sample.cuda')}"
-    assert fed.report["findings"] == []
+    assert findings_without_the_wait(fed) == {}
 
     backward, forward, *_ = fed.report["source_lines"]
     assert backward["backward"]
@@ -63,6 +61,7 @@ def test_native_stacks_land_on_the_lines_that_launch(record, nvcc):
     assert calls["cuLibraryLoadData"]["by_library"] == {"libcudart": 1}
 
 
+@pytest.mark.shares_gpu
 def test_theoretical_occupancy_equals_the_drivers(record, nvcc):
     run = record.run([nvcc("occupancy.cu")])
 

@@ -1,26 +1,31 @@
 import json
-import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
-from tests.gpu.conftest import PROGRAMS, needs
+import pytest
+
+from tests.gpu.cuda_programs import PROGRAMS
 from tests.running import by_name
 
 
-@needs("torch")
-def test_pytorch_kernel_counts_equal_torch_profilers(record):
+@pytest.mark.needs("torch")
+@pytest.mark.shares_gpu
+def test_pytorch_kernel_counts_equal_torch_profilers(record, gpu):
     command = [sys.executable, PROGRAMS / "torch_steps.py"]
-    theirs = subprocess.Popen([*command, "count"], cwd=record.folder, stdout=subprocess.PIPE)
-    run = record.run(command, "--paused")
+    with ThreadPoolExecutor() as pool:
+        theirs = pool.submit(gpu.run, [*command, "count"], cwd=record.folder)
+        run = record.run(command, "--paused")
 
     ours = dict(run.rows("SELECT name, count(*) FROM kernels GROUP BY name"))
-    assert ours == json.loads(theirs.communicate()[0])
+    assert ours == json.loads(theirs.result().stdout), theirs.result().stderr
     assert run.report["capture"]["complete"]
     everything_ns = sum(row["total_ns"] for row in run.report["gpu"])
     assert by_name(run.report["ranges"])["step"]["gpu_ns"] == everything_ns  # backward included
     assert len(run.result.stderr.splitlines()) <= 45
 
 
-@needs("triton")
+@pytest.mark.needs("triton")
+@pytest.mark.shares_gpu
 def test_triton(record):
     run = record.run([sys.executable, PROGRAMS / "triton_add.py"])
 
@@ -29,7 +34,7 @@ def test_triton(record):
     assert run.report["capture"]["complete"]
 
 
-@needs("triton")
+@pytest.mark.needs("triton")
 def test_tritons_autotuner_is_told_from_the_programs_work(record):
     run = record.run([sys.executable, PROGRAMS / "triton_tuned.py"])
 
@@ -39,7 +44,8 @@ def test_tritons_autotuner_is_told_from_the_programs_work(record):
     assert "launch_bound" not in run.findings
 
 
-@needs("jax")
+@pytest.mark.needs("jax")
+@pytest.mark.shares_gpu
 def test_jax(record):
     source = """
         import jax, jax.numpy as jnp
@@ -49,21 +55,19 @@ def test_jax(record):
             x = step(x)
         x.block_until_ready()
     """
-    run = record.python(source, env={"XLA_PYTHON_CLIENT_PREALLOCATE": "false"})
+    run = record.python(source)
 
     assert any(row["calls"] >= 37 for row in run.report["gpu"] if row["kind"] == "kernel")
     assert run.report["capture"]["complete"]
     assert "failed_call" not in run.findings
 
 
-@needs("jax")
+@pytest.mark.needs("jax")
+@pytest.mark.shares_gpu
 def test_jax_survives_updating_its_graph_at_every_step(record):
     # With these, what reads freed memory reads rubbish.
     heap = {"MALLOC_PERTURB_": "165", "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
-    run = record.run(
-        [sys.executable, PROGRAMS / "jax_steps.py"],
-        env=heap | {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"},
-    )
+    run = record.run([sys.executable, PROGRAMS / "jax_steps.py"], env=heap)
 
     assert run.result.stdout == "the loss fell\n"
     assert run.value("SELECT count(DISTINCT correlation) FROM kernels WHERE graph NOT NULL") >= 90
@@ -71,7 +75,8 @@ def test_jax_survives_updating_its_graph_at_every_step(record):
     assert run.report["capture"]["complete"]
 
 
-@needs("cupy")
+@pytest.mark.needs("cupy")
+@pytest.mark.shares_gpu
 def test_cupy(record):
     run = record.python("""
         import cupy

@@ -2,7 +2,7 @@ from statistics import median
 
 import pytest
 
-from tests.running import by_name, gputime
+from tests.running import GPUTIME, by_name, gputime
 
 
 @pytest.fixture
@@ -41,6 +41,7 @@ def test_gpu_and_host_times_are_on_one_clock(known):
     assert -10_000 < waited_ns < 1_000_000
 
 
+@pytest.mark.shares_gpu
 def test_copies_memsets_and_shapes_are_exact(known):
     run = known("transfers")
 
@@ -61,6 +62,7 @@ def test_copies_memsets_and_shapes_are_exact(known):
     assert run.value("SELECT uuid FROM devices WHERE device = 0").startswith("GPU-")
 
 
+@pytest.mark.shares_gpu
 def test_an_unchecked_failed_launch_is_explained(known):
     run = known("failed_launch")
 
@@ -69,6 +71,7 @@ def test_an_unchecked_failed_launch_is_explained(known):
     assert run.report["capture"]["complete"]
 
 
+@pytest.mark.shares_gpu
 def test_start_up_queries_are_hidden_by_default_and_one_row_with_all_calls(known):
     run = known("transfers", "--calls", "all")
 
@@ -78,6 +81,7 @@ def test_start_up_queries_are_hidden_by_default_and_one_row_with_all_calls(known
     assert "failed_call" not in run.findings
 
 
+@pytest.mark.shares_gpu
 def test_a_three_node_graph_replayed_ten_times_is_thirty_kernels(known):
     run = known("graph")
 
@@ -89,6 +93,7 @@ def test_a_three_node_graph_replayed_ten_times_is_thirty_kernels(known):
 
 
 @pytest.mark.parametrize("calls", ["default", "none"])
+@pytest.mark.shares_gpu
 def test_eight_threads_give_exactly_eight_thousand(known, calls):
     run = known("threads", "--calls", calls)
 
@@ -96,6 +101,7 @@ def test_eight_threads_give_exactly_eight_thousand(known, calls):
     assert run.report["capture"]["complete"]
 
 
+@pytest.mark.shares_gpu
 def test_calls_name_the_streams_that_kernels_ran_on(known):
     run = known("streams")
 
@@ -143,6 +149,7 @@ def test_delay_and_duration_switch_tracing_under_a_busy_program(known):
     assert run.result.stdout == "finished\n"
 
 
+@pytest.mark.shares_gpu
 def test_a_deferred_start_that_never_comes_is_named(known):
     assert "never called cudaProfilerStart" in known("durations", "--paused").text
 
@@ -151,8 +158,8 @@ def test_a_kernel_that_is_never_waited_for_is_still_recorded(known):
     assert known("no_synchronise").count("kernels WHERE end_ns IS NOT NULL") == 1
 
 
-def test_the_demo_runs_live(tmp_path):
-    result = gputime("demo", cwd=tmp_path)
+def test_the_demo_runs_live(gpu, tmp_path):
+    result = gpu.run([*GPUTIME, "demo"], cwd=tmp_path)
 
     assert result.returncode == 0
     assert "Capture complete" in result.stdout

@@ -1,24 +1,20 @@
 import json
 import shutil
-import subprocess
 import sys
 
 import pytest
 
-from tests.gpu.conftest import PROGRAMS, needs
-from tests.running import GPUTIME, clean_environment, flat
+from tests.gpu.cuda_programs import PROGRAMS
+from tests.running import GPUTIME, flat
 
 BY_RANK = (
     "SELECT rank, count(*) FROM kernels JOIN processes USING (process) GROUP BY ALL ORDER BY ALL"
 )
 
 
-@needs("torch")
-@needs("cupy")
-@needs("triton")
-def test_recording_and_timing_inside_a_running_program():
-    command = [sys.executable, PROGRAMS / "in_process.py"]
-    result = subprocess.run(command, env=clean_environment(), capture_output=True, text=True)
+@pytest.mark.needs("torch", "cupy", "triton")
+def test_recording_and_timing_inside_a_running_program(gpu):
+    result = gpu.run([sys.executable, PROGRAMS / "in_process.py"], timeout=300)
     print(result.stdout, result.stderr)  # with the speed before and after, which no test judges
 
     found = {
@@ -33,12 +29,11 @@ def test_recording_and_timing_inside_a_running_program():
 
 
 @pytest.mark.skipif(not shutil.which("mpirun"), reason="no mpirun")
-def test_mpirun_gives_one_profile_and_one_report(nvcc, load, tmp_path):
+@pytest.mark.shares_gpu
+def test_mpirun_gives_one_profile_and_one_report(gpu, nvcc, load, tmp_path):
     program = ["sh", "-c", 'exec "$0" $OMPI_COMM_WORLD_RANK', nvcc("counters.cu")]
     command = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "4", *GPUTIME, *program]
-    result = subprocess.run(
-        command, env=clean_environment(), cwd=tmp_path, capture_output=True, text=True
-    )
+    result = gpu.run(command, cwd=tmp_path)
 
     assert (result.returncode, result.stderr.count("Capture complete.")) == (0, 1), result.stderr
     assert "4 ranks:" in flat(result.stderr)
@@ -46,9 +41,10 @@ def test_mpirun_gives_one_profile_and_one_report(nvcc, load, tmp_path):
     assert load(path).rows(BY_RANK) == [(rank, rank + 2) for rank in range(4)]
 
 
-@needs("torch")
+@pytest.mark.needs("torch")
+@pytest.mark.shares_gpu
 def test_torchrun_gives_one_profile(record, nvcc):
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--no-python"]
+    torchrun = [sys.executable, PROGRAMS / "torchrun.py", "--nproc-per-node=2", "--no-python"]
     run = record.run([*torchrun, "sh", "-c", 'exec "$0" $RANK', nvcc("counters.cu")])
 
     assert (run.rows(BY_RANK), run.problems) == ([(0, 2), (1, 3)], {})

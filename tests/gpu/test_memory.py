@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from tests.building import BUILD, ROOT, build
-from tests.gpu.conftest import PROGRAMS
+from tests.gpu.cuda_programs import PROGRAMS
 from tests.openacc import JACOBI, REACHED, regions_of
 from tests.running import line_of
 
@@ -50,6 +50,7 @@ def test_migrations_are_recorded_in_a_window_that_opens_later(record, nvcc):
     assert moved(run, "HtoD") == MIB
 
 
+@pytest.mark.shares_gpu
 def test_a_known_sequence_of_allocations_gives_the_exact_peak_and_leak(record, nvcc):
     run = record.run([nvcc("allocations.cu")], "--stacks", "native")
 

@@ -4,13 +4,13 @@ import shutil
 import pytest
 
 from tests.nvprof.oracle import table, theirs
-from tests.running import gputime
+from tests.running import GPUTIME
 
 
 @pytest.fixture
-def nvprof(tmp_path):
+def nvprof(gpu, tmp_path):
     def run(options, *command):
-        result = gputime("nvprof", *options.split(), *command, cwd=tmp_path)
+        result = gpu.run([*GPUTIME, "nvprof", *options.split(), *command], cwd=tmp_path)
         assert result.returncode == 0, result.stderr
         assert "Warning" not in result.stderr
         return result.stderr
@@ -19,6 +19,7 @@ def nvprof(tmp_path):
 
 
 @pytest.mark.parametrize("options", ["", "--concurrent-kernels off --device-buffer-size 16"])
+@pytest.mark.shares_gpu
 def test_the_summary(nvprof, nvcc, options):
     text = nvprof(options, nvcc("counters.cu"), "5")
 
@@ -27,6 +28,7 @@ def test_the_summary(nvprof, nvcc, options):
     assert 'Range "both arrays"' in text
 
 
+@pytest.mark.shares_gpu
 def test_a_trace_in_a_log_file(nvprof, nvcc, tmp_path):
     assert nvprof("--print-gpu-trace --csv --log-file out.%p.csv", nvcc("counters.cu"), "5") == ""
 
@@ -44,6 +46,7 @@ def test_metrics_of_one_kernel(nvprof, nvcc):
     assert 0.3 < means["achieved_occupancy"] <= 1
 
 
+@pytest.mark.shares_gpu
 def test_a_window_is_exported(nvprof, nvcc, tmp_path):
     nvprof("--profile-from-start off -fo out.nvvp", nvcc("late_window.cu"))
 
@@ -53,6 +56,7 @@ def test_a_window_is_exported(nvprof, nvcc, tmp_path):
         assert theirs(tmp_path / "out.nvvp", "") == printed.splitlines()
 
 
+@pytest.mark.shares_gpu
 def test_child_processes(nvprof, nvcc):
     text = nvprof("--profile-child-processes", "sh", "-c", '"$0"; "$0"; true', nvcc("counters.cu"))
 

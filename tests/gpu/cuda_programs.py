@@ -1,0 +1,26 @@
+"""Builds the CUDA programs that the tests run."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from tests.building import BUILD, ROOT, build
+from tests.gpu.turns import Gpu
+
+PROGRAMS = Path(__file__).parent / "programs"
+EXAMPLES = ROOT / "examples"
+
+
+def compiled(source):
+    """Builds a program from a name in programs/, or from a path."""
+    path = PROGRAMS / source
+    flags = ("-arch=native", "-std=c++17", "-g", "-O2", "-ldl")
+    return build(path.stem, [path], *flags, compiler="nvcc", folder=BUILD / "gpu")
+
+
+def compile_all():
+    """A failure is left for the tests that need the program, which build it again."""
+    # This fills every core, so no test may measure time meanwhile.
+    with Gpu(shares=True).turn(), ThreadPoolExecutor(2 * len(os.sched_getaffinity(0))) as pool:
+        for source in (*PROGRAMS.glob("*.cu"), *EXAMPLES.glob("*.cu")):
+            pool.submit(compiled, source)

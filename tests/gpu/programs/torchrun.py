@@ -1,0 +1,5 @@
+"""The `torchrun` command, as a script that can wait for its turn after importing PyTorch."""
+
+from torch.distributed.run import main
+
+main()
