@@ -8,7 +8,7 @@ from pathlib import PurePosixPath, PureWindowsPath
 import pytest
 
 from gputime.errors import GputimeError
-from gputime.importers import sqlite_source
+from gputime.importers.shared import sqlite_source
 
 PREFIX = "CUPTI_ACTIVITY_KIND_"
 

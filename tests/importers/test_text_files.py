@@ -6,7 +6,7 @@ import re
 import pytest
 
 from gputime.errors import GputimeError
-from gputime.importers import json_events, text_source
+from gputime.importers.shared import json_events, text_source
 from tests.importers.samples import NVPROF_CSV, NVPROF_TEXT, TEXTS, TOTALS, torch_event, torch_trace
 from tests.profiles import totals
 

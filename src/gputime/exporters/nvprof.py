@@ -16,9 +16,9 @@ from gputime.cuda import ids
 from gputime.cuda.calls import is_driver_call
 from gputime.cuda.nvprof_metrics import EVENT, VALUE_FORMATS, find_nvprof_metric
 from gputime.exporters.nvprof_schema import BLANKS, COLUMNS, VERSION
-from gputime.importers import cupti_columns as cupti
-from gputime.importers.cupti_columns import PREFIX
-from gputime.importers.nvprof_database import DEVICE_COLUMNS, PROBLEMS_TABLE, WINDOWS_TABLE
+from gputime.importers.nvprof.database import DEVICE_COLUMNS, PROBLEMS_TABLE, WINDOWS_TABLE
+from gputime.importers.shared import cupti_columns as cupti
+from gputime.importers.shared.cupti_columns import PREFIX
 from gputime.profile.metadata import Problem
 from gputime.profile.profile import Profile
 

@@ -1,1 +1,1 @@
-"""One module for each foreign format. All fill the same tables."""
+"""Reads other tools' files into our tables. Each tool has a folder, which registry.py names."""

@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from gputime import __version__
 from gputime.errors import GputimeError
-from gputime.importers.context import Import, Progress
-from gputime.importers.detection import NSYS_REPORT, Format, detect
+from gputime.importers.detection import detect
+from gputime.importers.shared.format import Format
+from gputime.importers.shared.sink import Progress, Sink
 from gputime.profile import folder as layout
 from gputime.profile.database import connect
 from gputime.profile.metadata import FORMAT_VERSION, Manifest, Problem
@@ -28,16 +29,16 @@ _REMARKS = {
 def import_job(paths: Sequence[Path], scratch: Path, progress: Progress) -> Path:
     folder = scratch / "imported"
     with connect(scratch, folders=[scratch]) as connection:
-        job = Import(ProfileWriter(folder, connection), scratch, progress)
-        files = [file for path in paths for file in _files_in(path, job.note)]
+        sink = Sink(ProfileWriter(folder, connection), scratch, progress)
+        files = [file for path in paths for file in _files_in(path, sink.note)]
         by_file = []
         for path, format in files:
-            known = len(job.writer.processes)
-            format.read(path, job)
-            by_file.append((path, job.writer.processes[known:]))
+            known = len(sink.writer.processes)
+            format.read(path, sink)
+            by_file.append((path, sink.writer.processes[known:]))
         if len(files) > 1:
             _assign_ranks(by_file)
-        job.writer.finish(_manifest(job, [format for _, format in files]))
+        sink.writer.finish(_manifest(sink, [format for _, format in files]))
     return folder
 
 
@@ -51,6 +52,7 @@ def rank_of_file(path: Path, place: int) -> int:
 
 
 def _files_in(path: Path, note: Callable[[str, str, str], None]) -> Iterator[tuple[Path, Format]]:
+    """Yields a file, or the readable files of a folder without their second copies."""
     if not path.is_dir():
         yield path, detect(path)
         return
@@ -77,15 +79,14 @@ def _files_in(path: Path, note: Callable[[str, str, str], None]) -> Iterator[tup
     if refused:
         note(
             "files_passed_over",
-            f"Not profiles, and passed over: {listed(list(refused))}.",
-            "Open one alone to see why.",
+            f"These files are not profiles, and were passed over: {listed(list(refused))}.",
+            "Open one of them by itself to see why.",
         )
     names = {file for file, _ in found}
     for file, format in found:
-        is_second_copy = (format is NSYS_REPORT and file.with_suffix(".sqlite") in names) or (
-            file.suffix == ".gz" and file.with_suffix("") in names
-        )
-        if not is_second_copy:
+        is_exported = format.export_suffix and file.with_suffix(format.export_suffix) in names
+        is_unpacked = file.suffix == ".gz" and file.with_suffix("") in names
+        if not (is_exported or is_unpacked):
             yield file, format
 
 
@@ -97,38 +98,40 @@ def _natural_order(path: Path) -> list[tuple[int, str]]:
 
 
 def _assign_ranks(by_file: Sequence[tuple[Path, list[NewProcess]]]) -> None:
-    """The rank that a file states; else the one in its name; else its place in the order."""
+    """Where a file states no rank, takes the one in its name, or else its place in the order."""
     for place, (path, processes) in enumerate(by_file):
         for process in processes:
             if process.state.rank is None:
                 process.state = replace(process.state, rank=rank_of_file(path, place))
 
 
-def _manifest(job: Import, formats: list[Format]) -> Manifest:
+def _manifest(sink: Sink, formats: list[Format]) -> Manifest:
     for key, message in _REMARKS.items():
-        if job.counts[key]:
-            job.note(key, message.format(counted(job.counts[key], "record")))
-    if job.counts["untimed"]:
-        message = f"{counted(job.counts['untimed'], 'record')} came with no valid times"
-        fix = "They are counted, but left out of all times."
-        job.problems.append(Problem("untimed", f"{message}.", fix))
-    if job.counts["skipped"]:
+        if sink.counts[key]:
+            sink.note(key, message.format(counted(sink.counts[key], "record")))
+    if sink.counts["untimed"]:
+        message = f"{counted(sink.counts['untimed'], 'record')} came with no valid times"
+        fix = "They are included in counts, but not in durations."
+        sink.problems.append(Problem("untimed", f"{message}.", fix))
+    if sink.counts["skipped"]:
         message = (
-            f"{counted(job.counts['skipped'], 'record')} could not be read{job.first_skipped}."
+            f"{counted(sink.counts['skipped'], 'record')} could not be read{sink.first_skipped}."
         )
-        job.problems.append(Problem("skipped", message, "Open the file as its tool wrote it."))
-    if len(formats) > 1 and (len(job.epochs_ns) > 1 or None in job.epochs_ns):
-        job.note(
+        sink.problems.append(
+            Problem("skipped", message, "Open the original file, as its tool wrote it.")
+        )
+    if len(formats) > 1 and (len(sink.epochs_ns) > 1 or None in sink.epochs_ns):
+        sink.note(
             "clocks_differ",
             "These files count time from different origins, so they do not line up.",
         )
 
-    epoch = next(iter(job.epochs_ns)) if len(job.epochs_ns) == 1 else None
-    shift_ns = job.writer.settle_origin()
+    epoch = next(iter(sink.epochs_ns)) if len(sink.epochs_ns) == 1 else None
+    shift_ns = sink.writer.settle_origin()
     origin = (epoch or 0) + shift_ns
     from_ns, to_ns = (
         None if each is None or len(formats) > 1 else max(0, each - shift_ns)
-        for each in job.excerpt_ns
+        for each in sink.excerpt_ns
     )
     names = list(dict.fromkeys(format.name for format in formats))
     return Manifest(
@@ -137,8 +140,8 @@ def _manifest(job: Import, formats: list[Format]) -> Manifest:
         job=nonce(),
         origin_unix_ns=origin if epoch is not None and _YEAR_2000_NS < origin < 2**62 else None,
         source=" and ".join(names),
-        problems=job.problems,
-        notes=job.notes,
+        problems=sink.problems,
+        notes=sink.notes,
         from_ns=from_ns,
         to_ns=to_ns,
     )

@@ -1,10 +1,10 @@
-"""Splits the rows of nvprof's tables into cells. The columns depend on the data."""
+"""Splits the rows of nvprof's tables into cells. Which columns a table has depends on the run."""
 
 import csv
 import re
 from typing import Protocol
 
-# By the CSV's names for the columns. Numbers have a point and their unit; empty cells are absent.
+# Keyed by the CSV's column names. Numbers have a decimal point and a unit. Empty cells are absent.
 Cells = dict[str, str]
 
 _LONGEST_CELLS = 2000  # before the name
@@ -50,11 +50,11 @@ class RowReader(Protocol):
     def looks_like_row(self, line: str) -> bool: ...
 
     def read(self, line: str) -> Cells | None:
-        """None for a row of units. Raises ValueError."""
+        """Returns the cells, or None for a row of units. Raises ValueError for a bad row."""
 
 
 def reader_for(line: str) -> RowReader | None:
-    """A reader for the table that this line is the header of."""
+    """Returns a reader for a table's rows if this line is its header, and otherwise None."""
     if "uration" not in line.lower() or len(line) > _LONGEST_CELLS:
         return None
     for delimiter in ",;\t|":
@@ -65,7 +65,7 @@ def reader_for(line: str) -> RowReader | None:
 
 
 class _TextRows:
-    """Goes by what each cell looks like, not by position, since pasting collapses the spaces."""
+    """Finds cells by their patterns and not by position, since pasting collapses the spaces."""
 
     def __init__(self, header: str) -> None:
         columns = [
@@ -137,7 +137,7 @@ class _CsvRows:
         return [cell.strip().strip("'") for cell in cells]
 
     def _normalised(self, name: str, cell: str, unit: str) -> str:
-        """Spreadsheets write numbers in their own locale."""
+        """Undoes a spreadsheet's locale in a number, and appends the column's unit."""
         if _WHOLE_COLUMNS.fullmatch(name):
             return re.sub(r"(?<=\d)[,.' ](?=\d{3}\b)", "", cell)
         if not unit or not cell[0].isdigit():

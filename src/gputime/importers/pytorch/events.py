@@ -1,4 +1,4 @@
-"""torch.profiler's events, and the columns of a list of them."""
+"""Defines torch.profiler's events, and turns lists of them into columns."""
 
 import re
 from collections.abc import Sequence
@@ -61,7 +61,7 @@ def names(events: list[Event]) -> Texts:
 def arguments(
     events: list[Event], numbers: Sequence[str] = (), texts: Sequence[str] = ()
 ) -> dict[str, Column]:
-    """Those that any of the events has."""
+    """Returns a column for each named argument that at least one of the events has."""
     values = {name: list(map(attrgetter(f"args.{name}"), events)) for name in (*numbers, *texts)}
     return {
         name: column_of(each, name in texts)
@@ -113,7 +113,7 @@ def copies(events: list[Event]) -> Columns:
 
 
 def number_in(value: object) -> int | None:
-    """Old traces have "5555" and "stream 7"."""
+    """Returns the integer in an id, which old traces write as "5555" or "stream 7"."""
     if isinstance(value, str):
         found = re.search(r"-?[0-9]{1,18}$", value)
         return int(found[0]) if found else None

@@ -1,4 +1,4 @@
-"""The processes of an Nsight Systems export, with their ranges, threads and devices."""
+"""Reads the processes of an Nsight Systems export, with their ranges, threads and devices."""
 
 import re
 from collections import defaultdict
@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from gputime.importers.batches import RecordBatches
-from gputime.importers.context import Import
-from gputime.importers.cupti_columns import gpu_uuid
-from gputime.importers.sqlite_source import SqliteSource
+from gputime.importers.shared.batches import RecordBatches
+from gputime.importers.shared.cupti_columns import gpu_uuid
+from gputime.importers.shared.sink import Sink
+from gputime.importers.shared.sqlite_source import SqliteSource
 from gputime.profile.columns import Columns, Numbers, Texts, column_of, numbers, row_count, take
 
-# A global id is the machine, the pid and the thread id, the last two of 24 bits each.
+# A global id packs the machine, the pid and the thread id. The last two take 24 bits each.
 _ID_BITS = 24
 ID_MASK = (1 << _ID_BITS) - 1
 
@@ -53,24 +53,24 @@ _RANGES_A_BATCH = 200_000
 
 
 class Session:
-    def __init__(self, source: SqliteSource, job: Import) -> None:
+    def __init__(self, source: SqliteSource, sink: Sink) -> None:
         self._source = source
-        self._job = job
+        self._sink = sink
         self._processes: dict[int, RecordBatches] = {}
         self._thread_names: dict[int, str | None] = {}
         self._threads: set[int] = set()
-        # Its times count from the session's start. As Unix times, several files line up.
+        # nsys counts from the session's start. We store Unix times, so that several files line up.
         starts = source.records("TARGET_INFO_SESSION_START_TIME", {"ns": "utcEpochNs"})
         start = next((each["ns"] for each in starts if isinstance(each["ns"], int)), 0)
         self._start_ns = start if 0 < start < 2**61 else 0
-        job.writer.start_no_later_than(self._start_ns)
-        job.epochs_ns.add(0 if self._start_ns else None)
+        sink.writer.start_no_later_than(self._start_ns)
+        sink.epochs_ns.add(0 if self._start_ns else None)
 
     def texts(self, ids: Numbers) -> Texts:
         return self._source.texts("StringIds", "id", ids)
 
     def add(self, table: str, rows: Columns) -> None:
-        """Shares the rows out by their `owner`, a global id."""
+        """Adds each row to the process that its `owner` column, a global id, names."""
         owners = np.zeros(row_count(rows), np.int64)
         if "owner" in rows:
             owners = np.ma.filled(numbers(rows, "owner"), 0)
@@ -79,7 +79,7 @@ class Session:
         keys = np.unique(owners >> _ID_BITS).tolist()
         for key in keys:
             own = rows if len(keys) == 1 else take(rows, owners >> _ID_BITS == key)
-            self._job.add(self._process(key).process, table, own, self._start_ns)
+            self._sink.add(self._process(key).process, table, own, self._start_ns)
 
     def read_ranges(self) -> None:
         domains: dict[tuple[int, object], str | None] = {}
@@ -115,17 +115,17 @@ class Session:
         if loss := next(
             (text for text in warnings if isinstance(text, str) and _LOSS.search(text)), None
         ):
-            self._job.source_lost_records("nsys", loss)
+            self._sink.source_lost_records("nsys", loss)
 
     def _process(self, key: int) -> RecordBatches:
         if key not in self._processes:
             self._processes[key] = RecordBatches(
-                self._job, self._job.new_process(key & ID_MASK or None)
+                self._sink, self._sink.new_process(key & ID_MASK or None)
             )
         return self._processes[key]
 
     def _named(self, events: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        """The text is either in the row or in the table of strings."""
+        """Fills in each event's text, which is either in its row or in the table of strings."""
         events = [event for event in events if isinstance(event["owner"], int)]
         stored = self.texts(
             np.array(
@@ -171,7 +171,7 @@ class Session:
             self._process(owner >> _ID_BITS).add("threads", {"thread": owner & ID_MASK, **names})
 
     def _read_devices(self) -> None:
-        """nsys numbers GPUs in its own way, and each process may see them in another order."""
+        """Adds the GPUs under each process's own CUDA numbers, which may differ from nsys's."""
         columns = {"pid": "pid", "gpu": "gpuId", "cuda": "cudaId"}
         cuda_ids = defaultdict[object, dict[object, object]](dict)
         for each in self._source.records("TARGET_INFO_CUDA_DEVICE", columns):

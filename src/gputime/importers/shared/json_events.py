@@ -12,7 +12,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from gputime.errors import GputimeError
-from gputime.importers.text_source import TextSource, straighten
+from gputime.importers.shared.text_source import TextSource, straighten
 
 MAX_EVENT_BYTES = 16 << 20
 _MAX_PIECES_AN_EVENT = 256
@@ -33,7 +33,7 @@ _E = TypeVar("_E")
 class EventStream(Generic[_E]):
     def __init__(self, source: TextSource, event: type[_E]) -> None:
         self.repaired = self.skipped = 0
-        self.is_closed = False  # the list of events had its end
+        self.is_closed = False  # the closing bracket of the list of events was seen
         self._source = source
         self._one = msgspec.json.Decoder(event)
         self._many = msgspec.json.Decoder(list[event])  # type: ignore[valid-type]
@@ -63,7 +63,7 @@ class EventStream(Generic[_E]):
             yield self._decode(text, is_last=True)[0]
 
     def metadata(self, key: str) -> Any:
-        """A value beside the events. Each is parsed alone, since its neighbours may be broken."""
+        """Returns a value from outside the list of events. It is parsed alone, as others may be broken."""
         text = (self._before + self._after).decode(errors="replace")
         found = re.search(rf'"{key}"\s*:\s*', text)
         try:
@@ -79,7 +79,7 @@ class EventStream(Generic[_E]):
             yield straighten(block.decode(errors="replace")).encode() if is_curly else block
 
     def _decode(self, text: bytes, is_last: bool) -> tuple[list[_E], bytes]:
-        """The events, and the start of one that goes on in the next batch."""
+        """Returns the events, and the text of a last one that continues in the next batch."""
         try:
             try:
                 return self._many.decode(b"[" + text + b"]"), b""
@@ -116,7 +116,7 @@ class EventStream(Generic[_E]):
         return events, b""
 
     def _decode_one(self, piece: bytes) -> tuple[_E | None, bool]:
-        """The event, or else whether more text might complete it."""
+        """Returns the event if the text parses, and whether more text might complete it if not."""
         goes_on = False
         for attempt, text in enumerate(_repairs(piece)):
             try:
@@ -131,7 +131,7 @@ class EventStream(Generic[_E]):
         return None, goes_on
 
     def _decode_final(self, piece: bytes, following: list[bytes]) -> _E | None:
-        """The last event shares its piece with the end of the list, and with whatever follows."""
+        """Decodes the last event, whose text runs on into the end of the list and what follows."""
         for tries, end in enumerate(_ARRAY_END.finditer(piece)):
             head = piece[: end.start()]
             event = self._decode_one(head)[0]
@@ -152,7 +152,10 @@ def _last_boundary(text: bytes) -> re.Match[bytes] | None:
 
 
 def _repairs(piece: bytes) -> Iterator[bytes]:
-    """PyTorch has written names with bare backslashes, quotes and bytes that are not UTF-8."""
+    """Yields the text as it is, and then with more and more repairs.
+
+    PyTorch has written names with bare backslashes, bare quotes and bytes that are not UTF-8.
+    """
     yield piece
     piece = _NOT_A_NUMBER.sub(rb"\1null", piece.decode(errors="replace").encode())
     yield piece

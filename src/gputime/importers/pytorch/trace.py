@@ -1,4 +1,4 @@
-"""torch.profiler's JSON, from 2021 on."""
+"""Reads the JSON traces that torch.profiler has written since 2021."""
 
 import re
 from collections import defaultdict
@@ -11,11 +11,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from gputime.cuda.calls import plain_name
-from gputime.importers import torch_events as events_as
-from gputime.importers.context import Import
-from gputime.importers.json_events import EventStream
-from gputime.importers.text_source import TextSource
-from gputime.importers.torch_events import Event, number_in
+from gputime.importers.pytorch import events as events_as
+from gputime.importers.pytorch.events import Event, number_in
+from gputime.importers.shared.json_events import EVENTS_START, EventStream
+from gputime.importers.shared.sink import Sink
+from gputime.importers.shared.text_source import TextSource
 from gputime.profile.columns import Columns, Texts
 from gputime.profile.metadata import Integer
 from gputime.profile.writer import NewProcess
@@ -43,29 +43,33 @@ _DEVICE_COLUMNS = {
 }
 
 
-def import_torch_trace(path: Path, job: Import) -> None:
-    source = TextSource(path, job.progress)
+def is_torch_trace(text: str) -> bool:
+    return bool(EVENTS_START.search(text.encode()))
+
+
+def import_torch_trace(path: Path, sink: Sink) -> None:
+    source = TextSource(path, sink.progress)
     stream = EventStream(source, Event)
-    trace = _Trace(job)
+    trace = _Trace(sink)
     for events in stream.batches():
         trace.add(events)
     trace.finish(stream)
 
-    job.counts["repaired"] += stream.repaired
-    job.counts["skipped"] += stream.skipped
+    sink.counts["repaired"] += stream.repaired
+    sink.counts["skipped"] += stream.skipped
     if source.is_cut_off or not stream.is_closed:
-        job.cut_off(path)
+        sink.cut_off(path)
     if isinstance(problems := stream.metadata("gputimeProblems"), list):
-        job.source_was_incomplete(problems)
+        sink.source_was_incomplete(problems)
     with suppress(msgspec.ValidationError):
-        job.excerpt_ns = msgspec.convert(stream.metadata("gputimeExcerptNs"), _Excerpt)
+        sink.excerpt_ns = msgspec.convert(stream.metadata("gputimeExcerptNs"), _Excerpt)
     base = stream.metadata("baseTimeNanoseconds")
-    job.epochs_ns.add(base if isinstance(base, int) else 0)
+    sink.epochs_ns.add(base if isinstance(base, int) else 0)
 
 
 class _Trace:
-    def __init__(self, job: Import) -> None:
-        self._job = job
+    def __init__(self, sink: Sink) -> None:
+        self._sink = sink
         self._processes: dict[int, NewProcess] = {}
         self._backward_threads: set[int | None] = set()
         self._thread_names: dict[tuple[int | None, int | None], str] = {}
@@ -83,11 +87,11 @@ class _Trace:
             if rows := self._rows((category or "").strip().lower(), alike):
                 table, columns = rows
                 owner = self._process(process, alike[0] if "thread" in columns else None)
-                self._job.add(owner, table, {**events_as.times(alike), **columns})
+                self._sink.add(owner, table, {**events_as.times(alike), **columns})
 
     def finish(self, stream: EventStream[Event]) -> None:
-        job = stream.metadata("distributedInfo")
-        rank = job.get("rank") if isinstance(job, dict) else None
+        distributed = stream.metadata("distributedInfo")
+        rank = distributed.get("rank") if isinstance(distributed, dict) else None
         host = stream.metadata("host_name")
         properties = stream.metadata("deviceProperties")
         devices = (
@@ -110,8 +114,8 @@ class _Trace:
             threads += [
                 {"thread": each, "runs_backward": True} for each in self._backward_threads - {pid}
             ]
-            self._job.writer.add_records(process, "threads", threads)
-            self._job.writer.add_records(process, "devices", devices)
+            self._sink.writer.add_records(process, "threads", threads)
+            self._sink.writer.add_records(process, "devices", devices)
 
     def _rows(self, category: str, events: list[Event]) -> tuple[str, Columns] | None:
         if kind := _RANGE_KINDS.get(category):
@@ -141,7 +145,7 @@ class _Trace:
         if category == "recording_window":
             return "windows", {}
         if category == "cuda_profiler_range":
-            self._job.counts["counter_ranges"] += len(events)
+            self._sink.counts["counter_ranges"] += len(events)
         return None
 
     def _note_backward_threads(self, category: str, names: Texts, events: list[Event]) -> None:
@@ -158,7 +162,7 @@ class _Trace:
 
     def _process(self, number: int, host_event: Event | None) -> NewProcess:
         if number not in self._processes:
-            self._processes[number] = self._job.new_process()
+            self._processes[number] = self._sink.new_process()
         process = self._processes[number]
         if host_event and process.state.pid is None:
             process.state = replace(process.state, pid=number_in(host_event.pid))

@@ -1,4 +1,4 @@
-"""What `nvprof --print-gpu-trace` prints, as text or CSV, amid the program's own output."""
+"""Reads what `nvprof --print-gpu-trace` prints, as text or CSV, amid the program's own output."""
 
 import re
 from decimal import Decimal
@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from gputime.errors import GputimeError
-from gputime.importers.batches import RecordBatches
-from gputime.importers.context import Import
-from gputime.importers.nvprof_log_rows import Cells, RowReader, reader_for
-from gputime.importers.text_source import TextSource
+from gputime.importers.nvprof.log_rows import Cells, RowReader, reader_for
+from gputime.importers.shared.batches import RecordBatches
+from gputime.importers.shared.sink import Sink
+from gputime.importers.shared.text_source import TextSource
 from gputime.symbols.demangle import demangle
 from gputime.units import NS_PER_UNIT
 
@@ -26,8 +26,12 @@ _CALL = re.compile(r"cu(?:da)?[A-Z]\w*")
 _MEMORIES = ("pageable", "pinned", "device", "array", "managed")
 
 
-def import_nvprof_log(path: Path, job: Import) -> None:
-    source = TextSource(path, job.progress)
+def is_nvprof_log(text: str) -> bool:
+    return any(map(reader_for, text.split("\n")))
+
+
+def import_nvprof_log(path: Path, sink: Sink) -> None:
+    source = TextSource(path, sink.progress)
     runs: list[_Run] = []
     reader: RowReader | None = None
     application = None
@@ -35,35 +39,37 @@ def import_nvprof_log(path: Path, job: Import) -> None:
         if found := _APPLICATION.search(line):
             application, reader = found, None
         elif warning := _WARNING.search(line):
-            job.source_lost_records("nvprof", warning[1])
+            sink.source_lost_records("nvprof", warning[1])
         elif new_reader := reader_for(line):
             reader = new_reader
             if application or not runs or runs[-1].has_gpu_work:
-                runs.append(_Run(job, application))
+                runs.append(_Run(sink, application))
             application = None
         elif reader and reader.looks_like_row(line):
             try:
                 if cells := reader.read(line):
                     runs[-1].add(cells)
             except ValueError as error:
-                job.skip(path, number, str(error))
+                sink.skip(path, number, str(error))
     for run in runs:
         run.rows.finish()
     if not runs:
         raise GputimeError(f"{path} has no table of a trace.", "Record with `--print-gpu-trace`.")
     if source.is_cut_off:
-        job.cut_off(path)
-    job.epochs_ns.add(None)
-    job.writer.start_no_later_than(0)
-    job.note(
-        "rounded", "nvprof rounded these times and sizes to print them.", "Its -o file is exact."
+        sink.cut_off(path)
+    sink.epochs_ns.add(None)
+    sink.writer.start_no_later_than(0)
+    sink.note(
+        "rounded",
+        "nvprof rounded these times and sizes to print them.",
+        "For exact values, open the file that `nvprof -o FILE` writes.",
     )
 
 
 class _Run:
-    def __init__(self, job: Import, application: re.Match[str] | None) -> None:
+    def __init__(self, sink: Sink, application: re.Match[str] | None) -> None:
         pid, command = (int(application[1]), application[2].split()) if application else (None, [])
-        self.rows = RecordBatches(job, job.new_process(pid, command))
+        self.rows = RecordBatches(sink, sink.new_process(pid, command))
         self.has_gpu_work = False
         self._devices: dict[tuple[str, str], int] = {}
 
@@ -107,7 +113,10 @@ class _Run:
         self.has_gpu_work = True
 
     def _device(self, cells: Cells) -> int:
-        """Text logs cut the number off a long name; then each context is taken for a device."""
+        """Returns the row's device number.
+
+        Text logs cut the number off a long device name. Then each context counts as a device.
+        """
         text = cells.get("Device", "")
         numbered = re.fullmatch(r"(.*?) ?\((\d{1,4})\)?", text)
         key = (text, "" if numbered else cells.get("Context", ""))
@@ -146,7 +155,7 @@ def _scaled(cell: str | None, units: dict[str, int]) -> int | None:
 
 
 def _whole(cell: str | None) -> int | None:
-    """A stream that has an NVTX name is printed by that name, perhaps with its number."""
+    """Parses an integer, also from "NAME (7)", which is how a stream with an NVTX name prints."""
     found = re.fullmatch(r"(\d{1,18})(?:\.0*)?|.*\((\d{1,18})\)", cell or "")
     return int(found[1] or found[2]) if found else None
 

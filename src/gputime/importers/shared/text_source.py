@@ -10,7 +10,7 @@ from itertools import chain
 from pathlib import Path
 
 from gputime.errors import GputimeError
-from gputime.importers.context import Progress
+from gputime.importers.shared.sink import Progress
 
 MAX_EXPANSION = 300  # real traces shrink 10 to 30 times
 MAX_LINE_BYTES = 1 << 20
@@ -39,7 +39,7 @@ class TextSource:
             yield decoder.decode(block).encode()
 
     def lines(self) -> Iterator[str]:
-        """With straight quotes and plain spaces. A line over the limit is no record, and is cut."""
+        """Yields lines with straight quotes and plain spaces. Lines too long for a record are cut."""
         rest = b""
         for block in self.blocks():
             *lines, rest = (rest + block).replace(b"\r\n", b"\n").replace(b"\r", b"\n").split(b"\n")
@@ -64,7 +64,7 @@ class TextSource:
                 yield block
 
     def _read(self, stream: BufferedIOBase, size: int) -> bytes:
-        """In pieces, so that a cut-off gzip file gives all that it has."""
+        """Reads a block in pieces, so that a cut-off gzip file yields everything before the cut."""
         block = bytearray()
         try:
             while len(block) < size and not self.is_cut_off and (piece := stream.read1(size)):

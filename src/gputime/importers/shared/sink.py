@@ -1,4 +1,4 @@
-"""What an importer is given: somewhere to put rows, and to say what it had to repair or skip."""
+"""Takes an importer's rows, and its account of what it had to repair or skip."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -17,7 +17,7 @@ Progress = Callable[[str, float], None]  # a file's name, and how much of it is 
 
 
 @dataclass
-class Import:
+class Sink:
     writer: ProfileWriter
     scratch: Path
     progress: Progress
@@ -25,15 +25,15 @@ class Import:
     notes: list[Problem] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)  # by the keys of job.py's remarks
     first_skipped: str = ""
-    excerpt_ns: tuple[int | None, int | None] = (None, None)  # of a stretch that we exported
-    # The Unix time of each file's time 0, where it tells.
+    excerpt_ns: tuple[int | None, int | None] = (None, None)  # if gputime exported only a span
+    # The Unix time of each file's time 0, or None for a file that does not say.
     epochs_ns: set[int | None] = field(default_factory=set)
 
     def new_process(self, pid: int | None = None, command: list[str] | None = None) -> NewProcess:
         return self.writer.add_process(ProcessState(pid=pid, command=command or [], ended=True))
 
     def add(self, process: NewProcess, table: str, columns: Columns, shift_ns: int = 0) -> None:
-        """Times that cannot be true become NULL, and GPU work that has such times is counted."""
+        """Stores rows. Impossible times become NULL, and GPU work with such times counts as untimed."""
         if "start_ns" in columns:
             starts = numbers(columns, "start_ns")
             ends = numbers(columns, "end_ns") if "end_ns" in columns else starts
@@ -53,7 +53,7 @@ class Import:
         self.problems.append(
             Problem(
                 "cut_off",
-                f"{path.name} is cut off or damaged; what could be read of it is here.",
+                f"{path.name} is cut off or damaged; only the readable part is shown.",
                 "Copy or export it again to get the rest.",
             )
         )
@@ -68,7 +68,7 @@ class Import:
             self.problems.append(Problem("source_lost_records", f"{tool} said: {words[:200]}", fix))
 
     def source_was_incomplete(self, messages: Iterable[object]) -> None:
-        """As we said when we exported it."""
+        """Restores the problems that gputime wrote into the file when it exported it."""
         self.problems += [
             Problem("source_incomplete", str(each)[:500], "") for each in islice(messages, 10)
         ]

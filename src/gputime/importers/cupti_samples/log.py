@@ -1,4 +1,4 @@
-"""The logs that NVIDIA's CUPTI samples print, in their old layout and their new one."""
+"""Reads the logs that NVIDIA's CUPTI samples print, in both their old and their new layout."""
 
 import re
 from pathlib import Path
@@ -8,16 +8,16 @@ from msgspec.structs import replace
 
 from gputime.cuda.calls import plain_name
 from gputime.cuda.ids import call_name
-from gputime.importers.batches import RecordBatches
-from gputime.importers.context import Import
-from gputime.importers.text_source import TextSource
+from gputime.importers.shared.batches import RecordBatches
+from gputime.importers.shared.sink import Sink
+from gputime.importers.shared.text_source import TextSource
 from gputime.symbols.demangle import demangle
 
 _KINDS = r"CONCURRENT_KERNEL|CONC KERNEL|KERNEL|MEMCPY2?|MEMSET|RUNTIME|DRIVER|OVERHEAD"
 _NUMBER = r"(\d{1,19})"
-RECORD = re.compile(rf"\b({_KINDS})\b[^\[\n]{{0,4000}}\[\s*{_NUMBER}\s*[-,]\s*{_NUMBER}\s*\]")
+_RECORD = re.compile(rf"\b({_KINDS})\b[^\[\n]{{0,4000}}\[\s*{_NUMBER}\s*[-,]\s*{_NUMBER}\s*\]")
 _CUT_RECORD = re.compile(rf"\s*(?:{_KINDS})\b.*\[\s*\d")
-_GOES_ON = re.compile(r"[\s>]*(?:grid \[|deviceId \d|srcDeviceId \d)")
+_CONTINUATION = re.compile(r"[\s>]*(?:grid \[|deviceId \d|srcDeviceId \d)")
 _MARKER = re.compile(rf"\bMARKER\s*(\w*)\s*\[\s*{_NUMBER}\s*\] id {_NUMBER},?(.*)")
 _DEVICE = re.compile(r"\bDEVICE (.{1,100}?) [(\[]\s*(\d{1,4})\s*[)\]]")
 _DROPPED = re.compile(r"Dropped (\d+) activity records")
@@ -48,38 +48,42 @@ _OVERHEADS = {
 }
 
 
-def import_cupti_log(path: Path, job: Import) -> None:
-    source = TextSource(path, job.progress)
-    log = _Log(job)
+def is_cupti_log(text: str) -> bool:
+    return bool(_RECORD.search(text))
+
+
+def import_cupti_log(path: Path, sink: Sink) -> None:
+    source = TextSource(path, sink.progress)
+    log = _Log(sink)
     record = ""  # with the lines that continue it
     for number, line in enumerate(source.lines(), 1):
-        if record and _GOES_ON.match(line):
+        if record and _CONTINUATION.match(line):
             record += " " + line[:1000]
             continue
         if not line.strip():
             continue
         log.add(record)
-        record = line if RECORD.search(line) else ""
+        record = line if _RECORD.search(line) else ""
         if not record and _CUT_RECORD.match(line):
-            job.skip(path, number, "it has no start and end")
+            sink.skip(path, number, "it has no start and end")
         elif not record:
             log.add_other(line)
     log.add(record)
     log.finish()
     if source.is_cut_off:
-        job.cut_off(path)
+        sink.cut_off(path)
 
 
 class _Log:
-    def __init__(self, job: Import) -> None:
-        self._job = job
-        self._rows = RecordBatches(job, job.new_process())
+    def __init__(self, sink: Sink) -> None:
+        self._sink = sink
+        self._rows = RecordBatches(sink, sink.new_process())
         self._pid: int | None = None
         self._open_ranges: dict[str, dict[str, Any]] = {}
         self._latest_ns = 0
 
     def add(self, text: str) -> None:
-        record = RECORD.search(text)
+        record = _RECORD.search(text)
         if not record:
             return
         kind, start, end = record[1], int(record[2]), int(record[3])
@@ -118,7 +122,7 @@ class _Log:
         if device := _DEVICE.search(line):
             self._rows.add("devices", {"device": int(device[2]), "name": device[1].strip('"')})
         elif dropped := _DROPPED.search(line):
-            self._job.source_lost_records("The log", dropped[0])
+            self._sink.source_lost_records("The log", dropped[0])
         elif marker := _MARKER.search(line):
             self._add_marker(marker[1], int(marker[2]), marker[3], marker[4])
 
@@ -127,10 +131,10 @@ class _Log:
             self._rows.add("ranges", row)
         self._rows.process.state = replace(self._rows.process.state, pid=self._pid)
         self._rows.finish()
-        self._job.epochs_ns.add(0 if self._latest_ns > 10**18 else None)
+        self._sink.epochs_ns.add(0 if self._latest_ns > 10**18 else None)
 
     def _add_marker(self, edge: str, time_ns: int, id: str, rest: str) -> None:
-        """Markers name no thread, so each range counts for the whole process."""
+        """Adds a range for the whole process, since the log's markers name no thread."""
         if started := self._open_ranges.pop(id, None):
             self._rows.add("ranges", started | {"end_ns": time_ns})
         elif edge != "END":

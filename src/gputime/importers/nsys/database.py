@@ -1,4 +1,4 @@
-"""Nsight Systems' SQLite exports, from 2020 on. Any table may be missing."""
+"""Reads the SQLite exports of Nsight Systems 2020 and later. Any table may be missing."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -7,16 +7,16 @@ import numpy as np
 
 from gputime.cuda.calls import plain_name
 from gputime.cuda.ids import COPY_DIRECTIONS, MEMORY_KINDS
-from gputime.importers import cupti_columns as cupti
-from gputime.importers.context import Import
-from gputime.importers.cupti_columns import PREFIX
-from gputime.importers.nsys_session import ID_MASK, Session
-from gputime.importers.sqlite_source import SqliteSource
+from gputime.importers.nsys.session import ID_MASK, Session
+from gputime.importers.shared import cupti_columns as cupti
+from gputime.importers.shared.cupti_columns import PREFIX
+from gputime.importers.shared.sink import Sink
+from gputime.importers.shared.sqlite_source import SqliteSource
 from gputime.profile.columns import Column, Columns, Numbers, Texts, take
 from gputime.profile.cupti_enums import migration_causes, with_kinds_named
 from gputime.symbols.demangle import demangle
 
-_MEMORY_KINDS = MEMORY_KINDS[1:]  # nsys counts from pageable
+_MEMORY_KINDS = MEMORY_KINDS[1:]  # nsys has no "unknown", so its 0 is pageable
 _DIRECTIONS = (*COPY_DIRECTIONS, "HtoD", "DtoH", "DtoD")
 _FIRST_MIGRATION = len(COPY_DIRECTIONS)
 _OWNER = {"owner": "globalPid"}
@@ -32,8 +32,8 @@ def is_nsys_database(source: SqliteSource) -> bool:
     return bool(source.tables & {"StringIds", "EXPORT_META_DATA", "META_DATA_EXPORT"})
 
 
-def import_nsys_database(source: SqliteSource, job: Import) -> None:
-    session = Session(source, job)
+def import_nsys_database(source: SqliteSource, sink: Sink) -> None:
+    session = Session(source, sink)
     names = {"name_id": "demangledName", "symbol_id": "mangledName"}
     if "demangledName" not in source.columns(PREFIX + "KERNEL"):
         names["name_id"] = "shortName"
@@ -49,14 +49,14 @@ def import_nsys_database(source: SqliteSource, job: Import) -> None:
         session.add("memsets", {**rows, **cupti.memories(rows, _MEMORY_KINDS)})
     for rows in _gpu_batches(source, "GRAPH_TRACE", cupti.GPU_WORK):
         session.add("graphs", rows)
-        job.note(
+        sink.note(
             "whole_graphs",
-            "Graphs were traced as wholes, so the kernels inside them are not here.",
+            "nsys traced each graph as a whole, so the kernels inside graphs are not shown.",
             "Record with `--cuda-graph-trace=node`.",
         )
     _read_memory(source, session)
     _read_openacc(source, session)
-    _read_calls(source, session, job)
+    _read_calls(source, session, sink)
     _read_overheads(source, session)
     session.read_ranges()
     session.finish()
@@ -125,7 +125,7 @@ def _read_openacc(source: SqliteSource, session: Session) -> None:
             session.add("openacc", cupti.openacc_events(rows, session.texts))
 
 
-def _read_calls(source: SqliteSource, session: Session, job: Import) -> None:
+def _read_calls(source: SqliteSource, session: Session, sink: Sink) -> None:
     def add(rows: Mapping[str, Numbers]) -> None:
         session.add("calls", {**rows, "name": session.texts(rows["name_id"]).map(plain_name)})
 
@@ -138,8 +138,8 @@ def _read_calls(source: SqliteSource, session: Session, job: Import) -> None:
         if "correlation" in rows and {plain_name(each) for each in traced if "_v" in each} & set(
             traced
         ):
-            rows = _without_doubles(rows, session, job)
-            # The twin of one of the last rows may be in the next batch.
+            rows = _without_doubles(rows, session, sink)
+            # The duplicate of one of the last rows may be in the next batch.
             held = {name: column[-_HELD_BACK:] for name, column in rows.items()}
             rows = {name: column[:-_HELD_BACK] for name, column in rows.items()}
         add(rows)
@@ -147,15 +147,15 @@ def _read_calls(source: SqliteSource, session: Session, job: Import) -> None:
         add(held)
 
 
-def _without_doubles(rows: dict[str, Numbers], session: Session, job: Import) -> dict[str, Numbers]:
-    """Some releases store a call again around itself when they take its backtrace."""
+def _without_doubles(rows: dict[str, Numbers], session: Session, sink: Sink) -> dict[str, Numbers]:
+    """Drops the second, enclosing row that some nsys releases store for a call with a backtrace."""
     names = session.texts(rows["name_id"]).map(plain_name)
     same_name = Texts.of(names.values).codes[names.codes]
     keys = [same_name, *(np.ma.filled(rows[name], 0) for name in ("correlation", "owner"))]
     order = np.lexsort([np.ma.filled(rows["start_ns"], 0), *keys])
     is_outer = np.logical_and.reduce([key[order][:-1] == key[order][1:] for key in keys])
     is_outer &= (keys[1][order][:-1] != 0) & (names.codes[order][:-1] != names.codes[order][1:])
-    job.counts["doubled_calls"] += int(is_outer.sum())
+    sink.counts["doubled_calls"] += int(is_outer.sum())
     return {name: np.delete(column, order[:-1][is_outer]) for name, column in rows.items()}
 
 

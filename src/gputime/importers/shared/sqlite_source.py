@@ -1,4 +1,4 @@
-"""Reads whichever of the wanted tables and columns a SQLite file has. It is never written to."""
+"""Reads a SQLite file that may lack tables or columns, or be damaged. It never writes to the file."""
 
 import sqlite3
 from collections.abc import Iterator, Mapping
@@ -46,7 +46,7 @@ class SqliteSource:
     def records(
         self, table: str, columns: Mapping[str, str], where: str = "1"
     ) -> Iterator[dict[str, Any]]:
-        """Rows by our names for the columns, with None for a column that the table lacks."""
+        """Yields rows keyed by our column names, with None for a column that the table lacks."""
         present = self.columns(table)
         if not present:
             return
@@ -55,7 +55,7 @@ class SqliteSource:
             yield dict(zip(columns, row, strict=True))
 
     def batches(self, table: str, columns: Mapping[str, str]) -> Iterator[dict[str, Numbers]]:
-        """Integer columns as arrays. A column that the table lacks is left out."""
+        """Yields integer columns as arrays. A column that the table lacks is left out."""
         present = self.columns(table)
         columns = {ours: theirs for ours, theirs in columns.items() if theirs in present}
         if not columns:
@@ -106,8 +106,11 @@ class SqliteSource:
             yield start, min(lowest, 2**63) - 1
 
     def _piece(self, table: str, columns: list[str], span: tuple[int, int]) -> list[Numbers]:
-        """One string of numbers for each column is several times faster than a tuple for each row,
-        and SQLite builds it without the GIL."""
+        """Returns the columns of a span of rows.
+
+        It fetches each column as one string of numbers. That is several times faster than a tuple
+        for each row, and SQLite builds the string without the GIL.
+        """
         rows = f'FROM "{table}" WHERE rowid BETWEEN {span[0]} AND {span[1]}'
         with closing(self._connect()) as connection:
             joined = ", ".join(f'group_concat("{name}")' for name in columns)
@@ -129,13 +132,13 @@ class SqliteSource:
 
 
 def read_only_uri(path: PurePath) -> str:
-    """SQLite takes no host in a URI, so that of a Windows share goes into the path."""
+    """Puts the host of a Windows share into the URI's path, since SQLite accepts no host there."""
     place = path.as_uri().removeprefix("file:")
     return f"file:{place if place.startswith('///') else '//' + place}?mode=ro&immutable=1"
 
 
 def _numbers_in(text: str | None, count: int) -> Numbers | None:
-    """None where only some values are NULL, or some are not integers."""
+    """Parses a joined column. Returns None if only some values are NULL, or any is no integer."""
     if text is None:
         return np.full(count, _NULL)
     if not text.isascii() or text.encode().translate(None, b"0123456789,-"):

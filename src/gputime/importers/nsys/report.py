@@ -1,4 +1,4 @@
-"""Nsight Systems' own format is closed, so nsys itself has to convert it."""
+"""Converts a .nsys-rep file to SQLite. Its format is closed, so this runs nsys."""
 
 import shutil
 import subprocess
@@ -17,7 +17,7 @@ def export_to_sqlite(report: Path, scratch: Path) -> Path:
             f"{report} is an Nsight Systems report, which only nsys reads, and nsys is not on PATH.",
             f"Run {by_hand} where it is installed, and open the .sqlite file.",
         )
-    # nsys goes by the ending of a name, and writes beside its input.
+    # nsys needs this suffix and writes beside its input, so it gets a link in our own folder.
     link = scratch / f"{nonce()}.nsys-rep"
     link.symlink_to(report.resolve())
     exported = link.with_suffix(".sqlite")

@@ -1,11 +1,11 @@
-"""nvprof and Nsight Systems both name their tables and columns after CUPTI's structs."""
+"""The columns that nvprof and Nsight Systems share, since both name them after CUPTI's structs."""
 
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from gputime.importers.sqlite_source import SqliteSource
+from gputime.importers.shared.sqlite_source import SqliteSource
 from gputime.profile.columns import Column, Columns, Numbers, Texts, row_count
 from gputime.profile.cupti_enums import with_kinds_named
 
@@ -78,6 +78,7 @@ CALL = TIMES | {"correlation": "correlationId", "result": "returnValue"}
 def complete_batches(
     source: SqliteSource, table: str, columns: Mapping[str, str], required: Sequence[str]
 ) -> Iterator[dict[str, Numbers]]:
+    """Yields a table's rows. If it lacks a time or a required column, marks the file as damaged."""
     for rows in source.batches(table, columns):
         if not rows.keys() >= {*(TIMES.keys() & columns.keys()), *required}:
             source.is_damaged = True

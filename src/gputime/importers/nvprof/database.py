@@ -1,4 +1,4 @@
-"""The databases of nvprof and the Visual Profiler, schemas 8 to 26. Each holds one process."""
+"""Reads the databases of nvprof and the Visual Profiler, schemas 8 to 26. Each holds one process."""
 
 import struct
 from collections.abc import Iterable, Iterator
@@ -16,17 +16,18 @@ from gputime.cuda.ids import (
     call_name,
 )
 from gputime.cuda.nvprof_metrics import UNITS, VALUE_FORMATS, nvprof_metrics_by_id
-from gputime.importers import cupti_columns as cupti
-from gputime.importers.batches import RecordBatches
-from gputime.importers.context import Import
-from gputime.importers.cupti_columns import PREFIX
-from gputime.importers.sqlite_source import SqliteSource
+from gputime.importers.shared import cupti_columns as cupti
+from gputime.importers.shared.batches import RecordBatches
+from gputime.importers.shared.cupti_columns import PREFIX
+from gputime.importers.shared.sink import Sink
+from gputime.importers.shared.sqlite_source import SqliteSource
 from gputime.profile.columns import Columns, Numbers, Texts, take
 from gputime.profile.cupti_enums import with_kinds_named
 from gputime.symbols.demangle import demangle
 from gputime.units import counted
 
-# Tables of our own, which nvprof ignores. They keep an export from looking whole when it is not.
+# gputime adds these tables to its exports, so that an incomplete one is still known as such when it
+# is read back. nvprof ignores them.
 WINDOWS_TABLE, PROBLEMS_TABLE = "GputimeWindows", "GputimeProblems"
 _FROM_HOST, _TO_HOST, _CPU_FAULT, _GPU_FAULT, _THRASHING, _THROTTLING = range(1, 7)
 DEVICE_COLUMNS = {
@@ -51,8 +52,8 @@ def is_nvprof_database(source: SqliteSource) -> bool:
     return "StringTable" in source.tables and any(name.startswith(PREFIX) for name in source.tables)
 
 
-def import_nvprof_database(source: SqliteSource, job: Import) -> None:
-    database = _Database(source, job)
+def import_nvprof_database(source: SqliteSource, sink: Sink) -> None:
+    database = _Database(source, sink)
     database.read_gpu_work()
     database.read_unified_memory()
     database.read_allocations()
@@ -64,18 +65,18 @@ def import_nvprof_database(source: SqliteSource, job: Import) -> None:
     database.read_names_and_devices()
     for window in source.records(WINDOWS_TABLE, cupti.TIMES):
         database.rows.add("windows", window)
-    job.source_was_incomplete(
+    sink.source_was_incomplete(
         each["message"] for each in source.records(PROBLEMS_TABLE, {"message": "message"})
     )
     database.rows.finish()
-    job.epochs_ns.add(0)
+    sink.epochs_ns.add(0)
 
 
 class _Database:
-    def __init__(self, source: SqliteSource, job: Import) -> None:
+    def __init__(self, source: SqliteSource, sink: Sink) -> None:
         self._source = source
-        self._job = job
-        self.rows = RecordBatches(job, job.new_process())
+        self._sink = sink
+        self.rows = RecordBatches(sink, sink.new_process())
         strings = source.records("StringTable", {"id": "_id_", "text": "value"}, "_id_ > 0")
         self._strings = {
             each["id"]: each["text"] for each in strings if isinstance(each["text"], str)
@@ -107,7 +108,10 @@ class _Database:
             self._add("page_faults", _page_faults(_of_kinds(rows, "counter_kind", FAULT_COUNTERS)))
 
     def read_allocations(self) -> None:
-        """Older schemas have a row for each allocation, which ends at 0 if it was never freed."""
+        """Reads allocations and frees.
+
+        Older schemas have one row for both, whose end is 0 if the memory was never freed.
+        """
         columns = cupti.MEMORY_EVENT | {"memory_kind": "memoryKind"}
         events = self._batches("MEMORY2", columns | {"start_ns": "timestamp"}, "operation_kind")
         has_events = False
@@ -149,9 +153,9 @@ class _Database:
             else:
                 unknown.add(row["id"])
         if unknown:
-            self._job.note(
+            self._sink.note(
                 "unknown_counters",
-                f"{counted(len(unknown), 'counter')} with an unknown id left out.",
+                f"The import left out {counted(len(unknown), 'counter')} with an unknown id.",
             )
 
     def read_gauges(self) -> None:
@@ -183,7 +187,7 @@ class _Database:
             self._add("overheads", {**rows, "name": Texts.from_enum(rows["id"], OVERHEAD_NAMES)})
 
     def read_markers(self) -> None:
-        """A range's start and end are separate rows, with one id."""
+        """Pairs the start and end of each range, which are separate rows with the same id."""
         names = ("flags", "timestamp", "id", "objectId", "name", "domain")
         starts: dict[object, dict[str, Any]] = {}
         ends: dict[object, tuple[object, int]] = {}
@@ -232,7 +236,7 @@ class _Database:
         return cupti.complete_batches(self._source, PREFIX + table, columns, required)
 
     def _add(self, table: str, columns: Columns) -> None:
-        self._job.add(self.rows.process, table, columns)
+        self._sink.add(self.rows.process, table, columns)
 
     def _set_pid(self, pid: int) -> None:
         if pid and self.rows.process.state.pid is None:
@@ -257,7 +261,7 @@ def _migrations(rows: dict[str, Numbers]) -> Columns:
 
 
 def _page_faults(rows: dict[str, Numbers]) -> Columns:
-    """A CPU fault has no end, and its value is the address of an instruction."""
+    """Converts fault counters. A CPU fault has no end, and its value is an instruction's address."""
     kinds = rows["counter_kind"]
     on_gpu, on_cpu = kinds == _GPU_FAULT, kinds == _CPU_FAULT
     lasts = np.isin(kinds, (_GPU_FAULT, _THROTTLING))
@@ -280,5 +284,5 @@ def _page_faults(rows: dict[str, Numbers]) -> Columns:
 
 
 def _object_ids(blob: object) -> tuple[int, int, int]:
-    """Process and thread, or device, context and stream."""
+    """Unpacks an object id: a process and a thread, or a device, a context and a stream."""
     return struct.unpack_from("<III", (blob if isinstance(blob, bytes) else b"").ljust(12, b"\0"))

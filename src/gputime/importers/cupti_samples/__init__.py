@@ -1,0 +1,1 @@
+"""The sample programs that come with CUPTI."""

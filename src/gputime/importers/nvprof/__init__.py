@@ -1,0 +1,1 @@
+"""nvprof and the Visual Profiler."""
