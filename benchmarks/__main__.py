@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 import gputime
-from benchmarks import counters, latency, overhead, reading, viewer
+from benchmarks import counters, latency, overhead, reading, shapes, viewer
 
 BY_DEFAULT = (*overhead.UNITS, "latency", "one-pass", "sampling")
 OTHERS = {
@@ -22,11 +22,12 @@ WITH_A_FILE = {"nsys-export": reading.nsys_export, "torch-trace": reading.torch_
 
 
 def main() -> None:
-    known = [*overhead.UNITS, *OTHERS, *(f"{name}=FILE" for name in WITH_A_FILE)]
+    known = [*overhead.UNITS, *OTHERS, "shapes", *(f"{name}=FILE" for name in WITH_A_FILE)]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(known))
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--copies", type=int, default=3, help="of each workload, for each profiler")
+    parser.add_argument("--peer", type=Path, help="another installation's gputime, for shapes")
     options = parser.parse_args()
     compileall.compile_dir(Path(gputime.__file__).parent, quiet=1)  # as an install does
     with tempfile.TemporaryDirectory() as scratch:
@@ -38,6 +39,8 @@ def main() -> None:
                 )
             elif name in OTHERS:
                 OTHERS[name](folder, options.rounds)
+            elif name == "shapes":
+                shapes.measure(folder, options.rounds, options.peer)
             elif name in WITH_A_FILE and file:
                 WITH_A_FILE[name](folder, options.rounds, Path(file))
             else:
