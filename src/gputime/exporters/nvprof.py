@@ -1,12 +1,15 @@
-"""A database that nvprof and the Visual Profiler's other readers open. It holds one process."""
+"""Writes one process as an nvprof database, which nvprof and the Visual Profiler can open."""
 
 import sqlite3
 import struct
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from gputime.analyses.openacc import event_place
 from gputime.analyses.samples import samples_in_windows
@@ -15,29 +18,34 @@ from gputime.analyses.untimed import kernels_to_draw
 from gputime.cuda import ids
 from gputime.cuda.calls import is_driver_call
 from gputime.cuda.nvprof_metrics import EVENT, VALUE_FORMATS, find_nvprof_metric
-from gputime.exporters.nvprof_schema import BLANKS, COLUMNS, VERSION
+from gputime.exporters.batches import as_texts, batches
+from gputime.exporters.nvprof_tables import NvprofTables
 from gputime.importers.nvprof.database import DEVICE_COLUMNS, PROBLEMS_TABLE, WINDOWS_TABLE
 from gputime.importers.shared import cupti_columns as cupti
-from gputime.importers.shared.cupti_columns import PREFIX
+from gputime.profile.columns import Column
+from gputime.profile.database import literal, literals
 from gputime.profile.metadata import Problem
 from gputime.profile.profile import Profile
 
 Row = dict[str, Any]
 
-_NO_ORIGIN_NS = 10**18  # to nvprof a time of 0 is a broken record
+_NO_ORIGIN_NS = 10**18  # nvprof treats a record with a time of 0 as broken
 _CONTEXT = "coalesce(context, coalesce(device, 0) + 1)"
 
 
 def write_nvprof(process: Profile, path: Path, problems: Sequence[Problem] = ()) -> None:
     with closing(sqlite3.connect(path)) as connection, connection:
         connection.execute("PRAGMA journal_mode = OFF")
-        writer = _Writer(process, connection)
+        writer = _DatabaseWriter(process, connection)
         writer.write()
         writer.write_own_tables(problems)
 
 
 def first_contexts(process: Profile) -> dict[int, int | None]:
-    """By device. nvprof names a context for each side of a copy, and we keep only the devices."""
+    """Returns each device's first context.
+
+    nvprof names a context for each side of a copy, but a profile stores only the two devices.
+    """
     return {
         device: context
         for table in ("copies", "kernels")
@@ -47,41 +55,24 @@ def first_contexts(process: Profile) -> dict[int, int | None]:
     }
 
 
-class _Writer:
+class _DatabaseWriter:
     def __init__(self, process: Profile, connection: sqlite3.Connection) -> None:
         ((self._number, only),) = process.processes.items()
         self._process = process
         self._pid = (only.state.pid or 0) & 0x7FFF_FFFF
         self._origin_ns = process.manifest.origin_unix_ns or _NO_ORIGIN_NS
         self._connection = connection
-        self._strings = {"-- null --": 0}
-        self._inserts: dict[str, str] = {}
+        self._tables = NvprofTables(connection, self._origin_ns)
 
     def write(self) -> None:
-        run = self._connection.execute
-        run("CREATE TABLE StringTable(_id_ INTEGER PRIMARY KEY AUTOINCREMENT, value TEXT UNIQUE)")
-        run("CREATE TABLE Version(version INTEGER)")
-        run("INSERT INTO Version VALUES (?)", [VERSION])
-        for table, names in COLUMNS.items():
-            columns = [f'"{name}"' for name in names.split()]
-            run(
-                f"CREATE TABLE {PREFIX}{table}(_id_ INTEGER PRIMARY KEY AUTOINCREMENT, {', '.join(columns)})"
-            )
-            self._inserts[table] = (
-                f"INSERT INTO {PREFIX}{table} VALUES (NULL{', ?' * len(columns)})"
-            )
-        for part in (
-            self._devices, self._kernels, self._copies, self._calls, self._markers, self._unified_memory,
-            self._allocations, self._openacc, self._counters, self._gauges,
-        ):  # fmt: skip
-            for table, row in part():
-                run(
-                    self._inserts[table],
-                    [self._stored(name, row.get(name)) for name in COLUMNS[table].split()],
-                )
-        self._connection.executemany(
-            "INSERT INTO StringTable(value, _id_) VALUES (?, ?)", self._strings.items()
-        )
+        self._add_rows(self._devices())
+        self._add_kernels()
+        self._add_rows(self._copies())
+        self._add_calls()
+        self._add_rows(self._markers(), self._unified_memory())
+        self._add_allocations()
+        self._add_rows(self._openacc(), self._counters(), self._gauges())
+        self._tables.finish()
 
     def write_own_tables(self, problems: Sequence[Problem]) -> None:
         state = self._process.only_process.state
@@ -95,19 +86,12 @@ class _Writer:
         self._connection.execute(f"CREATE TABLE {PROBLEMS_TABLE}(message)")
         self._connection.executemany(f"INSERT INTO {PROBLEMS_TABLE} VALUES (?)", messages)
 
-    def _stored(self, column: str, value: Any) -> Any:
-        if value is None:
-            return BLANKS.get(column, 0)
-        if isinstance(value, str):
-            return self._strings.setdefault(value, len(self._strings))
-        return (
-            value + self._origin_ns
-            if column in ("start", "end", "completed", "timestamp")
-            else value
-        )
+    def _add_rows(self, *parts: Iterator[tuple[str, Row]]) -> None:
+        for table, row in chain(*parts):
+            self._tables.add_row(table, row)
 
     def _rows(self, sql: str, columns: Mapping[str, str] | None = None) -> Iterator[Row]:
-        """Each with our columns, and with nvprof's names for those that `columns` maps."""
+        """Yields a query's rows. `columns` maps our column names to nvprof's, and a row has both."""
         result = self._process.stream(sql)
         for values in result.rows:
             row = dict(zip(result.columns, values, strict=True))
@@ -155,19 +139,25 @@ class _Writer:
         for row in self._rows("FROM processes WHERE name NOT NULL"):
             yield "NAME", _named(cupti.PROCESS, row["name"], self._pid)
 
-    def _kernels(self) -> Iterator[tuple[str, Row]]:
-        """Counters hang on the serial table, where each kernel needs times. One that has none of its
-        own gets stand-ins."""
+    def _add_kernels(self) -> None:
+        """nvprof finds counters only for the kernels in its serial table, and needs times for each.
+        So a kernel that was replayed for counters gets estimated times."""
         table = "KERNEL" if self._process.rows("FROM metrics LIMIT 1") else "CONCURRENT_KERNEL"
-        stand_ins = {
-            correlation: {"start": start_ns, "end": end_ns}
-            for correlation, start_ns, end_ns in self._process.rows(
-                f"SELECT correlation, start_ns, end_ns FROM {kernels_to_draw(self._process)} WHERE distorted"
-            )
-        }
-        for row in self._work("kernels", cupti.KERNEL):
-            row |= stand_ins.get(row["correlation"], {})
-            yield table, row | {"name": row["symbol"] or row["name"], "completed": row["end"]}
+        sql = f"""
+            SELECT {_renamed(cupti.KERNEL)}, end_ns AS completed, coalesce(nullif(symbol, ''), name) AS name
+            FROM (
+                SELECT kernels.* REPLACE (
+                    {_CONTEXT} AS context, if(is_estimated, estimated_start_ns, start_ns) AS start_ns,
+                    if(is_estimated, estimated_end_ns, end_ns) AS end_ns), start_ns AS recorded_ns
+                FROM kernels LEFT JOIN (
+                    SELECT DISTINCT ON (correlation) correlation AS launch, true AS is_estimated,
+                           start_ns AS estimated_start_ns, end_ns AS estimated_end_ns
+                    FROM {kernels_to_draw(self._process)} WHERE distorted
+                ) ON correlation = launch)
+            ORDER BY recorded_ns, correlation"""
+        for batch in batches(self._process, sql):
+            columns: dict[str, Column] = {**batch, "name": as_texts(batch["name"])}
+            self._tables.add_columns(table, columns)
 
     def _copies(self) -> Iterator[tuple[str, Row]]:
         contexts = first_contexts(self._process)
@@ -181,14 +171,25 @@ class _Writer:
         for row in self._work("memsets", cupti.MEMSET):
             yield "MEMSET", row | {"memoryKind": _number(ids.MEMORY_KINDS, row["memory"])}
 
-    def _calls(self) -> Iterator[tuple[str, Row]]:
-        for row in self._rows(
-            "FROM calls WHERE NOT nested AND end_ns NOT NULL ORDER BY start_ns, correlation",
-            cupti.CALL,
-        ):
-            if id := ids.nvprof_call_id(row["name"]):
-                table = "DRIVER" if is_driver_call(row["name"]) else "RUNTIME"
-                yield table, row | {"cbid": id, "threadId": _signed(row["thread"])}
+    def _add_calls(self) -> None:
+        """Leaves out the CUDA functions that are newer than the last nvprof."""
+        names = [name for (name,) in self._process.rows("SELECT DISTINCT name FROM calls")]
+        for table, is_driver in (("DRIVER", True), ("RUNTIME", False)):
+            known = [
+                f"({literals([name, id])})"
+                for name in names
+                if is_driver_call(name) == is_driver and (id := ids.nvprof_call_id(name))
+            ]
+            if not known:
+                continue
+            sql = f"""
+                SELECT {_renamed(cupti.CALL)}, cbid, {self._pid} AS processId, coalesce(thread, 0) AS threadId
+                FROM calls JOIN (VALUES {", ".join(known)}) AS known(name, cbid) USING (name)
+                WHERE NOT nested AND end_ns NOT NULL ORDER BY start_ns, correlation"""
+            for batch in batches(self._process, sql):
+                self._tables.add_columns(
+                    table, batch | {"threadId": batch["threadId"].astype(np.int32)}
+                )
 
     def _markers(self) -> Iterator[tuple[str, Row]]:
         ranges = "FROM ranges WHERE kind <> 'python' AND start_ns NOT NULL ORDER BY start_ns, end_ns DESC"
@@ -230,14 +231,18 @@ class _Writer:
             )
             yield "UNIFIED_MEMORY_COUNTER", row
 
-    def _allocations(self) -> Iterator[tuple[str, Row]]:
-        for row in self._rows(
-            "FROM allocations ORDER BY start_ns", cupti.TIMES | {"device": "deviceId"}
-        ):
-            yield (
-                "MEMORY",
-                row | {"memoryKind": _number(ids.MEMORY_KINDS, row["memory"]), "name": None},
-            )
+    def _add_allocations(self) -> None:
+        kinds = (
+            f"WHEN {literal(name)} THEN {_number(ids.MEMORY_KINDS, name)}"
+            for name in ids.MEMORY_KINDS
+            if name
+        )
+        sql = f"""
+            SELECT {_renamed(cupti.TIMES)}, address, bytes, device AS deviceId, {self._pid} AS processId,
+                   CASE memory {" ".join(kinds)} ELSE {_number(ids.MEMORY_KINDS, None)} END AS memoryKind
+            FROM allocations ORDER BY start_ns"""
+        for batch in batches(self._process, sql):
+            self._tables.add_columns("MEMORY", batch)
 
     def _openacc(self) -> Iterator[tuple[str, Row]]:
         sources = SourceMap(self._process)
@@ -298,6 +303,11 @@ class _Writer:
                     values = [round(gauges.get(name, 0) * factor) for name, _, factor in fields]
                     data = struct.pack("<5I", *values, *[0] * (5 - len(values)))
                     yield "ENVIRONMENT", row | {"environmentKind": kind, "data": data}
+
+
+def _renamed(columns: Mapping[str, str]) -> str:
+    """Returns SQL that selects our columns under nvprof's names."""
+    return ", ".join(f'{ours} AS "{theirs}"' for ours, theirs in columns.items())
 
 
 def _number(names: Sequence[str | None] | Mapping[int, str], name: str | None) -> int:

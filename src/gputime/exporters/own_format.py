@@ -1,15 +1,15 @@
-"""Our own format: to keep an import, or to cut a piece out of a long recording."""
+"""Writes gputime's own format, to keep an imported file or to cut a piece out of a long recording."""
 
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import numpy as np
 from msgspec.structs import replace
 
 from gputime import __version__
+from gputime.exporters.batches import as_texts
 from gputime.profile import folder as layout
-from gputime.profile.columns import Columns, Texts
+from gputime.profile.columns import Columns
 from gputime.profile.database import connect
 from gputime.profile.metadata import Manifest, write_json
 from gputime.profile.profile import Profile
@@ -19,7 +19,7 @@ from gputime.profile.scratch import scratch_folder
 from gputime.profile.slices import TIME_GRAIN, slices
 from gputime.profile.writer import ProfileWriter
 
-_ROWS_PER_BATCH = 500_000  # these have every column, and their names as Python strings
+_ROWS_PER_BATCH = 500_000  # few, because a batch has every column and holds text as Python strings
 
 
 def write_profile(profile: Profile, manifest: Manifest, folder: Path) -> None:
@@ -27,12 +27,12 @@ def write_profile(profile: Profile, manifest: Manifest, folder: Path) -> None:
         writer = ProfileWriter(folder, connection, origin_ns=0)
         for _, process in profile.each_process():
             own = process.only_process
-            # The manifest tells of those that were still running.
+            # Nothing will be added to the copy. Its manifest says if a process was still running.
             written = writer.add_process(
                 replace(own.state, ended=own.state.ended or own.was_running)
             )
             for table in filter(process.has, TABLES):
-                for columns in table_batches(process, table):
+                for columns in _table_batches(process, table):
                     writer.add(written, table, columns)
         # A new job id, so that no launcher takes this copy for its own job's folder.
         writer.finish(replace(manifest, created_by=f"gputime {__version__}", job=nonce()))
@@ -47,7 +47,7 @@ def write_zip(folder: Path, path: Path) -> None:
     rename(Path(shutil.make_archive(str(path), "zip", folder)), path)
 
 
-def table_batches(process: Profile, table: str) -> Iterator[Columns]:
+def _table_batches(process: Profile, table: str) -> Iterator[Columns]:
     conditions: Sequence[str] = ["true"]
     if "start_ns" in TABLES[table].columns:
         spans = slices(process, [table], "start_ns", TIME_GRAIN, _ROWS_PER_BATCH)
@@ -58,6 +58,6 @@ def table_batches(process: Profile, table: str) -> Iterator[Columns]:
     for condition in conditions:
         arrays = process.arrays(f"SELECT * EXCLUDE (process) FROM {table} WHERE {condition}")
         yield {
-            name: Texts.of(np.ma.asarray(array).tolist()) if array.dtype == object else array
+            name: as_texts(array) if array.dtype == object else array
             for name, array in arrays.items()
         }

@@ -1,161 +1,180 @@
-"""A profile as slices on tracks, which is what trace viewers take."""
+"""A profile as trace viewers take it: slices of time on lanes, and series of points.
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+Both come in batches of columns. What many slices have in common is one `Label`, so that a writer
+encodes it once and fills in only the numbers of each slice.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from gputime.analyses.memory import USE_OVER_TIME
 from gputime.analyses.openacc import event_place
 from gputime.analyses.source_lines import SourceMap
-from gputime.analyses.untimed import kernels_to_draw
+from gputime.exporters.batches import (
+    RowGroups,
+    as_texts,
+    batch_queries,
+    batches,
+    group_rows,
+    temporary_table,
+)
+from gputime.exporters.lanes import Lane, ProcessLanes, Track
+from gputime.exporters.timeline_sql import DETAILS, VARYING_DETAILS, SliceQueries
+from gputime.profile.columns import Numbers
 from gputime.profile.profile import Profile
 from gputime.units import file_name
 
-
-@dataclass(frozen=True)
-class Lane:
-    """A row on which slices nest. A stream or thread gets further lanes where they would not."""
-
-    number: int  # unique within the profile
-    process: int
-    name: str
-    thread: int | None
-    device: int | None
-    is_extra: bool
-    open_ends: list[int] = field(default_factory=list, compare=False)
+_STREAM_KINDS = ("kernel", "copy", "memset", "graph")
+_FLOW_BITS = 40  # the bits above these hold the process, which makes a flow's id unique
 
 
-class Slice(NamedTuple):
-    lane: Lane
+class Label(NamedTuple):
     kind: str  # of GPU work or range, or "call"
     name: str
-    start_ns: int
-    end_ns: int
-    details: dict[str, Any]
-    flows_out: list[int]
-    flow_in: int | None
+    details: dict[str, Any]  # those in VARYING_DETAILS have their values in `Slices.varying`
 
 
-class Point(NamedTuple):
-    """A value that holds until the next of its name."""
+@dataclass(frozen=True)
+class Slices:
+    """Slices of one process, in order of their start. A flow is an arrow from a call to its work."""
 
+    groups: RowGroups  # of the slices that have the same label and lane
+    labels: list[Label]  # for each group
+    lanes: list[Lane]  # for each group
+    starts: Numbers
+    ends: Numbers
+    varying: Mapping[str, Numbers]
+    flow_in: Numbers  # 0 for none
+    first_flow_out: Numbers  # the flows of one call have consecutive ids
+    flow_out_counts: Numbers
+
+
+class Series(NamedTuple):
     process: int
     device: int | None
     name: str
-    time_ns: int
-    value: float
 
 
-_EVENTS = """
-    WITH work AS (
-        SELECT 'kernel' AS kind, name, start_ns, end_ns, device, stream, correlation, context, graph,
-               CASE WHEN grid_x IS NOT NULL THEN [grid_x, grid_y, grid_z] END AS grid,
-               CASE WHEN block_x IS NOT NULL THEN [block_x, block_y, block_z] END AS block,
-               registers, static_shared_bytes + coalesce(dynamic_shared_bytes, 0) AS shared_bytes,
-               if(distorted, true, NULL) AS replayed
-        FROM {kernels}
-        UNION ALL BY NAME
-        SELECT 'copy' AS kind, name, start_ns, end_ns, device, stream, correlation, context, graph,
-               bytes, direction, source_memory, destination_memory, cause, address
-        FROM copies
-        UNION ALL BY NAME
-        SELECT kind, name, start_ns, end_ns, device, stream, correlation, graph, bytes
-        FROM gpu_work WHERE kind IN ('memset', 'graph')
-        UNION ALL BY NAME
-        SELECT 'fault' AS kind, name, start_ns, end_ns, device, address, faults, access, bytes FROM page_faults
-    ), launches AS (
-        SELECT correlation, min(start_ns) AS launched_ns FROM calls WHERE NOT nested GROUP BY ALL
-    ), linked AS (
-        SELECT work.*, CASE WHEN launched_ns <= start_ns THEN row_number() OVER () END AS flow_in
-        FROM work LEFT JOIN launches USING (correlation)
-    ), flows AS MATERIALIZED (FROM linked)
-    FROM (
-        FROM flows
-        UNION ALL BY NAME
-        SELECT 'call' AS kind, name, start_ns, end_ns, thread, correlation, error,
-               CASE WHEN NOT nested THEN flows_out END AS flows_out
-        FROM calls LEFT JOIN (
-            SELECT correlation, list(flow_in) AS flows_out FROM flows WHERE flow_in IS NOT NULL GROUP BY ALL
-        ) USING (correlation)
-        UNION ALL BY NAME
-        SELECT kind, name, start_ns, end_ns, thread, domain FROM ranges
-        UNION ALL BY NAME
-        SELECT 'openacc' AS kind, name, start_ns, end_ns, thread, file, line, function, stack, subject, bytes
-        FROM openacc WHERE name NOT NULL
-        UNION ALL BY NAME
-        SELECT 'window' AS kind, 'Recording window' AS name, coalesce(start_ns, {first_ns}) AS start_ns, end_ns
-        FROM windows
+@dataclass(frozen=True)
+class Points:
+    """Points in order of time. Each value holds until the next point of its series."""
+
+    groups: RowGroups  # of the points in the same series
+    series: list[Series]  # for each group
+    times: Numbers
+    values: Numbers
+
+
+def slices(profile: Profile) -> Iterator[Slices]:
+    """Yields each process's slices. An event that never ended lasts until the end of its process."""
+    sources, shift_ns = SourceMap(profile), _shift_ns(profile)
+    lane_count = 0
+    for number, process in profile.each_process():
+        queries = SliceQueries(process)
+        if queries.is_empty:
+            continue
+        names: dict[tuple[str, int | None], str] = {
+            key[1:]: name for key, name in track_names(process).items()
+        }
+        lanes = ProcessLanes(number, lane_count + 1, names)
+        with (
+            temporary_table(process, queries.labels()) as labels,
+            temporary_table(process, queries.slices(labels, shift_ns)) as table,
+        ):
+            for batch in batch_queries(process, table):
+                described = {
+                    id: _describe(kind, name, details, sources, number)
+                    for id, kind, name, *details in process.rows(
+                        f"""SELECT label, kind, name, {", ".join(DETAILS)} FROM {labels}
+                            WHERE label IN (SELECT label {batch})"""
+                    )
+                }
+                yield _on_lanes(process.arrays(batch), described, lanes, number)
+        lane_count += len(lanes.all)
+
+
+def _describe(
+    kind: str, name: str, values: list[Any], sources: SourceMap, process: int
+) -> tuple[Label, Track]:
+    details = {key: value for key, value in zip(DETAILS, values, strict=True) if value is not None}
+    if kind == "openacc":
+        where = (details.pop(key, None) for key in ("file", "line", "function", "stack"))
+        place = event_place(sources, process, *where)
+        name = f"acc_{name}@{place}" if place else f"acc_{name}"
+    if kind == "fault":
+        track = Track(f"{name}s", details.get("device"), None, may_nest=False)
+    elif kind == "window":
+        track = Track("recording windows", None, None, may_nest=True)
+    elif "cause" in details:
+        track = Track("migrations", details.get("device", 0), None, may_nest=False)
+    elif kind in _STREAM_KINDS:
+        track = Track("stream", details.get("device", 0), details.get("stream"), may_nest=False)
+    else:
+        track = Track("thread", None, details.pop("thread", None), may_nest=True)
+    return Label(kind, name, details), track
+
+
+def _on_lanes(
+    columns: Mapping[str, Numbers],
+    described: Mapping[int, tuple[Label, Track]],
+    lanes: ProcessLanes,
+    process: int,
+) -> Slices:
+    ids, starts, ends = columns["label"], columns["start_ns"], columns["end_ns"]
+    by_label = group_rows(ids)
+    tracks: dict[Track, int] = {}
+    track_of_label = [
+        tracks.setdefault(described[id][1], len(tracks)) for id in ids[by_label.first_rows].tolist()
+    ]
+    lane_of = lanes.place(list(tracks), np.array(track_of_label)[by_label.numbers], starts, ends)
+    groups = group_rows(by_label.numbers, lane_of)
+    flow_base = (process + 1) << _FLOW_BITS
+    flows, counts = flow_base + columns["flow"], columns["flow_out_count"]
+    return Slices(
+        groups=groups,
+        labels=[described[id][0] for id in ids[groups.first_rows].tolist()],
+        lanes=[lanes.all[index] for index in lane_of[groups.first_rows].tolist()],
+        starts=starts,
+        ends=ends,
+        varying={name: columns[name] for name in VARYING_DETAILS},
+        flow_in=np.where((flows > flow_base) & (counts == 0), flows, 0),
+        first_flow_out=flows,
+        flow_out_counts=counts,
     )
-    WHERE start_ns IS NOT NULL
-    ORDER BY start_ns, end_ns DESC NULLS FIRST, kind = 'call'
-"""
-_GPU_KINDS = ("kernel", "copy", "memset", "graph")
-_FLOW_BITS = 40
 
 
-def slices(profile: Profile) -> Iterator[Slice]:
-    """By process, and then by start. What never ended lasts until its process's last moment."""
-    lanes = _Lanes()
-    shift_ns = _shift_ns(profile)
-    sources = SourceMap(profile)
-    for number, process in profile.each_process():
-        names = {key[1:]: name for key, name in track_names(process).items()}
-        state = process.only_process.state
-        first_ns, last_ns = state.start_ns or 0, state.end_ns or 0
-        first_flow = (number + 1) << _FLOW_BITS
-        result = process.stream(_EVENTS.format(kernels=kernels_to_draw(process), first_ns=first_ns))
-        for row in result.rows:
-            event = {
-                key: value
-                for key, value in zip(result.columns, row, strict=True)
-                if value is not None
-            }
-            kind, name, start_ns = event.pop("kind"), event.pop("name"), event.pop("start_ns")
-            end_ns = event.pop("end_ns", max(start_ns, last_ns)) + shift_ns
-            start_ns += shift_ns
-            if kind == "openacc":
-                name = _with_place(name, event, sources, number)
-            on_gpu = kind in _GPU_KINDS or kind == "fault"
-            if kind == "fault":
-                track: _Track = (number, f"{name}s", event.get("device"), None)
-            elif kind == "window":
-                track = (number, "recording windows", None, None)
-            elif "cause" in event:
-                track = (number, "migrations", event.get("device", 0), None)
-            elif on_gpu:
-                track = (number, "stream", event.get("device", 0), event.get("stream"))
-            else:
-                track = (number, "thread", None, event.pop("thread", None))
-            lane = lanes.fit(track, start_ns, end_ns, names, may_nest=not on_gpu)
-            flows_out = [first_flow + each for each in event.pop("flows_out", ())]
-            flow_in = first_flow + event.pop("flow_in") if "flow_in" in event else None
-            yield Slice(lane, kind, name, start_ns, end_ns, event, flows_out, flow_in)
+_POINTS = {
+    "allocations": f"""SELECT gpu AS device, space || ' memory (bytes)' AS name, time_ns, bytes::BIGINT AS value
+                       FROM ({USE_OVER_TIME}) ORDER BY time_ns""",
+    "samples": """SELECT device, concat(name, ' (' || unit || ')') AS name, start_ns AS time_ns, value
+                  FROM samples WHERE value NOT NULL AND start_ns NOT NULL ORDER BY start_ns""",
+}
 
 
-def points(profile: Profile) -> Iterator[Point]:
+def points(profile: Profile) -> Iterator[Points]:
+    """Yields each process's memory in use, and then its sampled counters."""
     shift_ns = _shift_ns(profile)
     for number, process in profile.each_process():
-        if process.has("allocations"):
-            for space, gpu, time_ns, size in process.stream(
-                f"FROM ({USE_OVER_TIME}) ORDER BY time_ns"
-            ).rows:
-                yield Point(number, gpu, f"{space} memory (bytes)", time_ns + shift_ns, size)
-        if process.has("samples"):
-            samples = f"""SELECT device, concat(name, ' (' || unit || ')'), start_ns + {shift_ns}, value FROM samples
-                          WHERE value NOT NULL AND start_ns NOT NULL ORDER BY start_ns"""
-            yield from (Point(number, *row) for row in process.stream(samples).rows)
+        for table in filter(process.has, _POINTS):
+            for columns in batches(process, _POINTS[table]):
+                devices, names = np.ma.asarray(columns["device"]), as_texts(columns["name"])
+                groups = group_rows(names.codes, devices.filled(0), np.ma.getmaskarray(devices))
+                firsts = groups.first_rows
+                series = [
+                    Series(number, device, names.values[code] or "")
+                    for device, code in zip(
+                        devices[firsts].tolist(), names.codes[firsts], strict=True
+                    )
+                ]
+                yield Points(groups, series, columns["time_ns"] + shift_ns, columns["value"])
 
 
 def _shift_ns(profile: Profile) -> int:
-    """Viewers take no negative times."""
+    """Returns what must be added to every time, because trace viewers reject negative times."""
     return -min([0, *(each.state.start_ns or 0 for each in profile.processes.values())])
-
-
-def _with_place(name: str, event: dict[str, Any], sources: SourceMap, process: int) -> str:
-    place = event_place(
-        sources, process, *(event.pop(key, None) for key in ("file", "line", "function", "stack"))
-    )
-    return f"acc_{name}@{place}" if place else f"acc_{name}"
 
 
 def process_title(profile: Profile, number: int) -> str:
@@ -164,41 +183,8 @@ def process_title(profile: Profile, number: int) -> str:
     return f"{program} ({process.label})" if program else process.label
 
 
-_Track = tuple[int, str, int | None, int | None]  # process, stream or thread, device, id
-
-
-class _Lanes:
-    def __init__(self) -> None:
-        self._by_track: dict[_Track, list[Lane]] = {}
-        self._count = 0
-
-    def fit(
-        self,
-        track: _Track,
-        start_ns: int,
-        end_ns: int,
-        names: dict[tuple[str, int], str],
-        may_nest: bool,
-    ) -> Lane:
-        lanes = self._by_track.setdefault(track, [])
-        for lane in lanes:
-            ends = lane.open_ends
-            while ends and ends[-1] <= start_ns:
-                ends.pop()
-            if not ends or (may_nest and end_ns <= ends[-1]):
-                ends.append(end_ns)
-                return lane
-        process, kind, device, id = track
-        name = f"{kind} {id}" if id is not None else kind
-        if id is not None and (kind, id) in names:
-            name += f" ({names[kind, id]})"
-        self._count += 1
-        thread = id if kind == "thread" else None
-        lanes.append(Lane(self._count, process, name, thread, device, bool(lanes), [end_ns]))
-        return lanes[-1]
-
-
 def track_names(profile: Profile) -> dict[tuple[int, str, int], str]:
+    """Returns the names of threads and streams, by process, "thread" or "stream", and id."""
     rows = profile.rows(
         """
         SELECT process, 'thread', thread, coalesce(name, system_name) FROM threads
