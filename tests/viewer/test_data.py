@@ -125,3 +125,23 @@ def test_the_server_answers_only_its_own_page(make):
         }
         assert get(f"/../manifest.json?{token}")[0] == 404
         assert get(f"/summary?from=0&to=1+OR+true&{token}")[0] == 400
+
+
+def test_each_curve_has_its_own_samples_in_order_of_time(make):
+    samples = [
+        ("power", 1, 9, 4.0),
+        ("power", 0, 7, 3.0),
+        ("clock", 0, 8, 2.0),
+        ("power", 0, 5, 1.0),
+    ]
+    rows = [
+        ("samples", {"name": name, "device": device, "start_ns": ns, "value": value})
+        for name, device, ns, value in samples
+    ]
+    curves = Timeline(make([kernel(0, 10), *rows]).profile).whole()["curves"]
+
+    assert [(each["lane"], each["times"], each["lasts"]) for each in curves] == [
+        ("0/curve/0/clock", [8], [2.0]),
+        ("0/curve/0/power", [5, 7], [1.0, 3.0]),
+        ("0/curve/1/power", [9], [4.0]),
+    ]

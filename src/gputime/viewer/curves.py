@@ -1,11 +1,13 @@
-"""Memory in use and sampled counters: values that hold until the next."""
+"""The timeline's curves: memory in use and sampled counters. Each value holds until the next one."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from gputime.analyses.memory import USE_OVER_TIME
+from gputime.exporters.batches import temporary_table
 from gputime.profile.columns import Numbers
 from gputime.profile.profile import Profile
 
@@ -32,18 +34,15 @@ class Curve:
 class Curves:
     def __init__(self, profile: Profile) -> None:
         self.all = [
-            Curve(number, title, device, unit, np.array(times), np.array(values))
+            curve
             for number, process in profile.each_process()
             for table, points in (("allocations", _MEMORY), ("samples", _SAMPLES))
             if process.has(table)
-            for title, device, unit, times, values in process.rows(
-                f"""SELECT title, device, any_value(unit), list(time_ns ORDER BY time_ns), list(value ORDER BY time_ns)
-                    FROM ({points}) GROUP BY title, device ORDER BY title, device"""
-            )
+            for curve in _read_curves(number, process, points)
         ]
 
     def between(self, from_ns: int, to_ns: int, shift: int) -> list[dict[str, Any]]:
-        """For each bin, its peak and the value that it ends with."""
+        """Returns each curve in bins of `2 ** shift` ns, with each bin's peak and last value."""
         found = []
         for curve in self.all:
             first, last = np.searchsorted(curve.times, [from_ns, to_ns], "right")
@@ -59,3 +58,18 @@ class Curves:
                 }
             )
         return found
+
+
+def _read_curves(number: int, process: Profile, points: str) -> Iterator[Curve]:
+    with temporary_table(process, points) as table:
+        curves = process.rows(
+            f"SELECT title, device, any_value(unit), count(*) FROM {table} GROUP BY ALL ORDER BY title, device"
+        )
+        columns = process.arrays(
+            f"SELECT time_ns, value FROM {table} ORDER BY title, device, time_ns"
+        )
+    first = 0
+    for title, device, unit, count in curves:
+        rows = slice(first, first + count)
+        yield Curve(number, title, device, unit, columns["time_ns"][rows], columns["value"][rows])
+        first += count
