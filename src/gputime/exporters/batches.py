@@ -18,10 +18,9 @@ def temporary_table(profile: Profile, sql: str) -> Iterator[str]:
     """Stores a query's result, and gives the table's name. DuckDB spills it to disk if it must."""
     name = f"result_{nonce()}"
     profile.rows(f"CREATE TEMP TABLE {name} AS {sql}")
-    try:
-        yield name
-    finally:
-        profile.rows(f"DROP TABLE {name}")
+    yield name
+    # Not after an error: a generator may then be closed later than the database.
+    profile.rows(f"DROP TABLE {name}")
 
 
 def batch_queries(profile: Profile, table: str) -> Iterator[str]:

@@ -105,8 +105,8 @@ class SliceQueries:
         varying = ", ".join(f"coalesce({name}, 0) AS {name}" for name in VARYING_DETAILS)
         return f"""
             WITH events AS NOT MATERIALIZED ({events}), work AS MATERIALIZED (
-                SELECT *, if(is_linked, count(*) FILTER (is_linked) OVER (
-                    ORDER BY correlation, start_ns, source, position ROWS UNBOUNDED PRECEDING), NULL) AS flow
+                SELECT *, if(is_linked, row_number() OVER (
+                    ORDER BY is_linked DESC NULLS LAST, correlation, start_ns, source, position), NULL) AS flow
                 FROM (
                     SELECT events.*, launched_ns <= start_ns AS is_linked FROM events LEFT JOIN (
                         SELECT correlation, min(start_ns) AS launched_ns FROM calls

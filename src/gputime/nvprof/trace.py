@@ -50,8 +50,8 @@ class Traced:
 
 
 def trace_lines(process: Profile, style: Style, traced: Traced) -> Iterator[str]:
-    """Reads the rows twice, since the columns and their units depend on all of them."""
-    source = _Source(process, style, traced)
+    """Yields the trace's lines. It reads the rows twice, as the columns and units depend on all rows."""
+    source = _TraceRows(process, style, traced)
     largest: dict[str, Any] = {}
     first_ns = None
     for row in source.rows():
@@ -122,7 +122,7 @@ def _columns(
     return [*columns, Column("Correlation_ID")] if style.csv else columns
 
 
-class _Source:
+class _TraceRows:
     def __init__(self, process: Profile, style: Style, traced: Traced) -> None:
         self._process = process
         self._style = style
@@ -131,7 +131,7 @@ class _Source:
         self.streams = dict(process.rows("SELECT stream, name FROM streams WHERE name NOT NULL"))
 
     def rows(self) -> Iterator[Row]:
-        """Rows that start together come in this order."""
+        """Yields all rows by start. The order of `sources` decides between rows that start together."""
         traced = self._traced
         sources = [self._copies, self._kernels] if traced.gpu else []
         if traced.api:

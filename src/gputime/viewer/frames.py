@@ -1,6 +1,6 @@
-"""Rows of events as the page takes them: columns for each track, and each label once.
+"""Converts rows of events to what the page takes: columns for each track, and each label once.
 
-Rows come sorted, and begin with their track, their name, their start and their end.
+Rows must be sorted by track and start. Their first columns are the track, name, start and end.
 """
 
 import re
@@ -23,7 +23,7 @@ Frame = dict[str, Any]
 _short_name = lru_cache(maxsize=1 << 14)(bare_name)
 
 
-class _Track(NamedTuple):
+class _TrackKey(NamedTuple):
     process: int
     kind: str
     owner: int | None
@@ -49,7 +49,7 @@ class CallSites:
 
 
 def merged_frame(rows: Iterable[Any]) -> Frame:
-    """Of pieces that may each stand for several events."""
+    """Returns a frame in which one piece may stand for several short events."""
     labels: dict[tuple[Any, ...], int] = {}
     tracks = []
     for track, (names, starts, ends, counts, busy, longest) in _by_track(rows):
@@ -75,14 +75,14 @@ def detailed_frame(rows: Iterable[Any], call_sites: CallSites) -> Frame:
     return {"tracks": tracks, "labels": [_label(*each) for each in labels]}
 
 
-def _by_track(rows: Iterable[Any]) -> Iterator[tuple[_Track, list[tuple[Any, ...]]]]:
-    """With the other columns of its rows."""
-    width = len(_Track._fields)
+def _by_track(rows: Iterable[Any]) -> Iterator[tuple[_TrackKey, list[tuple[Any, ...]]]]:
+    """Yields each track with the remaining columns of its rows."""
+    width = len(_TrackKey._fields)
     for track, group in groupby(rows, lambda row: row[:width]):
-        yield _Track(*track), list(zip(*group, strict=True))[width:]
+        yield _TrackKey(*track), list(zip(*group, strict=True))[width:]
 
 
-def _encoded(track: _Track, starts: Sequence[int], ends: Sequence[int]) -> dict[str, Any]:
+def _encoded(track: _TrackKey, starts: Sequence[int], ends: Sequence[int]) -> dict[str, Any]:
     return {
         "lane": lane_id(track.process, track.kind, track.owner, track.stream),
         "process": track.process,
@@ -112,5 +112,5 @@ def _label(
 
 
 def _steps(values: Iterable[int]) -> tuple[int, ...]:
-    """Each from the one before, which compresses far better."""
+    """Returns each value's difference from the one before, which compresses far better."""
     return tuple(after - before for before, after in pairwise((0, *values)))
