@@ -14,20 +14,27 @@ OTHERS = {
     "one-pass": counters.one_pass,
     "sampling": counters.sampling,
     "huge-trace": reading.huge_trace,
-    "scale": reading.scale,
     "ranks": reading.ranks,
     "viewer": viewer.measure,
+}
+WITH_A_PEER = {
+    "exit": latency.after_a_long_run,
+    "scale": reading.scale,
+    "processes": reading.processes,
+    "shapes": shapes.measure,
 }
 WITH_A_FILE = {"nsys-export": reading.nsys_export, "torch-trace": reading.torch_trace}
 
 
 def main() -> None:
-    known = [*overhead.UNITS, *OTHERS, "shapes", *(f"{name}=FILE" for name in WITH_A_FILE)]
+    known = [*overhead.UNITS, *OTHERS, *WITH_A_PEER, *(f"{name}=FILE" for name in WITH_A_FILE)]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(known))
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--copies", type=int, default=3, help="of each workload, for each profiler")
-    parser.add_argument("--peer", type=Path, help="another installation's gputime, for shapes")
+    parser.add_argument(
+        "--peer", type=Path, help=f"another installation's gputime, for {', '.join(WITH_A_PEER)}"
+    )
     options = parser.parse_args()
     compileall.compile_dir(Path(gputime.__file__).parent, quiet=1)  # as an install does
     with tempfile.TemporaryDirectory() as scratch:
@@ -39,8 +46,8 @@ def main() -> None:
                 )
             elif name in OTHERS:
                 OTHERS[name](folder, options.rounds)
-            elif name == "shapes":
-                shapes.measure(folder, options.rounds, options.peer)
+            elif name in WITH_A_PEER:
+                WITH_A_PEER[name](folder, options.rounds, options.peer)
             elif name in WITH_A_FILE and file:
                 WITH_A_FILE[name](folder, options.rounds, Path(file))
             else:

@@ -62,6 +62,62 @@ def write_training_profile(folder: Path, launches: int) -> None:
         writer.finish(Manifest(FORMAT_VERSION, "benchmarks", "generated", None, source="generated"))
 
 
+def write_short_processes(folder: Path, processes: int) -> None:
+    """Each process allocates, launches ten kernels from one line inside a range, and waits."""
+    with connect(folder.parent, folders=[folder]) as connection:
+        writer = ProfileWriter(folder, connection, origin_ns=0)
+        for number in range(processes):
+            process = writer.add_process(ProcessState(pid=number + 1, ended=True))
+            names = ["cudaMalloc", *["cudaLaunchKernel"] * 10, "cudaDeviceSynchronize"]
+            starts = [number * 10**9 + place * 30_000 for place in range(len(names))]
+            calls = [
+                {
+                    "name": name,
+                    "start_ns": ns,
+                    "end_ns": ns + 5000,
+                    "correlation": id,
+                    "stack": 1,
+                    "thread": 1,
+                }
+                for id, (name, ns) in enumerate(zip(names, starts, strict=True))
+            ]
+            kernels = [
+                {
+                    "name": KERNELS[id],
+                    "start_ns": ns + 7000,
+                    "end_ns": ns + 30_000,
+                    "correlation": id,
+                    "device": 0,
+                }
+                for id, ns in enumerate(starts[1:-1], 1)
+            ]
+            block = {
+                "name": "allocate",
+                "memory": "device",
+                "device": 0,
+                "address": 1 << 40,
+                "bytes": 4096,
+            }
+            for table, rows in {
+                "calls": calls,
+                "kernels": kernels,
+                "memory_events": [block | {"start_ns": starts[0], "correlation": 0}],
+                "ranges": [
+                    {
+                        "name": "task",
+                        "kind": "push",
+                        "start_ns": starts[0],
+                        "end_ns": starts[-1],
+                        "thread": 1,
+                    }
+                ],
+                "frames": [{"stack": 1, "file": "task.py", "line": 7}],
+                "devices": [{"device": 0, "multiprocessors": 132}],
+            }.items():
+                writer.add_records(process, table, rows)
+        writer.finish(Manifest(FORMAT_VERSION, "benchmarks", "generated", None, source="generated"))
+
+
 def write_torch_trace(path: Path, size: int) -> None:
     """Three operators, a call, a kernel and two flow events for each launch, as PyTorch has."""
 

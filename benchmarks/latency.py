@@ -1,5 +1,6 @@
 """The waits before the program starts and after it ends, and the size of the profile."""
 
+import shutil
 import subprocess
 import time
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from benchmarks.tools import GPUTIME, capture_of, compile_cuda, find_nsys, nsys_profile, spread
 
 LAUNCHES = 200_000
+GRAPH_KERNELS = 30_000_000
 
 
 def measure(folder: Path, rounds: int) -> None:
@@ -39,4 +41,30 @@ def measure(folder: Path, rounds: int) -> None:
     if nsys and not list(folder.glob("latency-nsys-*.sqlite")):
         print(
             "  This nsys cannot import what it records, so its wait and size stop short of a report."
+        )
+
+
+def after_a_long_run(folder: Path, rounds: int, peer: Path | None) -> None:
+    """Measures the wait from the end of main() to the end of the report, for a long run of graphs."""
+    program = [compile_cuda("loops", folder), "graphs", str(GRAPH_KERNELS)]
+    tools = {"gputime": GPUTIME} | ({"the peer": [peer]} if peer else {})
+    figures: dict[str, list[tuple[float, float]]] = {name: [] for name in tools}
+    output = folder / "long.gputime"
+    for _ in range(rounds):
+        for name, command in tools.items():
+            result = subprocess.run(
+                [*command, "-o", output, *program], capture_output=True, text=True
+            )
+            finished = time.monotonic_ns()
+            start, end = map(int, result.stdout.split())
+            figures[name].append(((end - start) / 1e9, (finished - end) / 1e9))
+            if f"{GRAPH_KERNELS:,} kernels" not in result.stderr or "incomplete" in result.stderr:
+                raise SystemExit(result.stderr)
+            shutil.rmtree(output)
+
+    print(f"\n{f'{GRAPH_KERNELS:,} graph kernels':<30}{'s in main()':<26}s after main()")
+    for name, rows in figures.items():
+        print(
+            f"  {name:<28}"
+            + "".join(f"{spread(list(each)):<26}" for each in zip(*rows, strict=True))
         )

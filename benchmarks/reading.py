@@ -18,6 +18,12 @@ _HTA = (
     "trace = TraceAnalysis(trace_dir=sys.argv[1]); trace.get_gpu_kernel_breakdown(visualize=False);"
     "trace.get_temporal_breakdown(visualize=False); trace.get_idle_time_breakdown(visualize=False)"
 )
+_STORE_SUMMARIES = """
+import sys, pathlib
+from gputime.analyses.sweep.live import store_summaries
+from gputime.sources.opening import open_profile
+with open_profile(pathlib.Path(sys.argv[1])) as profile:
+    store_summaries(profile)"""
 
 
 def nsys_export(folder: Path, rounds: int, export: Path) -> None:
@@ -53,14 +59,28 @@ def huge_trace(folder: Path, rounds: int) -> None:
     _compare("2 GB trace", {"gputime": _report(folder / "huge.json")}, rounds)
 
 
-def scale(folder: Path, rounds: int) -> None:
+def scale(folder: Path, rounds: int, peer: Path | None) -> None:
     from benchmarks.generated import write_training_profile
 
-    commands = {}
     for launches in (10**6, 10**7):
-        _generate(write_training_profile, folder / f"{launches}.gputime", launches)
-        commands[f"{launches:,} launches"] = _report(folder / f"{launches}.gputime")
-    _compare("full report", commands, rounds)
+        bare, summarised = (
+            folder / f"{launches}-{each}.gputime" for each in ("bare", "summarised")
+        )
+        _generate(write_training_profile, bare, launches)
+        shutil.copytree(bare, summarised)
+        subprocess.run([sys.executable, "-c", _STORE_SUMMARIES, summarised], check=True)
+        commands = {"with stored summaries": _report(summarised), "without": _report(bare)}
+        _compare(f"{launches:,} launches", commands | _peer_report(peer, bare), rounds)
+
+
+def processes(folder: Path, rounds: int, peer: Path | None) -> None:
+    """The peer keeps this shell's limit on open files, since it may need more than 256."""
+    from benchmarks.generated import write_short_processes
+
+    path = folder / "processes.gputime"
+    _generate(write_short_processes, path, 500)
+    limited = ["sh", "-c", 'ulimit -n 256 && exec "$@"', "sh", *_report(path)]
+    _compare("500 processes", {"under ulimit -n 256": limited} | _peer_report(peer, path), rounds)
 
 
 def ranks(folder: Path, rounds: int) -> None:
@@ -74,13 +94,17 @@ def ranks(folder: Path, rounds: int) -> None:
 
 
 def _generate(write: Callable[[Path, int], None], path: Path, size: int) -> None:
-    """In another process, since a child's peak memory starts at its parent's."""
+    """Writes the input in another process, since a child's peak memory starts at its parent's."""
     with get_context("spawn").Pool(1) as pool:
         pool.apply(write, (path, size))
 
 
 def _report(path: Path) -> list:
     return [*GPUTIME, "report", path]
+
+
+def _peer_report(peer: Path | None, path: Path) -> dict[str, list]:
+    return {"the peer": [peer, "report", path]} if peer else {}
 
 
 def _compare(title: str, commands: dict[str, list], rounds: int) -> None:

@@ -11,8 +11,9 @@ import tempfile
 import zlib
 from pathlib import Path
 
-from gputime.analyses.report import ReportOptions, build_report
+from gputime.analyses.report import ReportOptions
 from gputime.errors import GputimeError
+from gputime.reports.report import build_report
 from gputime.reports.text import TextOptions, report_lines
 from gputime.sources.opening import open_profile
 from tests.importers.samples import TEXTS

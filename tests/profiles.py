@@ -1,6 +1,7 @@
 """Small profiles from numbers that a reader can check, and the real ones that others recorded."""
 
 import json
+from itertools import groupby
 from pathlib import Path
 
 import pytest
@@ -58,16 +59,18 @@ def in_ms(*rows):
     ]
 
 
-def write_profile(folder: Path, *processes, **state):
-    """Each process is a list of (table, row)."""
+def write_profile(folder: Path, *processes, in_order=False, **state):
+    """Each process is a list of (table, row). With `in_order`, later rows go to later parts."""
     with connect(folder.parent, folders=[folder]) as connection:
         writer = ProfileWriter(folder, connection, origin_ns=0)
         for number, rows in enumerate(processes):
             process = writer.add_process(
                 ProcessState(pid=MAIN_THREAD + number, ended=True, **state)
             )
-            for table in dict.fromkeys(table for table, _ in rows):
-                writer.add_records(process, table, [row for each, row in rows if each == table])
+            if not in_order:
+                rows = sorted(rows, key=lambda each: each[0])
+            for table, own in groupby(rows, key=lambda each: each[0]):
+                writer.add_records(process, table, [row for _, row in own])
         writer.finish(Manifest(FORMAT_VERSION, "tests", "job", None, source="test"))
     return folder
 

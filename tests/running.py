@@ -13,8 +13,9 @@ from functools import cached_property
 from io import StringIO
 from pathlib import Path
 
-from gputime.analyses.report import ReportOptions, build_report
+from gputime.analyses.report import ReportOptions
 from gputime.reports.machine import write_report_json
+from gputime.reports.report import build_report
 from gputime.reports.text import TextOptions, report_lines
 from gputime.sources.opening import open_profile
 

@@ -1,5 +1,6 @@
 // Usage: loops WORKLOAD REQUESTS ANSWERS   runs a round for each line of REQUESTS
 //        loops once LAUNCHES               prints the clock at its start and at its end
+//        loops graphs KERNELS              does the same, with the kernels in graphs
 #include <nvtx3/nvToolsExt.h>
 #include <sched.h>
 
@@ -38,6 +39,20 @@ int run_round(const std::string& workload, int launches = 20'000) {
   return launches;
 }
 
+void replay_graphs(int kernels) {
+  constexpr int nodes = 1000;
+  cudaStream_t stream;
+  cudaGraph_t graph;
+  cudaGraphExec_t instance;
+  cudaStreamCreate(&stream);
+  cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+  for (int node = 0; node < nodes; ++node) empty<<<1, 1, 0, stream>>>();
+  cudaStreamEndCapture(stream, &graph);
+  cudaGraphInstantiate(&instance, graph);
+  for (int done = 0; done < kernels; done += nodes) cudaGraphLaunch(instance, stream);
+  cudaDeviceSynchronize();
+}
+
 // Cores differ by more than the profilers do, so every copy launches from the same one.
 void stay_on_last_core() {
   cpu_set_t cores;
@@ -48,9 +63,10 @@ void stay_on_last_core() {
 
 int main(int, char** arguments) {
   const std::string workload = arguments[1];
-  if (workload == "once") {
+  if (workload == "once" || workload == "graphs") {
     const long long start = now_ns();
-    run_round(workload, std::stoi(arguments[2]));
+    if (workload == "once") run_round(workload, std::stoi(arguments[2]));
+    if (workload == "graphs") replay_graphs(std::stoi(arguments[2]));
     std::printf("%lld %lld\n", start, now_ns());
     return cudaGetLastError();
   }

@@ -27,12 +27,26 @@ _SUFFIXES = {"level": " of 10", "MHz": " MHz", "W": " W", "C": " C"}
 _QUANTITY = re.compile(r"\s*(\d{1,19}(?:\.\d*)?|\.\d+)\s*([^\s\d]*)\s*")
 
 
+class TypedTime(int):
+    """A number of nanoseconds that remembers how the user wrote it."""
+
+    text: str
+
+
 def format_time(ns: float | None) -> str:
     return "-" if ns is None else _scaled(ns, ("ns", "µs", "ms", "s"))
 
 
+def format_exact_time(ns: int) -> str:
+    """Returns the time as the user typed it, or else with all the digits that it needs."""
+    if isinstance(ns, TypedTime):
+        return ns.text
+    unit = next((each for each in ("s", "ms", "µs") if abs(ns) >= NS_PER_UNIT[each]), "ns")
+    return f"{(Decimal(ns) / NS_PER_UNIT[unit]).normalize():f} {unit}"
+
+
 def format_rough_time(ns: float) -> str:
-    """To one significant digit."""
+    """Returns the time to one significant digit."""
     return re.sub(r"\.0+ ", " ", format_time(float(f"{ns:.1g}")))
 
 
@@ -47,7 +61,7 @@ def format_share(share: float | None) -> str:
 
 
 def format_measure(value: float | None, unit: str | None) -> str:
-    """The value of a counter, in one of CUPTI's units."""
+    """Formats the value of a hardware counter, which is in one of CUPTI's units."""
     if value is None:
         return "-"
     if unit in _SCALED_UNITS:
@@ -69,8 +83,14 @@ def listed(words: Sequence[str], limit: int = 4) -> str:
 
 
 def parse_duration(text: str) -> int:
-    """Nanoseconds. A bare number is seconds."""
+    """Returns nanoseconds. A bare number is seconds."""
     return _parse(text, _DURATION_UNITS, "a time", "10s, 250ms or 1.5min")
+
+
+def parse_typed_time(text: str) -> TypedTime:
+    time = TypedTime(parse_duration(text))
+    time.text = text.strip() + (" s" if text.strip()[-1] in "0123456789." else "")
+    return time
 
 
 def parse_size(text: str) -> int:
@@ -87,7 +107,7 @@ def _parse(text: str, units: Mapping[str, int], what: str, examples: str) -> int
 
 
 def _scaled(value: float, units: Sequence[str]) -> str:
-    """Three significant digits, in the largest unit that keeps the number at or above 1."""
+    """Returns three significant digits, in the largest unit that keeps the number at or above 1."""
     if abs(value) < 999.5:
         return f"{value:.0f} {units[0]}"
     for unit in units[1:]:  # noqa: B007
@@ -99,10 +119,10 @@ def _scaled(value: float, units: Sequence[str]) -> str:
 
 
 def shell_line(words: Sequence[str]) -> str:
-    """As it would be typed on this system."""
+    """Returns the command as it would be typed on this system."""
     return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
 
 
 def file_name(path: str) -> str:
-    """Of a path on the system that recorded it, which need not be like this one."""
+    """Returns the last part of a path, which may come from Linux or from Windows."""
     return path.replace("\\", "/").rpartition("/")[2]

@@ -7,13 +7,11 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gputime.analyses import timeline
-from gputime.analyses.accounting import account_for
-from gputime.analyses.arrays import rows_with
-from gputime.analyses.intervals import Intervals
-from gputime.analyses.report import ReportOptions
-from gputime.analyses.selection import Selection
-from gputime.profile import slices
+from gputime.analyses.report import ReportOptions, analyse
+from gputime.model import slices
+from gputime.model.arrays import rows_with
+from gputime.model.intervals import Intervals
+from gputime.model.selection import Selection
 from gputime.sources.opening import open_profile
 from tests.profiles import call, copy, kernel, span, write_profile
 from tests.running import flat, report_of
@@ -87,10 +85,9 @@ def test_the_parts_equal_a_brute_force_count_however_time_is_sliced(rows, rows_p
     with (
         tempfile.TemporaryDirectory() as folder,
         patch.object(slices, "ROWS_PER_SLICE", rows_per_slice),
-        patch.object(timeline, "TIME_GRAIN", 2),
         open_profile(write_profile(Path(folder, "p"), rows, start_ns=0, end_ns=END)) as profile,
     ):
-        accounts = [time.account for time in account_for(profile)]
+        accounts = analyse(profile, ReportOptions()).accounting
 
     assert {account.device for account in accounts} == {
         row["device"] for _, row in rows if "device" in row
@@ -111,7 +108,7 @@ def test_waiting_is_shown_as_the_same_time_and_not_counted_twice(make):
         "kernels": 346 * s,
         "shutdown": 13 * s,
     }
-    assert "While the GPU was busy, the host spent 34.6 s waiting for it." in flat(
+    assert "While the GPU was busy, the CPU spent 34.6 s waiting for it." in flat(
         " ".join(made.lines())
     )
 

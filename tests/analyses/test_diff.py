@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from gputime.analyses.diff import diff
 from gputime.errors import GputimeError
+from gputime.reports.diff import diff
 from gputime.symbols.spelling import common_spelling
 from tests.profiles import call, kernel
 from tests.running import gputime

@@ -197,7 +197,7 @@ def test_host_work_between_small_copies_is_not_blamed_on_them(make):
 
 
 def test_gaps_too_many_to_keep_are_still_counted(make, monkeypatch):
-    monkeypatch.setattr("gputime.analyses.long_gaps._KEPT", 30)
+    monkeypatch.setattr("gputime.analyses.time.long_gaps._KEPT", 30)
     finding = make(CASES["idle_gaps"][0]).findings["idle_gaps"]
 
     assert (finding["evidence"]["gaps"], finding["at_stake_ns"]) == (199, 199 * 3995_000)

@@ -6,11 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gputime.analyses.report import ReportOptions
-from gputime.analyses.selection import Selection
-from gputime.analyses.summaries import summarise_gpu
+from gputime.analyses.report import ReportOptions, analyse
 from gputime.errors import GputimeError
-from gputime.profile import slices
+from gputime.model import slices
+from gputime.model.selection import Selection
 from gputime.sources.opening import open_profile
 from tests.profiles import call, copy, kernel, span, write_profile
 from tests.running import by_name, report_of
@@ -36,7 +35,7 @@ def test_statistics_equal_pythons(durations):
     with tempfile.TemporaryDirectory() as folder:
         path = write_profile(Path(folder, "p"), [kernel(5, 5 + each) for each in durations])
         with open_profile(path) as profile:
-            (row,) = summarise_gpu(profile)
+            (row,) = analyse(profile, ReportOptions()).gpu
 
     assert (row.total_ns, row.min_ns, row.max_ns) == (
         sum(durations),

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from gputime.analyses.diff import diff
 from gputime.analyses.report import ReportOptions
-from gputime.analyses.selection import Selection
 from gputime.analyses.what_if.changes import parse_change
 from gputime.errors import GputimeError
+from gputime.model.selection import Selection
+from gputime.reports.diff import diff
 from tests.profiles import MS, call, kernel
 from tests.running import by_name, flat, gputime, report_of
 

@@ -125,7 +125,7 @@ def test_a_source_without_dependencies_gets_bounds_and_says_so(make):
     assert span_ms(without_calls, "kernels=2x") == (90, 150)
     for made in (without_events, without_calls):
         projection = project(made, "kernels=2x")
-        assert "bounds" in projection["assumptions"][1]
+        assert "bound" in projection["assumptions"][1]
 
 
 def test_more_cores_help_only_kernels_with_the_blocks_to_use_them(make):

@@ -3,10 +3,10 @@
 import pytest
 
 from gputime.analyses.report import ReportOptions
-from gputime.analyses.selection import Selection
 from gputime.analyses.what_if.changes import parse_change
 from gputime.errors import GputimeError
-from gputime.profile import slices
+from gputime.model import slices
+from gputime.model.selection import Selection
 from tests.profiles import MS, call, copy, in_ms, kernel, span
 from tests.running import gputime, report_of
 
@@ -64,7 +64,7 @@ def test_windows_are_the_same_when_read_a_slice_at_a_time(make, monkeypatch):
     monkeypatch.setattr(slices, "ROWS_PER_SLICE", 1)
 
     def rows_at(at, id):
-        first, second = 2 * id << slices.CORRELATION_GRAIN, 2 * id + 1 << slices.CORRELATION_GRAIN
+        first, second = 2 * id, 2 * id + 1
         sooner = call(at, at, correlation=second), kernel(at + 40, at + 50, "k", second, stream=8)
         return *behind_a_launch(at, first), *sooner, kernel(at + 60, at + 65)
 

@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gputime.analyses.selection import Selection
 from gputime.exporters import batches, protobuf
 from gputime.exporters.export import export
 from gputime.exporters.lanes import LanePacker
+from gputime.model.selection import Selection
 from tests.exporters.test_exports import AWKWARD, MEMORY_AND_OPENACC, in_perfetto
 from tests.profiles import call, kernel, span
 

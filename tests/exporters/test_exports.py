@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gputime.analyses.selection import Selection
 from gputime.exporters.export import export
+from gputime.model.selection import Selection
 from gputime.sources.opening import open_profile
 from tests.profiles import SHARED, call, copy, kernel, needs_shared, span, totals, write_profile
 from tests.running import gputime

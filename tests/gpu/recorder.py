@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from gputime.analyses.report import ReportOptions
-from gputime.analyses.selection import Selection
+from gputime.model.selection import Selection
 from gputime.profile.folder import read_launches
 from tests.gpu.turns import Gpu
 from tests.running import GPUTIME, Recorded, Recorder, report_of

@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from gputime.analyses.diff import diff
 from gputime.counters.definitions import legacy_metrics
+from gputime.reports.diff import diff
 from gputime.symbols.spelling import bare_name
 from tests.gpu.cuda_programs import PROGRAMS
 from tests.running import by_name

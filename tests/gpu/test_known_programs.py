@@ -20,7 +20,7 @@ def test_spin_durations_are_exact_and_the_default_report_needs_no_flag(known):
             wanted, rel=0.02, abs=2000
         )
     assert (
-        "Capture complete. All 20 launches have their GPU work. GPU: 20 kernels on NVIDIA"
+        "Capture complete. All 20 kernel launches were recorded. GPU: 20 kernels on NVIDIA"
         in run.text
     )
     assert "spin" in run.text

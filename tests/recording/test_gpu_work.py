@@ -81,7 +81,7 @@ def test_the_first_lines_say_that_both_sides_are_here(record):
     run = record.python(WORKLOAD)
 
     assert run.result.stderr.splitlines()[1:4] == [
-        "Capture complete. All 4 launches have their GPU work.",
+        "Capture complete. All 4 kernel launches were recorded.",
         "  GPU:  4 kernels, 3 copies and 1 memset on Double GPU",
         "  Host: 10 CUDA calls",
     ]

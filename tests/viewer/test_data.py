@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from gputime.analyses import launches
+from gputime.analyses.sweep.totals import Totals
 from gputime.viewer.content import content
 from gputime.viewer.flames import flames
 from gputime.viewer.timeline import Timeline
@@ -86,7 +86,7 @@ def test_the_flames_use_the_totals_that_the_report_made(make, monkeypatch):
     frame = ("frames", {"stack": 1, "file": "/app/a.py", "line": 1})
     profile = make([frame, call(1, 2, correlation=1, stack=1), kernel(3, 10, "k", 1)]).profile
     content(profile)
-    monkeypatch.delattr(launches, "launch_slices")
+    monkeypatch.delattr(Totals, "of")
 
     assert flames(profile)["lines"]["ns"] == 7
 
@@ -99,7 +99,7 @@ def test_a_finding_leads_to_a_copy_that_it_counted(make, uncounted):
     counted = [copy(0, 10 * ms, **pageable), copy(10 * ms, 21 * ms, **pageable)]
     page = content(make([*counted, copy(21 * ms, 33 * ms, **pageable | uncounted)]).profile)
 
-    assert [each.id for each in page["report"].findings] == ["pageable_copies"]
+    assert [each["id"] for each in page["report"]["findings"]] == ["pageable_copies"]
     assert page["finding_places"] == [(0, 10 * ms, 21 * ms)]
 
 

@@ -1,1 +1,1 @@
-"""One module for each question. They return data and never print."""
+"""The answers to the report's questions, a folder for each. They are typed data, with no sentences."""

@@ -5,22 +5,24 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from math import sqrt
 
+from gputime.analyses.capture.observation import Noticed, Observation
 from gputime.analyses.capture.verdict import judge_capture
-from gputime.analyses.summaries import statistics
-from gputime.analyses.untimed import count_untimed, stand_ins_sql, with_stand_ins
-from gputime.errors import GputimeError
-from gputime.profile.database import literal
-from gputime.profile.metadata import Problem
+from gputime.analyses.totals.reducers import UNTIMED
+from gputime.analyses.totals.statistics import statistics
+from gputime.model.groups import Groups
+from gputime.model.stand_ins import count_untimed, stand_ins_sql, with_stand_ins
 from gputime.profile.profile import Profile
 from gputime.symbols.demangle import demangle
 from gputime.symbols.spelling import common_spelling, without_signature
-from gputime.units import counted
 
 # A change in the mean counts when it is this many standard errors, and at least this share: with
 # enough launches, even the drift between two runs of one program is "significant".
 _STANDARD_ERRORS = 3
 _SMALLEST_CHANGE = 0.02
-_UNKNOWN_TIMES = "unknown_times"
+
+
+class UnknownTimes(Observation, frozen=True):
+    launches: int
 
 
 @dataclass(frozen=True)
@@ -45,37 +47,24 @@ class KernelChange:
 
 
 @dataclass(frozen=True)
-class Compared:
+class KernelTotal:
+    """One side of a comparison."""
+
     profile: str
     kernels: int
-    estimated: int  # of those: the ones with stand-in times
+    estimated: int  # how many of the kernels have stand-in times
     total_ns: int
-    problems: list[Problem]
+    problems: list[Noticed]
 
 
 @dataclass(frozen=True)
-class Diff:
-    old: Compared
-    new: Compared
-    change_ns: int
-    change_percent: float | None  # None when the old profile has no kernel time
+class Comparison:
+    old: KernelTotal
+    new: KernelTotal
     kernels: list[KernelChange]
 
-    def rose_above(self, percent: float) -> bool:
-        """Raises GputimeError instead of saying no, where a rise may be among what is missing."""
-        old, new = self.old, self.new
-        if self.change_ns > 0 if self.change_percent is None else self.change_percent > percent:
-            return True
-        lacks_kernels = new.kernels < old.kernels and (new.problems or not new.kernels)
-        if lacks_kernels or any(each.id == _UNKNOWN_TIMES for each in new.problems):
-            raise GputimeError(
-                f"{new.profile} is incomplete and lacks some kernels' times, so it cannot pass.",
-                f"See why with `gputime report {new.profile}`.",
-            )
-        return False
 
-
-def diff(old: Profile, new: Profile) -> Diff:
+def compare(old: Profile, new: Profile) -> Comparison:
     before, after = _kernels(old), _kernels(new)
     changes = [
         _compare(new_name or old_name or "", before.get(old_name), after.get(new_name))
@@ -83,37 +72,34 @@ def diff(old: Profile, new: Profile) -> Diff:
     ]
     changes = [each for each in changes if not any(map(_is_unknown, (each.old, each.new)))]
     changes.sort(key=lambda each: (each.status == "unchanged", -abs(each.change_ns), each.name))
-    first, second = _compared(old, before), _compared(new, after)
-    change_ns = second.total_ns - first.total_ns
-    percent = 100 * change_ns / first.total_ns if first.total_ns else None
-    return Diff(first, second, change_ns, percent, changes)
+    return Comparison(_total(old, before), _total(new, after), changes)
 
 
 def _kernels(profile: Profile) -> dict[str | None, Side]:
-    """By GNU's name for each symbol, since that is the spelling that most sources can be given."""
-    renamed = {
-        symbol: demangle(symbol)
-        for name, symbol in profile.rows("SELECT DISTINCT name, symbol FROM kernels")
-        if symbol and demangle(symbol) not in (name, symbol)
-    }
-    source = with_stand_ins(profile)
-    if renamed:
-        pairs = ", ".join(
-            f"({literal(symbol)}, {literal(name)})" for symbol, name in renamed.items()
+    """Returns the figures of each kernel under GNU's spelling of its name, which most sources can be given."""
+    # A graph that was traced as a whole has no kernels of its own, so it counts as one.
+    source = f"""(
+        SELECT (hash(name, symbol) >> 1)::BIGINT AS label, * FROM (
+            SELECT name, symbol, end_ns - start_ns AS ns FROM {with_stand_ins(profile)}
+            UNION ALL SELECT name, NULL, end_ns - start_ns FROM graphs))"""
+    names = {
+        label: demangle(symbol) if symbol and demangle(symbol) != symbol else name
+        for label, name, symbol in profile.rows(
+            f"SELECT DISTINCT label, name, symbol FROM {source}"
         )
-        source = f"""(
-            SELECT coalesce(gnu_name, name) AS name, start_ns, end_ns
-            FROM {source} LEFT JOIN (VALUES {pairs}) AS renamed(symbol, gnu_name) USING (symbol))"""
-    if profile.has("graphs"):  # traced as wholes, with no kernels of their own
-        source = f"(SELECT name, start_ns, end_ns FROM {source} UNION ALL SELECT name, start_ns, end_ns FROM graphs)"
+    }
+    rows = profile.arrays(
+        f"SELECT label, coalesce(ns, {UNTIMED}) AS ns, count(*) AS count FROM {source} GROUP BY ALL"
+    )
+    durations = Groups({"label": rows["label"], "ns": rows["ns"]}, {"count": rows["count"]})
     return {
-        row["name"]: Side(row["calls"], row["total_ns"] or 0, row["mean_ns"], row["stddev_ns"])
-        for row in statistics(profile, source, ["name"], {})
+        name: Side(each.calls, each.total_ns or 0, each.mean_ns, each.stddev_ns)
+        for name, each in statistics(durations, names).items()
     }
 
 
 def _pair(old: list[str], new: list[str]) -> list[tuple[str | None, str | None]]:
-    """Exact names first, then ever looser spellings, each only where it is unambiguous."""
+    """Matches names exactly first, and then by ever looser spellings, each only where it is unambiguous."""
     keys: tuple[Callable[[str], str], ...] = (
         str,
         common_spelling,
@@ -163,7 +149,7 @@ def _is_unknown(side: Side | None) -> bool:
     return side is not None and side.mean_ns is None
 
 
-def _compared(profile: Profile, kernels: dict[str | None, Side]) -> Compared:
+def _total(profile: Profile, kernels: dict[str | None, Side]) -> KernelTotal:
     problems = judge_capture(profile).problems
     if untimed := count_untimed(profile):
         (unknown,) = profile.row(
@@ -171,11 +157,8 @@ def _compared(profile: Profile, kernels: dict[str | None, Side]) -> Compared:
         )
         untimed -= unknown
         if unknown:
-            message = (
-                f"The total lacks {counted(unknown, 'launch', 'launches')} whose time is not known."
-            )
-            problems = [*problems, Problem(_UNKNOWN_TIMES, message, "Record it again.")]
-    return Compared(
+            problems = [*problems, UnknownTimes(unknown)]
+    return KernelTotal(
         profile.name,
         kernels=sum(side.calls for side in kernels.values()),
         estimated=untimed,

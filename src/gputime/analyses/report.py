@@ -1,41 +1,39 @@
-"""Everything that a report says, as data."""
+"""Runs every analysis that a report needs."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TypeVar
 
-from gputime.analyses.accounting import Account, account_for
-from gputime.analyses.callers import with_callers
-from gputime.analyses.capture.verdict import Capture, judge_capture
-from gputime.analyses.counters import Counters, counters
-from gputime.analyses.findings.finding import Finding
-from gputime.analyses.findings.ranking import find
-from gputime.analyses.last_seen import LastSeen, last_seen
-from gputime.analyses.launches import total_launches
-from gputime.analyses.line_totals import SourceLine, total_lines
-from gputime.analyses.memory import MemoryUse, memory_use
-from gputime.analyses.openacc import Region, openacc_regions
+from gputime.analyses.capture.last_seen import LastSeen, last_seen
+from gputime.analyses.capture.verdict import Verdict, judge_capture
+from gputime.analyses.counters.by_kernel import MeasuredCounters, measured_counters
+from gputime.analyses.counters.samples import Sampled, sampled
+from gputime.analyses.findings.flaw import Flaw
+from gputime.analyses.findings.ranking import find_flaws
+from gputime.analyses.memory.allocations import MemoryUse, memory_use
+from gputime.analyses.memory.unified import UnifiedMemory, unified_memory
 from gputime.analyses.ranks.comparison import Ranks, compare_ranks
 from gputime.analyses.ranks.totals import total_ranks
-from gputime.analyses.samples import Sampled, sampled
-from gputime.analyses.selection import Selection, select
-from gputime.analyses.source_lines import SourceMap
-from gputime.analyses.summaries import (
+from gputime.analyses.sweep.summary import summarise
+from gputime.analyses.time.accounting import Account
+from gputime.analyses.totals.lines import SourceLine, line_table
+from gputime.analyses.totals.openacc import Region, openacc_regions
+from gputime.analyses.totals.tables import (
     CallSummary,
     GpuSummary,
+    NameTotals,
     RangeSummary,
-    Summary,
-    summarise_calls,
-    summarise_gpu,
-    summarise_ranges,
+    call_table,
+    gpu_table,
+    range_table,
 )
-from gputime.analyses.unified_memory import UnifiedMemory, unified_memory
 from gputime.analyses.what_if.changes import Change
-from gputime.analyses.what_if.projection import Projection, project
+from gputime.analyses.what_if.projection import ProjectedTime, project
+from gputime.model.coverage import bounds
+from gputime.model.selection import Selection, select
 from gputime.profile.profile import Profile
 
-_S = TypeVar("_S", bound=Summary)
+_Row = TypeVar("_Row", bound=NameTotals)
 
 
 @dataclass(frozen=True)
@@ -58,73 +56,59 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Report:
-    profile: str
+class Analysis:
+    """Everything that a report says, before any of it is put into words."""
+
     run: Run
-    selection: Selection
-    capture: Capture
+    verdict: Verdict
     last_seen: list[LastSeen]
     accounting: list[Account]
-    findings: list[Finding]
+    flaws: list[Flaw]
     ranks: Ranks | None
-    what_if: Projection | None
+    what_if: ProjectedTime | None
     gpu: list[GpuSummary]
-    source_lines: list[SourceLine] | None  # None where no launch has a line
+    source_lines: list[SourceLine]
     calls: list[CallSummary]
     ranges: list[RangeSummary]
     memory: list[MemoryUse]
     unified_memory: UnifiedMemory | None
     openacc: list[Region]
-    counters: Counters | None
+    counters: MeasuredCounters | None
     samples: list[Sampled]
 
 
-def build_report(whole: Profile, options: ReportOptions) -> Report:
-    """The verdict is on the whole profile, whatever is selected. The accounting and the findings
-    ignore a choice of kernels or ranges, since the work that it left out would look like idleness."""
+def analyse(whole: Profile, options: ReportOptions) -> Analysis:
+    """The verdict is on the whole profile, whatever is selected.
+
+    The accounting and the findings ignore a choice of kernels or ranges, since the work that it leaves
+    out would look like idle time. With nothing selected, the four summaries here are one.
+    """
     selection = options.selection
-    profile = select(whole, selection)
-    unbroken = select(whole, replace(selection, kernel=None, range=None))
-    sources = SourceMap(whole)
+    of_all_time = select(whole, Selection(device=selection.device, process=selection.process))
+    in_time = select(of_all_time, Selection(from_ns=selection.from_ns, to_ns=selection.to_ns))
+    chosen = in_time if selection.keeps_all_work else select(whole, selection)
+    timed = summarise(of_all_time, bounds(selection.from_ns, selection.to_ns))
+    everything, unbroken, selected = summarise(whole), summarise(in_time), summarise(chosen)
 
-    def explain() -> tuple[list[Account], list[Finding], Ranks | None]:
-        times = account_for(
-            select(whole, Selection(device=selection.device, process=selection.process)),
-            selection.from_ns,
-            selection.to_ns,
-        )
-        is_job = options.compares_ranks and len(whole.processes) > 1 and selection == Selection()
-        ranks = compare_ranks(total_ranks(whole, times)) if is_job else None
-        return [time.account for time in times], find(unbroken, times, sources), ranks
-
-    # The sweep is mostly NumPy on one core, and the rest mostly DuckDB, so they run side by side.
-    with ThreadPoolExecutor(1) as pool:
-        explanation = pool.submit(explain)
-        launches = total_launches(profile)
-        gpu, calls = summarise_gpu(profile), summarise_calls(profile, options.unfold)
-        ranges = summarise_ranges(profile, launches.gpu_ns_by_range)
-        capture = judge_capture(whole)
-        memory, unified = memory_use(unbroken, sources), unified_memory(unbroken, sources)
-        accounts, findings, ranks = explanation.result()
-    return Report(
-        profile=whole.name,
+    accounts = [time.account for time in timed.times]
+    is_job = options.compares_ranks and len(whole.processes) > 1 and selection == Selection()
+    return Analysis(
         run=_run(whole),
-        selection=selection,
-        capture=capture,
-        last_seen=last_seen(whole, sources),
+        verdict=judge_capture(whole),
+        last_seen=last_seen(everything),
         accounting=accounts,
-        findings=findings,
-        ranks=ranks,
+        flaws=find_flaws(unbroken, timed.times),
+        ranks=compare_ranks(total_ranks(timed)) if is_job else None,
         what_if=project(unbroken, accounts, options.what_if) if options.what_if else None,
-        gpu=_sorted(gpu, options.sort),
-        source_lines=_sorted_lines(total_lines(launches, sources), options.sort) or None,
-        calls=_sorted(with_callers(calls, profile, sources), options.sort),
-        ranges=_sorted(ranges, options.sort),
-        memory=memory,
-        unified_memory=unified,
-        openacc=openacc_regions(unbroken, sources),
-        counters=counters(profile),
-        samples=sampled(unbroken) if selection.keeps_all_work else [],
+        gpu=_sorted(gpu_table(selected), options.sort),
+        source_lines=_sorted_lines(line_table(selected), options.sort),
+        calls=_sorted(call_table(selected, options.unfold), options.sort),
+        ranges=_sorted(range_table(selected), options.sort),
+        memory=memory_use(unbroken),
+        unified_memory=unified_memory(unbroken),
+        openacc=openacc_regions(in_time, unbroken.model.sources),
+        counters=measured_counters(selected),
+        samples=sampled(in_time) if selection.keeps_all_work else [],
     )
 
 
@@ -143,7 +127,7 @@ def _run(profile: Profile) -> Run:
     )
 
 
-def _sorted(rows: Sequence[_S], by: str) -> list[_S]:
+def _sorted(rows: Sequence[_Row], by: str) -> list[_Row]:
     if by == "name":
         return sorted(rows, key=lambda row: row.name)
     column = "calls" if by == "calls" else f"{by}_ns"

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from gputime.analyses.capture.losses import loss_problems, missing_kernels
-from gputime.analyses.intervals import Intervals
-from gputime.analyses.launches import total_launches
+from gputime.analyses.sweep.summary import summarise
 from gputime.api.recording import record
 from gputime.errors import GputimeError
+from gputime.model.intervals import Intervals
 from gputime.profile.profile import Profile
 from gputime.recording.in_process import now_ns
 from gputime.reports.tables import Row, Table
+from gputime.reports.wording.capture import describe_problems
 from gputime.system.gpu_contexts import cache_clearer, synchronise
 from gputime.units import counted, format_time
 
@@ -88,7 +89,9 @@ def bench(
 
 
 def _measured(profile: Profile, spans: list[tuple[int, int]]) -> Benchmark:
-    for problem in (*loss_problems(profile), *missing_kernels(profile, total_launches(profile))):
+    for problem in describe_problems(
+        [*loss_problems(profile), *missing_kernels(summarise(profile))]
+    ):
         raise GputimeError(f"The times would be wrong: {problem.message}", problem.fix)
     if profile.options.calls == "none":
         raise GputimeError("bench ties work to its runs by their CUDA calls.", "Drop --calls none.")

@@ -6,12 +6,13 @@ from html import escape
 from pathlib import Path
 from typing import Self
 
-from gputime.analyses import diff as diffing
-from gputime.analyses.diff import Diff
-from gputime.analyses.report import Report, ReportOptions, build_report
+from gputime.analyses.report import ReportOptions
 from gputime.api.table import Table
 from gputime.errors import GputimeError
 from gputime.profile import profile as stored
+from gputime.reports import diff as diffing
+from gputime.reports.diff import Diff
+from gputime.reports.report import Report, build_report
 from gputime.reports.text import TextOptions, report_lines
 from gputime.sources.opening import open_profile
 from gputime.viewer.standalone import standalone_page

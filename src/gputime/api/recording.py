@@ -8,12 +8,13 @@ from pathlib import Path
 from msgspec import structs
 
 from gputime.analyses.capture.losses import damage_problems
-from gputime.analyses.selection import Selection, select
 from gputime.api.profile import PathName, Profile
 from gputime.errors import GputimeError
 from gputime.exporters.own_format import write_profile
+from gputime.model.selection import Selection, select
 from gputime.profile.scratch import scratch_folder
 from gputime.recording.in_process import Span, outer_profile, recording_into
+from gputime.reports.wording.capture import describe_problems
 from gputime.sources.folders import open_folder
 
 
@@ -41,7 +42,7 @@ def record(path: PathName | None = None) -> Iterator[Profile]:
 
 
 def _copy_span(outer: Path, from_ns: int, to_ns: int, folder: Path) -> None:
-    """Out of the recording that `gputime run` is making of this process."""
+    """Copies the span out of the recording that `gputime run` is making of this process."""
     with scratch_folder() as scratch:
         whole = open_folder(outer, scratch, str(outer), f"*-{os.getpid()}-????????")
         with whole.database:
@@ -57,6 +58,9 @@ def _copy_span(outer: Path, from_ns: int, to_ns: int, folder: Path) -> None:
             ]
             own = replace(whole, processes=ended, launches=launches)
             manifest = structs.replace(
-                whole.manifest, from_ns=from_ns, to_ns=to_ns, problems=list(damage_problems(own))
+                whole.manifest,
+                from_ns=from_ns,
+                to_ns=to_ns,
+                problems=describe_problems(damage_problems(own)),
             )
             write_profile(select(own, Selection(from_ns=from_ns, to_ns=to_ns)), manifest, folder)

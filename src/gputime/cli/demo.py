@@ -58,8 +58,9 @@ def _save_recording(output: Path) -> None:
 def _show_recording(reason: str) -> None:
     from rich.text import Text
 
-    from gputime.analyses.report import ReportOptions, build_report
+    from gputime.analyses.report import ReportOptions
     from gputime.reports.prose import paragraph
+    from gputime.reports.report import build_report
     from gputime.reports.terminal import width_of, write_lines
     from gputime.reports.text import TextOptions, report_lines
     from gputime.sources.opening import open_profile

@@ -33,16 +33,17 @@ def command(
       gputime diff before.gputime after.gputime
       gputime diff main.sqlite branch.json.gz --format markdown --fail-above 5
     """
-    from gputime.analyses.diff import diff
     from gputime.cli.inputs import opened
+    from gputime.reports.diff import diff
     from gputime.reports.diff_text import diff_lines, diff_markdown
     from gputime.reports.machine import write_json
+    from gputime.reports.schema import DIFF, to_json
     from gputime.reports.terminal import width_of, write_lines
 
     with opened(old) as before, opened(new) as after:
         result = diff(before, after)
     if format_ == "json":
-        write_json(result, sys.stdout)
+        write_json(to_json(result, DIFF), sys.stdout)
     elif format_ == "markdown":
         write_lines(diff_markdown(result, rows, full_names), sys.stdout)
     else:

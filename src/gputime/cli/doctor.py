@@ -33,8 +33,8 @@ def command(
       eval "$(gputime doctor --env)"
     """
     from gputime.doctor.diagnosis import diagnose
+    from gputime.doctor.text import doctor_lines
     from gputime.recording.environment import users_environment
-    from gputime.reports.doctor_text import doctor_lines
     from gputime.reports.machine import write_json
     from gputime.reports.terminal import width_of, write_lines
 

@@ -33,9 +33,9 @@ def command(
       gputime export trace.json.gz --to gputime -o trace.gputime
       gputime export app.gputime --to chrome --from 2s --until 3s -o second.json.gz
     """
-    from gputime.analyses.selection import Selection
     from gputime.cli.inputs import opened
     from gputime.exporters.export import check_output, export
+    from gputime.model.selection import Selection
     from gputime.reports.terminal import printable
 
     check_output(output, to, paths, force)

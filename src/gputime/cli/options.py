@@ -7,7 +7,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from gputime.errors import GputimeError
-from gputime.units import parse_duration, parse_size
+from gputime.units import parse_duration, parse_size, parse_typed_time
 
 PATH = click.Path(path_type=Path, readable=False)
 
@@ -27,6 +27,7 @@ class Parsed(click.ParamType):  # type: ignore[type-arg]  # generic only in the 
 
 
 TIME = Parsed("time", parse_duration)
+MOMENT = Parsed("time", parse_typed_time)  # for a time that the report repeats
 SIZE = Parsed("size", parse_size)
 
 

@@ -3,11 +3,12 @@
 import sys
 
 from gputime.analyses.ranks.comparison import Ranks
-from gputime.analyses.report import Report
 from gputime.errors import GputimeError
 from gputime.profile.profile import Result
 from gputime.reports import machine
+from gputime.reports.report import Report
 from gputime.reports.rows_text import result_lines
+from gputime.reports.schema import RANKS, to_json
 from gputime.reports.terminal import printable, width_of, write_lines
 from gputime.reports.text import TextOptions, rank_report_lines, report_lines
 
@@ -30,7 +31,7 @@ def print_ranks(ranks: Ranks | None, format_: str, rows: int | None, full_names:
             "This profile has fewer than two ranks.", "Drop --ranks, or name each rank's file."
         )
     if format_ == "json":
-        machine.write_json({"ranks": ranks}, sys.stdout)
+        machine.write_json({"ranks": to_json(ranks, RANKS)}, sys.stdout)
     else:
         options = TextOptions(width_of(sys.stdout), rows, full_names)
         write_lines(rank_report_lines(ranks, options), sys.stdout)

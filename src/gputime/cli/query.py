@@ -23,10 +23,11 @@ def command(paths: tuple[Path, ...], sql: str, format_: str) -> None:
     from gputime.cli.inputs import opened
     from gputime.cli.output import print_result
     from gputime.reports.terminal import printable
+    from gputime.reports.wording.capture import describe_problems
 
     if not paths:
         raise click.UsageError("Give a profile and then the SQL.")
     with opened(*paths) as profile:
-        for problem in (*profile.manifest.problems, *damage_problems(profile)):
+        for problem in describe_problems([*profile.manifest.problems, *damage_problems(profile)]):
             print(f"gputime: {printable(problem.message)}", file=sys.stderr)
         print_result(profile.query(sql), format_)

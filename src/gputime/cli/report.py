@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from gputime.cli.options import PATH, TIME, format_option
+from gputime.cli.options import MOMENT, PATH, format_option
 
 _SORT_KEYS = ("total", "calls", "mean", "median", "min", "max", "name")
 
@@ -27,8 +27,8 @@ _SORT_KEYS = ("total", "calls", "mean", "median", "min", "max", "name")
 @click.option("--range", "range_", metavar="NAME", help="Only what this range launched.")
 @click.option("--device", type=int, metavar="N", help="Only the work on this GPU.")
 @click.option("--process", type=int, metavar="N", help="Only this process, by number or pid.")
-@click.option("--from", "from_ns", type=TIME, help="Only from this time, such as 1.5s.")
-@click.option("--until", "to_ns", type=TIME, help="Only up to this time.")
+@click.option("--from", "from_ns", type=MOMENT, help="Only from this time, such as 1.5s.")
+@click.option("--until", "to_ns", type=MOMENT, help="Only up to this time.")
 @click.option(
     "--what-if",
     multiple=True,
@@ -67,11 +67,12 @@ def command(
       gputime report job.gputime --ranks --cluster tcp://head:8786
     """
     from gputime.analyses import trace as tracing
-    from gputime.analyses.report import ReportOptions, build_report
-    from gputime.analyses.selection import Selection, select
+    from gputime.analyses.report import ReportOptions
     from gputime.analyses.what_if.changes import parse_change
     from gputime.cli.inputs import opened
     from gputime.cli.output import print_ranks, print_report, print_result
+    from gputime.model.selection import Selection, select
+    from gputime.reports.report import build_report
     from gputime.reports.rows_text import trace_lines
     from gputime.reports.terminal import width_of, write_lines
 

@@ -3,6 +3,7 @@ import os
 import re
 import sys
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn, TextIO
 
@@ -11,7 +12,7 @@ import click
 from gputime.cli.options import PATH, SIZE, TIME, complete_file
 from gputime.errors import GputimeError, LaunchError
 from gputime.profile.metadata import RecordingOptions
-from gputime.recording.request import Request
+from gputime.recording.request import PartListener, Request
 from gputime.system.platform_names import IS_WINDOWS
 from gputime.system.tuning import keep_freed_memory
 from gputime.units import format_time
@@ -178,7 +179,7 @@ def record_and_report(request: Request, stream: TextIO) -> NoReturn:
     from gputime.recording.program import end_as
 
     try:
-        recording = record(request)
+        recording = record(replace(request, listener=_live_summaries))
     except LaunchError as error:
         raise _with_command_hint(error, request.command[0]) from None
     # Whatever goes wrong from here on, the caller is owed the program's own status.
@@ -201,13 +202,23 @@ def record_and_report(request: Request, stream: TextIO) -> NoReturn:
     end_as(recording.status)
 
 
+def _live_summaries(folder: Path, launch_id: str) -> PartListener:
+    # The report's modules load now too, while the program runs, and not after it has ended.
+    import gputime.reports.text
+    import gputime.sources.opening  # noqa: F401
+    from gputime.analyses.sweep.live import LiveSummaries
+
+    keep_freed_memory()
+    return LiveSummaries(folder, launch_id)
+
+
 def _print_report(path: Path, recorded: RecordingOptions, stream: TextIO) -> None:
-    from gputime.analyses.report import ReportOptions, build_report
+    from gputime.analyses.report import ReportOptions
+    from gputime.reports.report import build_report
     from gputime.reports.terminal import width_of, write_lines
     from gputime.reports.text import TextOptions, report_lines
     from gputime.sources.opening import open_profile
 
-    keep_freed_memory()
     with open_profile(path) as profile:
         report = build_report(profile, ReportOptions())
         may_add_stacks = recorded.stacks == "python" and not IS_WINDOWS

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from msgspec import structs
 
-from gputime.analyses.accounting import account_for
 from gputime.analyses.ranks.totals import JobTotals, total_ranks
+from gputime.analyses.sweep.process_sweep import EVERYTHING
+from gputime.analyses.sweep.summary import summarise
 from gputime.errors import GputimeError
 from gputime.importers.job import job_files, rank_of_file
 from gputime.profile import folder as layout
@@ -62,4 +63,4 @@ def _reduced(profile: Profile, rank: int | None) -> JobTotals:
         if each.state.rank is None
     }
     profile = replace(profile, processes={**profile.processes, **unranked})
-    return total_ranks(profile, account_for(profile))
+    return total_ranks(summarise(profile, EVERYTHING))

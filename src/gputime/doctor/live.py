@@ -22,8 +22,9 @@ _REMEDIES = {
 
 
 def self_test(cupti: Path, machine: Machine) -> Check:
-    """Through `gputime run` itself, so that it tests what users will use."""
-    from gputime.analyses.report import ReportOptions, build_report
+    """Records a known workload through `gputime run` itself, so that it tests what users will use."""
+    from gputime.analyses.report import ReportOptions
+    from gputime.reports.report import build_report
     from gputime.sources.opening import open_profile
 
     needed = "1 kernel, 1 copy and 1 range"

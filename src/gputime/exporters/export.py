@@ -10,20 +10,23 @@ from typing import BinaryIO, cast
 
 from msgspec.structs import replace
 
-from gputime.analyses.capture.endings import ending_problems, running_processes
+from gputime.analyses.capture.endings import running_processes, write_failures
 from gputime.analyses.capture.losses import damage_problems, missing_kernels
 from gputime.analyses.capture.verdict import judge_capture
-from gputime.analyses.launches import total_launches
-from gputime.analyses.selection import Selection, select
+from gputime.analyses.sweep.live import store_summaries
+from gputime.analyses.sweep.summary import summarise
 from gputime.errors import GputimeError
 from gputime.exporters.chrome import write_chrome
 from gputime.exporters.nvprof import write_nvprof
 from gputime.exporters.own_format import write_profile, write_zip
 from gputime.exporters.perfetto import write_perfetto
+from gputime.model.selection import Selection, select
 from gputime.profile import folder as layout
 from gputime.profile.metadata import Manifest, Problem
 from gputime.profile.profile import Profile
 from gputime.profile.renaming import nonce, rename
+from gputime.reports.wording.capture import describe_problems
+from gputime.sources.opening import open_profile
 
 _WRITERS: dict[str, Callable[[Profile, BinaryIO], None]] = {
     "perfetto": write_perfetto,
@@ -63,9 +66,9 @@ def check_output(path: Path, to: str, inputs: tuple[Path, ...], force: bool) -> 
 
 
 def export(whole: Profile, to: str, path: Path, selection: Selection) -> list[Problem]:
-    """Returns what is missing, where the format's own readers will not show it."""
+    """Writes the file, and returns the problems that the format's own readers will not show."""
     profile = select(whole, selection)
-    problems = [] if to == "gputime" else judge_capture(whole).problems
+    problems = [] if to == "gputime" else describe_problems(judge_capture(whole).problems)
 
     if to == "nvprof" and profile.has("graphs"):
         message = "nvprof's format has no place for graphs that were traced as wholes."
@@ -84,6 +87,8 @@ def export(whole: Profile, to: str, path: Path, selection: Selection) -> list[Pr
         else:
             folder = draft.with_name("folder") if path.suffix == ".zip" else draft
             write_profile(profile, _manifest(whole, selection.from_ns, selection.to_ns), folder)
+            with open_profile(folder) as written:
+                store_summaries(written)
             if folder != draft:
                 write_zip(folder, draft)
 
@@ -114,11 +119,11 @@ def _only_process(profile: Profile) -> Profile:
 
 
 def _manifest(whole: Profile, from_ns: int | None, to_ns: int | None) -> Manifest:
-    """With the problems that a reader of the copy could no longer find for itself."""
+    """Returns the copy's manifest, with the problems that its reader could no longer find out."""
     manifest = whole.manifest
-    problems = [*manifest.problems, *damage_problems(whole)]
-    endings = ending_problems(whole, running_processes(whole))
-    problems += [each for each in endings if each.id == "write_failed"]
+    problems = describe_problems(
+        [*manifest.problems, *damage_problems(whole), *write_failures(whole)]
+    )
     if running_processes(whole):
         problems.append(
             Problem(
@@ -129,7 +134,7 @@ def _manifest(whole: Profile, from_ns: int | None, to_ns: int | None) -> Manifes
         )
     excerpt = _cut(manifest, from_ns, to_ns)
     if excerpt.is_excerpt and not manifest.is_excerpt:
-        problems += missing_kernels(whole, total_launches(whole))
+        problems += describe_problems(missing_kernels(summarise(whole)))
     return replace(excerpt, problems=problems)
 
 

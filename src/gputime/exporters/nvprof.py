@@ -11,10 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from gputime.analyses.openacc import event_place
-from gputime.analyses.samples import samples_in_windows
-from gputime.analyses.source_lines import SourceMap
-from gputime.analyses.untimed import kernels_to_draw
+from gputime.analyses.counters.samples import samples_in_windows
+from gputime.analyses.totals.openacc import event_place
 from gputime.cuda import ids
 from gputime.cuda.calls import is_driver_call
 from gputime.cuda.nvprof_metrics import EVENT, VALUE_FORMATS, find_nvprof_metric
@@ -22,6 +20,8 @@ from gputime.exporters.batches import as_texts, batches
 from gputime.exporters.nvprof_tables import NvprofTables
 from gputime.importers.nvprof.database import DEVICE_COLUMNS, PROBLEMS_TABLE, WINDOWS_TABLE
 from gputime.importers.shared import cupti_columns as cupti
+from gputime.model.source_lines import SourceMap
+from gputime.model.stand_ins import kernels_to_draw
 from gputime.profile.columns import Column
 from gputime.profile.database import literal, literals
 from gputime.profile.metadata import Problem

@@ -10,9 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gputime.analyses.memory import USE_OVER_TIME
-from gputime.analyses.openacc import event_place
-from gputime.analyses.source_lines import SourceMap
+from gputime.analyses.memory.allocations import USE_OVER_TIME
+from gputime.analyses.totals.openacc import event_place
 from gputime.exporters.batches import (
     RowGroups,
     as_texts,
@@ -23,6 +22,7 @@ from gputime.exporters.batches import (
 )
 from gputime.exporters.lanes import Lane, ProcessLanes, Track
 from gputime.exporters.timeline_sql import DETAILS, VARYING_DETAILS, SliceQueries
+from gputime.model.source_lines import SourceMap
 from gputime.profile.columns import Numbers
 from gputime.profile.profile import Profile
 from gputime.units import file_name

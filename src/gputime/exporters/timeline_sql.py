@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from gputime.analyses.untimed import kernels_to_draw
+from gputime.model.stand_ins import kernels_to_draw
 from gputime.profile.profile import Profile
 
 # What a viewer shows of a slice, in this order.

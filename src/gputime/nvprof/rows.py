@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gputime.analyses.openacc import event_place
-from gputime.analyses.source_lines import SourceMap
+from gputime.analyses.totals.openacc import event_place
+from gputime.model.source_lines import SourceMap
 from gputime.nvprof.names import openacc_name
 from gputime.profile.profile import Profile
 

@@ -9,9 +9,9 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from gputime.analyses.capture.verdict import Capture, judge_capture
+from gputime.analyses.capture.verdict import judge_capture
 from gputime.analyses.findings.failures import failed_calls
-from gputime.analyses.source_lines import SourceMap
+from gputime.analyses.sweep.summary import summarise
 from gputime.errors import LaunchError
 from gputime.exporters.export import write_whole
 from gputime.exporters.nvprof import write_nvprof
@@ -25,6 +25,8 @@ from gputime.recording.launcher import record
 from gputime.recording.program import signals_blocked
 from gputime.recording.request import Request
 from gputime.reports.terminal import printable
+from gputime.reports.wording.capture import Capture, describe_capture
+from gputime.reports.wording.findings.finding import describe_flaw
 from gputime.sources.opening import open_profile
 
 _NO_APPLICATION, _NONZERO_STATUS, _NOT_FOUND, _SIGNALLED = 3, 9, 13, 15
@@ -41,7 +43,7 @@ def import_and_print(flags: Flags, output: Output) -> None:
     with open_profile(Path(flags.get("import-profile"))) as profile:
         # nvprof has its own words for what is wrong with one of its databases.
         is_its_own = profile.manifest.source.startswith("nvprof database")
-        problems = judge_capture(profile).problems
+        problems = describe_capture(judge_capture(profile)).problems
         output.write(
             f"{PREFIX}Warning: {printable(each.message)}"
             for each in problems
@@ -113,7 +115,7 @@ def _print_recording(profile: Profile, flags: Flags, output: Output, timed_out: 
         if "profile-child-processes" in flags or launch.started(state)
     }
     if not chosen:
-        problems = [each.message for each in judge_capture(profile).problems]
+        problems = [each.message for each in describe_capture(judge_capture(profile)).problems]
         hint = (
             ["Only child processes used CUDA. Add --profile-child-processes."] if using_cuda else []
         )
@@ -133,7 +135,7 @@ def _print_recording(profile: Profile, flags: Flags, output: Output, timed_out: 
         lines = [f"NVPROF is profiling process {state.pid}, command: {command}"]
         if timed_out:
             lines.append("Execution timeout, stopping the application...")
-        capture = judge_capture(process)
+        capture = describe_capture(judge_capture(process))
         lines += (
             f"Warning: {printable(each)}" for each in _shortcomings(process, capture, timed_out)
         )
@@ -160,7 +162,7 @@ def _shortcomings(process: Profile, capture: Capture, timed_out: bool) -> Iterat
     for note in capture.notes:
         if note.id == "metrics_dropped":
             yield note.message
-    for failure in failed_calls(process, SourceMap(process)):
+    for failure in map(describe_flaw, failed_calls(summarise(process))):
         yield f"{failure.message} {failure.fix}"
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from gputime.analyses.samples import samples_in_windows
+from gputime.analyses.counters.samples import samples_in_windows
 from gputime.nvprof.layout import Column, Raw, Style, header_lines, row_line
 from gputime.profile.profile import Profile
 

@@ -20,7 +20,7 @@ def connect(
     folders: Iterable[Path] = (),
     threads: int = _MAX_THREADS,
 ) -> Connection:
-    """A connection that reaches these files and folders and nothing else, and stays that way."""
+    """Returns a connection that can reach only these files and folders, and cannot be reconfigured."""
     connection = duckdb.connect(
         config={
             "autoinstall_known_extensions": False,
@@ -70,8 +70,12 @@ def read_parquet(files: Iterable[Path]) -> str:
     return f"read_parquet([{literals(map(_as_pattern, files))}], hive_partitioning = false)"
 
 
+def parquet_metadata(files: Iterable[Path]) -> str:
+    return f"parquet_metadata([{literals(map(_as_pattern, files))}])"
+
+
 def _as_pattern(path: Path) -> str:
-    """Unescaped, `run[1].gputime` would read `run1.gputime`."""
+    """Escapes wildcards, without which DuckDB would read `run1.gputime` for `run[1].gputime`."""
     return re.sub(r"[*?\[]", r"[\g<0>]", str(path))
 
 

@@ -1,5 +1,6 @@
 """Where things lie in a profile's folder."""
 
+import os
 import re
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -45,7 +46,7 @@ def launch_files(folder: Path) -> list[Path]:
 
 
 def read_launches(folder: Path) -> list[Launch]:
-    """Those that can be read, in the order in which they started."""
+    """Returns those that can be read, in the order in which they started."""
     launches = []
     for path in launch_files(folder):
         try:
@@ -66,14 +67,28 @@ def process_folders(folder: Path, pattern: str = "*") -> list[Path]:
     )
 
 
+def count_processes(folder: Path) -> int:
+    """Counts every launcher's processes from one listing, with no system call for each."""
+    with os.scandir(folder) as entries:
+        return sum(
+            each.is_dir(follow_symlinks=False)
+            for each in entries
+            if _PROCESS_FOLDER.fullmatch(each.name)
+        )
+
+
 def segment_numbers(process_folder: Path) -> list[int]:
-    """Each segment once, whether it is a log, a part, or for a moment both."""
+    """Returns each segment's number once, whether it is a log, a part, or for a moment both."""
     matches = (_SEGMENT.fullmatch(path.name) for path in process_folder.iterdir())
     return sorted({int(match[1]) for match in matches if match})
 
 
 def part_folder(process_folder: Path, segment: int) -> Path:
     return process_folder / f"{segment:06}"
+
+
+def summary_file(process_folder: Path) -> Path:
+    return process_folder / "summary"
 
 
 def log_file(process_folder: Path, segment: int) -> Path:

@@ -55,6 +55,10 @@ class Part:
     folder: Path
     index: PartIndex
 
+    @property
+    def segment(self) -> int:
+        return int(self.folder.name)
+
     def path(self, file: StoredFile) -> Path:
         return self.folder / file.name
 

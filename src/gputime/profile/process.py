@@ -15,6 +15,9 @@ class TableFile:
     path: Path
     rows: int
     columns: tuple[str, ...]
+    crc32: int
+    segment: int
+    unfinished: bool
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,8 @@ class Process:
     damage: Sequence[str]
     write_errors: Sequence[int] = ()
     was_running: bool = False  # when it was read
+    folder: Path | None = None
+    last_segment: int = -1
 
     @property
     def label(self) -> str:
@@ -36,9 +41,13 @@ class Process:
 
 
 def assemble_process(
-    parts: Sequence[Part], damage: Sequence[str], write_errors: Sequence[int] = ()
+    parts: Sequence[Part],
+    damage: Sequence[str],
+    write_errors: Sequence[int] = (),
+    *,
+    verify: bool = True,
 ) -> Process:
-    """Leaves out, and names, each file that fails its checksum."""
+    """Joins the parts. A file that fails its checksum is left out, and named as damage."""
     damage = list(damage)
     with_state = [part for part in parts if part.index.process.end_ns is not None]
     newest = (with_state or parts)[-1] if parts else None
@@ -48,8 +57,15 @@ def assemble_process(
         for file in part.index.files:
             if file.table not in TABLES or (file.unfinished and part is not newest):
                 continue
-            if part.is_intact(file):
-                entry = TableFile(part.path(file), file.rows, tuple(file.columns))
+            if not verify or part.is_intact(file):
+                entry = TableFile(
+                    part.path(file),
+                    file.rows,
+                    tuple(file.columns),
+                    file.crc32,
+                    part.segment,
+                    file.unfinished,
+                )
                 files.setdefault(file.table, []).append(entry)
             else:
                 name = f"{part.folder.name}/{file.name}"
@@ -58,7 +74,9 @@ def assemble_process(
     state = newest.index.process if newest else ProcessState()
     if lost := _lost_chunks(parts):
         damage.append(f"{counted(lost, 'chunk')} of a log")
-    return Process(state, files, damage, write_errors)
+    return Process(
+        state, files, damage, write_errors, last_segment=parts[-1].segment if parts else -1
+    )
 
 
 def _lost_chunks(parts: Sequence[Part]) -> int:

@@ -2,6 +2,7 @@
 
 import re
 import threading
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -13,9 +14,10 @@ import duckdb
 from gputime.errors import GputimeError
 from gputime.profile.columns import Numbers
 from gputime.profile.database import Connection
+from gputime.profile.failures import explain_failure, lack_of_resources
 from gputime.profile.metadata import Launch, Manifest, RecordingOptions
-from gputime.profile.process import Process
-from gputime.profile.views import TABLES_BEHIND, VIEW_NAMES, view_sql
+from gputime.profile.process import Process, TableFile
+from gputime.profile.views import TABLES_BEHIND, VIEW_NAMES, rows_of_files, view_sql
 
 _BATCH_ROWS = 10_000
 
@@ -37,6 +39,11 @@ class Profile:
     # For each table, the conditions that a row must meet to be seen.
     conditions: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
+    @cached_property
+    def remembered(self) -> dict[object, Any]:
+        """A place for results that are worked out from this profile, and should go when it does."""
+        return {}
+
     @property
     def options(self) -> RecordingOptions:
         return self.launches[0].options if self.launches else RecordingOptions()
@@ -47,21 +54,28 @@ class Profile:
 
     @property
     def only_process(self) -> Process:
-        """Of a profile that each_process() gave."""
+        """Returns the process of a profile that has just one, as those from each_process() do."""
         (only,) = self.processes.values()
         return only
 
     def row_count(self, table: str) -> int:
-        """Of the rows that are stored, whatever the conditions."""
+        """Counts the rows that are stored, whether or not they are selected."""
         tables = TABLES_BEHIND.get(table, [table])
-        return sum(each.row_count(name) for each in self.processes.values() for name in tables)
+        return sum(self._row_counts[name] for name in tables)
+
+    @cached_property
+    def _row_counts(self) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        for process in self.processes.values():
+            counts.update({table: process.row_count(table) for table in process.files})
+        return counts
 
     def has(self, table: str) -> bool:
         return self.row_count(table) > 0
 
     def of_processes(self, numbers: Iterable[int]) -> "Profile":
         processes = {number: self.processes[number] for number in numbers}
-        if processes.keys() == self.processes.keys():
+        if len(processes) == len(self.processes):
             return self
         return replace(self, processes=processes)
 
@@ -73,7 +87,7 @@ class Profile:
         return replace(self, conditions={**self.conditions, **added})
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
-        with self._blaming_the_files():
+        with self._explaining_failures():
             return self._execute(sql).fetchall()
 
     def row(self, sql: str) -> tuple[Any, ...]:
@@ -81,15 +95,38 @@ class Profile:
         return row
 
     def arrays(self, sql: str) -> dict[str, Numbers]:
-        with self._blaming_the_files():
+        with self._explaining_failures():
             return dict(self._execute(sql).fetchnumpy())
+
+    def sql_for_files(self, table: str, files: Sequence[tuple[int, TableFile]]) -> str:
+        """Returns SQL for the selected rows of only these files, with their `file_number`."""
+        return f"(FROM ({rows_of_files(table, files, numbered=True)}) AS this WHERE {self._condition(table)})"
+
+    def file_arrays(self, sql: str) -> dict[str, Numbers]:
+        """Like `arrays`, for SQL that names its files itself and so needs no view."""
+        with self._explaining_failures():
+            return dict(self._session[0].execute(sql).fetchnumpy())
+
+    def file_rows(self, sql: str) -> list[tuple[Any, ...]]:
+        with self._explaining_failures():
+            return self._session[0].execute(sql).fetchall()
 
     def relation(self, sql: str) -> duckdb.DuckDBPyRelation:
         self._create_views_for(sql)
         return self._session[0].sql(sql)
 
     def stream(self, sql: str) -> Result:
-        """Rows as they come, on a cursor of their own so that other queries can run meanwhile."""
+        """Returns rows as they come, on a cursor of their own so that other queries can run meanwhile."""
+        with self._explaining_failures():
+            result = self._stream(sql)
+
+        def rows() -> Iterator[Sequence[Any]]:
+            with self._explaining_failures():
+                yield from result.rows
+
+        return Result(result.columns, rows())
+
+    def _stream(self, sql: str) -> Result:
         cursor = replace(self)._execute(sql)
         batches = iter(lambda: cursor.fetchmany(_BATCH_ROWS), [])
         names = [column[0] for column in cursor.description]
@@ -102,27 +139,26 @@ class Profile:
             statements = self.database.extract_statements(sql)
             if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
                 raise GputimeError("A query must be exactly one SELECT statement.", fix)
-            result = self.stream(sql)
+            result = self._stream(sql)
         except duckdb.Error as error:
-            raise GputimeError(f"{error}\n", fix) from None
+            raise lack_of_resources(error, self.name) or GputimeError(f"{error}\n", fix) from None
 
         def rows() -> Iterator[Sequence[Any]]:
             try:
                 yield from result.rows
             except duckdb.Error as error:
-                raise GputimeError(f"{error}\n", "Correct the query.") from None
+                raise lack_of_resources(error, self.name) or GputimeError(
+                    f"{error}\n", "Correct the query."
+                ) from None
 
         return Result(result.columns, rows())
 
     @contextmanager
-    def _blaming_the_files(self) -> Iterator[None]:
+    def _explaining_failures(self) -> Iterator[None]:
         try:
             yield
         except duckdb.Error as error:
-            raise GputimeError(
-                f"Cannot read {self.name}: {str(error).splitlines()[0]}.",
-                "Its files are damaged, or changed while they were read. Copy it again.",
-            ) from error
+            raise explain_failure(error, self.name) from error
 
     @cached_property
     def _threads(self) -> threading.local:
@@ -130,7 +166,7 @@ class Profile:
 
     @property
     def _session(self) -> tuple[Connection, set[str]]:
-        """This thread's cursor, and the views that it has."""
+        """Returns this thread's cursor, and the names of the views that it has created."""
         session: tuple[Connection, set[str]] | None = getattr(self._threads, "session", None)
         if session is None:
             session = self._threads.session = self.database.cursor(), set()
@@ -141,7 +177,7 @@ class Profile:
         return self._session[0].execute(sql)
 
     def _create_views_for(self, sql: str) -> None:
-        """Only those that it may use: each view costs a look at every file behind it."""
+        """Creates only the views that the query names, since each costs a look at its files."""
         cursor, views = self._session
         words = set(re.findall(r"\w+", sql.lower()))
         lists_tables = words & {"show", "information_schema", "duckdb_views", "duckdb_columns"}
@@ -150,8 +186,10 @@ class Profile:
                 continue
             views.add(name)
             self._create_views_for(" ".join(TABLES_BEHIND.get(name, ())))
-            conditions = " AND ".join(f"({each})" for each in self.conditions.get(name, ["true"]))
             cursor.execute(
                 f"CREATE TEMP VIEW {name} AS"
-                f" SELECT * FROM ({view_sql(name, self.processes)}) AS this WHERE {conditions}"
+                f" SELECT * FROM ({view_sql(name, self.processes)}) AS this WHERE {self._condition(name)}"
             )
+
+    def _condition(self, table: str) -> str:
+        return " AND ".join(f"({each})" for each in self.conditions.get(table, ["true"]))

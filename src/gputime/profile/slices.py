@@ -8,7 +8,6 @@ from gputime.profile.profile import Profile
 
 ROWS_PER_SLICE = 2_000_000
 TIME_GRAIN = 22  # 4 ms
-CORRELATION_GRAIN = 16
 
 
 def slices(

@@ -1,11 +1,11 @@
 """The SQL behind each table name."""
 
 import shlex
-from collections.abc import Mapping
-from itertools import groupby
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 from gputime.profile.database import literals, read_parquet
-from gputime.profile.process import Process
+from gputime.profile.process import Process, TableFile
 from gputime.profile.schema import GPU_WORK_TABLES, TABLES
 from gputime.units import file_name
 
@@ -47,30 +47,47 @@ def view_sql(name: str, processes: Mapping[int, Process]) -> str:
 
 
 def _stored_rows(table: str, processes: Mapping[int, Process]) -> str:
+    files = [
+        (number, file) for number, each in processes.items() for file in each.files.get(table, ())
+    ]
+    return rows_of_files(table, files)
+
+
+def rows_of_files(
+    table: str, files: Sequence[tuple[int, TableFile]], numbered: bool = False
+) -> str:
+    """Returns SQL for the rows of these files, each of which is given with its process's number.
+
+    With `numbered`, the column `file_number` holds the file's position in `files`. Files are read by
+    as few scans as possible, since DuckDB keeps a file open for each scan of a query.
+    """
     schema = TABLES[table].columns
 
-    def select(process: int | None, stored: tuple[str, ...]) -> str:
+    def select(process: str, file_number: str, stored: tuple[str, ...]) -> str:
         # A file from an earlier release lacks the columns that were added since.
         values = (
             f"""{f'"{name}"' if name in stored else "NULL"}::{kind} AS "{name}" """
             for name, kind in schema.items()
         )
-        return f"SELECT {literals([process])}::INTEGER AS process, {', '.join(values)}"
+        extra = f", {file_number}::INTEGER AS file_number" if numbered else ""
+        return f"SELECT {process}::INTEGER AS process, {', '.join(values)}{extra}"
 
+    by_columns = defaultdict(list)
+    for place, (_, file) in enumerate(files):
+        by_columns[tuple(name for name in schema if name in file.columns)].append(place)
     selects = [
-        f"{select(number, stored)} FROM {read_parquet(file.path for file in files)}"
-        for number, process in processes.items()
-        for stored, files in groupby(process.files.get(table, ()), lambda file: file.columns)
+        f"{select(_for_each_file([files[place][0] for place in places]), _for_each_file(places), stored)}"
+        f" FROM {read_parquet(files[place][1].path for place in places)}"
+        for stored, places in by_columns.items()
     ]
-    return _union(selects) if selects else f"{select(None, ())} WHERE false"
+    return " UNION ALL ".join(selects) or f"{select('NULL', 'NULL', ())} WHERE false"
 
 
-def _union(selects: list[str]) -> str:
-    """As a balanced tree, since a chain of a thousand ranks is deeper than DuckDB allows."""
-    if len(selects) == 1:
-        return selects[0]
-    middle = len(selects) // 2
-    return f"({_union(selects[:middle])}) UNION ALL ({_union(selects[middle:])})"
+def _for_each_file(values: list[int]) -> str:
+    """Returns SQL that gives each row of a scan the value at its file's position."""
+    if len(set(values)) == 1:
+        return str(values[0])
+    return f"({values}[file_index::BIGINT + 1])"
 
 
 def _merged(table: str, rows: str) -> str:

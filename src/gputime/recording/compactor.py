@@ -9,15 +9,17 @@ from gputime.profile.database import connect
 from gputime.profile.parts import make_durable
 from gputime.recording.conversion import convert_segment, process_state, read_segment
 from gputime.recording.own_processes import OwnProcesses
+from gputime.recording.request import PartListener
 from gputime.system.pids import is_running
 
 
 class Compactor:
     """A log that cannot be converted stays as it is: readers open logs too."""
 
-    def __init__(self, profile: Path, launch_id: str) -> None:
+    def __init__(self, profile: Path, launch_id: str, listener: PartListener | None = None) -> None:
         self._processes = OwnProcesses(profile, launch_id)
         self._launch_id = launch_id
+        self._listener = listener
         self._passed_over: set[Path] = set()  # finished or foreign folders, and bad logs
         self._scratch = tempfile.TemporaryDirectory(prefix="gputime-")
         # One thread, so that the program keeps the other cores.
@@ -38,6 +40,8 @@ class Compactor:
     def close(self) -> None:
         self._database.close()
         self._scratch.cleanup()
+        if self._listener:
+            self._listener.close()
 
     def _convert_in(self, folder: Path, program_ended: bool) -> bool:
         numbers = layout.segment_numbers(folder)
@@ -65,7 +69,11 @@ class Compactor:
             if may_grow or log.stat().st_size != size:
                 self._passed_over.add(log)
                 return False
-        part = layout.part_folder(folder, number)
-        make_durable(convert_segment(self._database, segment, part, is_ours=True))
+        part = convert_segment(
+            self._database, segment, layout.part_folder(folder, number), is_ours=True
+        )
+        if self._listener:
+            self._listener.part_added(part, is_last)
+        make_durable(part)
         log.unlink()
         return True

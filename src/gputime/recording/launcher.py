@@ -4,10 +4,10 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -19,13 +19,15 @@ from gputime.recording.counter_plan import earlier_runs, plan_counters
 from gputime.recording.executables import find_program
 from gputime.recording.liveness import own_launch
 from gputime.recording.names import expand_name, may_differ_by_rank
-from gputime.recording.own_processes import count_all_processes
 from gputime.recording.program import Program
 from gputime.recording.request import Request
 from gputime.system import conflicts
 from gputime.system.choice import choose_cupti
 from gputime.system.places import Machine
 from gputime.system.tuning import use_one_blas_thread
+
+if TYPE_CHECKING:
+    from gputime.recording.compactor import Compactor
 
 _POLL_S = 0.1
 _BACKGROUND_NICENESS = 10
@@ -83,28 +85,26 @@ def record(request: Request) -> Recording:
     try:
         with earlier_runs(counters, command, variables_for(launch)) as last_pass:
             launch = replace(launch, start_ns=time.time_ns() - origin_unix_ns)
-            return _run(path, launch, command, variables_for(launch) | last_pass)
+            return _run(path, launch, request, variables_for(launch) | last_pass)
     except LaunchError:
         _withdraw(folder, launch)
         raise
 
 
-def _run(
-    path: Path, launch: Launch, command: Sequence[str], variables: dict[str, str]
-) -> Recording:
+def _run(path: Path, launch: Launch, request: Request, variables: dict[str, str]) -> Recording:
     folder, started_ns = path.resolve(), time.perf_counter_ns()
-    program = Program(command, variables)
+    program = Program(request.command, variables)
     launch = replace(launch, program_pid=program.pid)
     _save(folder, launch)
 
-    background = _Background(folder, launch.id)
+    background = _Background(folder, launch.id, request)
     background.start()
     status = program.wait()
     launch = replace(
         launch, end_ns=launch.start_ns + time.perf_counter_ns() - started_ns, status=status
     )
     with suppress(OSError):
-        launch = replace(launch, processes=count_all_processes(folder))
+        launch = replace(launch, processes=layout.count_processes(folder))
     _save(folder, launch)
     background.program_ended.set()
     with suppress(KeyboardInterrupt):  # what is not converted yet stays readable
@@ -116,12 +116,13 @@ def _run(
 
 
 class _Background(threading.Thread):
-    def __init__(self, folder: Path, launch_id: str) -> None:
+    def __init__(self, folder: Path, launch_id: str, request: Request) -> None:
         super().__init__(daemon=True)
         self.program_ended = threading.Event()
         self.folder_seen_ns = time.perf_counter_ns()
         self._folder = folder
         self._launch_id = launch_id
+        self._make_listener = request.listener
 
     def run(self) -> None:
         if sys.platform == "linux":  # where each thread has a priority of its own
@@ -131,15 +132,20 @@ class _Background(threading.Thread):
         from gputime.recording.compactor import Compactor
 
         # Whatever stops the conversion, the logs stay and the report reads them instead.
-        with suppress(Exception), closing(Compactor(self._folder, self._launch_id)) as compactor:
-            while (self._folder / layout.MANIFEST).exists():
-                self.folder_seen_ns = time.perf_counter_ns()
-                program_ended = self.program_ended.is_set()
-                if compactor.convert_next(program_ended):
-                    continue
-                if program_ended:
-                    return
-                self.program_ended.wait(_POLL_S)
+        with suppress(Exception):
+            listener = self._make_listener and self._make_listener(self._folder, self._launch_id)
+            with closing(Compactor(self._folder, self._launch_id, listener)) as compactor:
+                self._convert_until_the_end(compactor)
+
+    def _convert_until_the_end(self, compactor: "Compactor") -> None:
+        while (self._folder / layout.MANIFEST).exists():
+            self.folder_seen_ns = time.perf_counter_ns()
+            program_ended = self.program_ended.is_set()
+            if compactor.convert_next(program_ended):
+                continue
+            if program_ended:
+                return
+            self.program_ended.wait(_POLL_S)
 
 
 def _save(folder: Path, launch: Launch, required: bool = False) -> None:

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from typing import Any
 
+from gputime.frameworks.whose_code import is_library_module
 from gputime.profile.columns import Columns, records_of
 from gputime.profile.writer import columns_from_records
 from gputime.symbols.debug_info import Source, resolve
-from gputime.symbols.libraries import is_library_module
 
 # Later segments repeat some frames. Resolving those again would be slow, and wrong if the binary
 # has been rebuilt since.

@@ -1,7 +1,5 @@
 """Finds the folders of one launcher's processes, in a profile that 1,000 launchers may share."""
 
-import os
-import re
 import time
 from pathlib import Path
 
@@ -10,7 +8,6 @@ from gputime.profile import folder as layout
 # The collector begins the nonce in a folder's name with this many digits of its launcher's id.
 _LAUNCHER_DIGITS = 5
 _LISTING_PERIOD_S = 1
-_PROCESS_FOLDER = re.compile(r"[\w-]*-\d+-[0-9a-f]{8}")
 
 
 class OwnProcesses:
@@ -41,13 +38,3 @@ class OwnProcesses:
             return False
         self._listed_versions = [*self._listed_versions[-1:], version]
         return True
-
-
-def count_all_processes(profile: Path) -> int:
-    """Counts every launcher's processes from one listing, with no system call for each."""
-    with os.scandir(profile) as entries:
-        return sum(
-            entry.is_dir(follow_symlinks=False)
-            for entry in entries
-            if _PROCESS_FOLDER.fullmatch(entry.name)
-        )

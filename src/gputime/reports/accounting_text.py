@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from rich.text import Text
 
-from gputime.analyses import xla
-from gputime.analyses.accounting import Account
+from gputime.analyses.time.accounting import Account
+from gputime.frameworks import xla
 from gputime.reports.prose import paragraph
 from gputime.units import counted, format_rough_time, format_time
 
@@ -16,7 +16,7 @@ _PARTS = {
     "communication": ("communication", "▚", "magenta"),
     "copies": ("copies", "▓", "blue"),
     "idle_in_cuda_calls": ("idle in CUDA calls", "▒", "yellow"),
-    "idle_on_host": ("idle in host code", "░", "red"),
+    "idle_on_host": ("idle in CPU code", "░", "red"),
     "idle": ("idle", "░", "red"),
     "shutdown": ("shutdown", "·", "dim"),
 }
@@ -97,7 +97,7 @@ def _remarks(account: Account) -> list[str]:
         )
     if account.host_waiting_ns and account.host_waiting_ns > account.wall_ns / 100:
         remarks.append(
-            f"While the GPU was busy, the host spent {format_time(account.host_waiting_ns)} waiting for it."
+            f"While the GPU was busy, the CPU spent {format_time(account.host_waiting_ns)} waiting for it."
         )
     if account.profiler_ns:
         remarks.append(f"Profiling added about {format_rough_time(account.profiler_ns)}.")

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from gputime.analyses.findings.finding import Finding
-from gputime.analyses.what_if.projection import Projection
 from gputime.reports.names import short_names
 from gputime.reports.prose import paragraph
+from gputime.reports.wording.findings.finding import Finding
+from gputime.reports.wording.what_if import Projection
 from gputime.units import format_time, listed
 
 _FINDINGS_SHOWN = 3

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from gputime.analyses.counters import Counters, KernelCounters, RangeCounters
-from gputime.analyses.samples import Sampled
+from gputime.analyses.counters.by_kernel import KernelCounters, RangeCounters
+from gputime.analyses.counters.samples import Sampled
 from gputime.counters.definitions import ROOFLINE
 from gputime.reports.names import short_names
 from gputime.reports.tables import NOT_IN_BRIEF, Row, Table
+from gputime.reports.wording.counters import Counters
 from gputime.units import counted, format_measure, format_share
 
 _LIMITS = {"dram": "DRAM", "l2": "L2", "l1": "L1", "fp32": "FP32", "fp64": "FP64"}

@@ -4,7 +4,8 @@ import re
 
 from rich.text import Text
 
-from gputime.analyses.diff import Compared, Diff, KernelChange
+from gputime.analyses.diff import KernelChange
+from gputime.reports.diff import Compared, Diff
 from gputime.reports.names import short_names
 from gputime.reports.prose import paragraph
 from gputime.reports.tables import Row, Table

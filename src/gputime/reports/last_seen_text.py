@@ -2,7 +2,7 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from gputime.analyses.last_seen import LastSeen, ThreadActivity
+from gputime.analyses.capture.last_seen import LastSeen, ThreadActivity
 from gputime.reports.names import short_names
 from gputime.reports.prose import paragraph
 from gputime.units import format_time

@@ -11,8 +11,9 @@ from typing import Any, TextIO
 
 import msgspec
 
-from gputime.analyses.report import Report
 from gputime.profile.profile import Result
+from gputime.reports.report import Report
+from gputime.reports.schema import REPORT, to_json
 from gputime.reports.terminal import printable
 
 REPORT_FORMAT_VERSION = 1
@@ -27,13 +28,13 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def write_report_json(report: Report, rows: int | None, stream: TextIO) -> None:
-    content = msgspec.to_builtins(report)
+    content = to_json(report, REPORT)
     content |= {table: content[table] and content[table][: rows or None] for table in _TABLES}
     write_json(content, stream)
 
 
 def write_json(content: object, stream: TextIO) -> None:
-    """ASCII only, so that no name reaches a terminal unescaped."""
+    """Writes only ASCII, so that no name reaches a terminal unescaped."""
     versioned = {"format_version": REPORT_FORMAT_VERSION, **msgspec.to_builtins(content)}
     stream.write(json.dumps(versioned, indent=2) + "\n")
 

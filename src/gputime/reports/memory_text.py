@@ -1,11 +1,11 @@
 """Memory and unified memory, as a sentence and as tables."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from gputime.analyses.memory import Holder, MemoryUse
-from gputime.analyses.unified_memory import UnifiedMemory
+from gputime.analyses.memory.allocations import Holder, MemoryUse
+from gputime.analyses.memory.unified import UnifiedMemory
 from gputime.reports.prose import paragraph
 from gputime.reports.tables import NOT_IN_BRIEF, Row, Table
 from gputime.units import format_bytes, format_time, listed
@@ -29,22 +29,29 @@ def memory_lines(
         sentences.append(
             f"Of the kernel time, {format_time(unified.stalled_ns)} is waiting for managed memory."
         )
-    largest = max((each.peak_bytes for each in uses), default=0)
-    peaks = [
-        f"{format_bytes(peak)} {words}"
-        for space, words in _SPACES.items()
-        if (peak := max((each.peak_bytes for each in uses if each.memory == space), default=0))
-        > _SPECK * largest
-    ]
-    if peaks:
+    if peaks := list(_peaks(uses)):
         left = sum(each.never_freed_bytes or 0 for each in uses)
-        cache = next(
-            (f", as {each.cached_by}'s cache held it" for each in uses if each.cached_by), ""
-        )
-        leak = f"; {format_bytes(left)} never freed" if left else ""
+        leak = f"; {format_bytes(left)} was never freed" if left else ""
         what = "Peak of the memory allocated in a window" if in_windows else "Peak memory"
-        sentences.append(f"{what}: {listed(peaks)}{cache}{leak}.")
+        sentences.append(f"{what}: {listed(peaks)}{leak}.")
     return paragraph("  ", " ".join(sentences), width, limit=2)
+
+
+def _peaks(uses: Sequence[MemoryUse]) -> Iterator[str]:
+    largest = max((each.peak_bytes for each in uses), default=0)
+    for space, words in _SPACES.items():
+        use = max(
+            (each for each in uses if each.memory == space),
+            key=lambda each: each.peak_bytes,
+            default=None,
+        )
+        if use and use.peak_bytes > _SPECK * largest:
+            reserved = (
+                f" (reserved by {use.cached_by}'s allocator)"
+                if use.cached_by and use.peak_bytes == largest
+                else ""
+            )
+            yield f"{format_bytes(use.peak_bytes)} {words}{reserved}"
 
 
 def memory_tables(uses: Sequence[MemoryUse]) -> list[Table]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gputime.analyses.openacc import Region, Times, Transfers
+from gputime.analyses.totals.openacc import Region, Times, Transfers
 from gputime.reports.names import launch_shape
 from gputime.reports.tables import NOT_IN_BRIEF, Row, Table
 from gputime.symbols.spelling import bare_name

@@ -75,7 +75,7 @@ def _straggling(straggler: Straggler) -> str:
         where = f", in {elide(bare_name(straggler.name) if is_kernel else f'range {straggler.name!r}', 50)}"
     return (
         f"Rank {straggler.rank}{f' on {straggler.host}' if straggler.host else ''} holds the others back by "
-        f"{format_time(straggler.extra_ns)}: {_CAUSES.get(straggler.cause, 'its GPU waits for the host')}{where}."
+        f"{format_time(straggler.extra_ns)}: {_CAUSES.get(straggler.cause, 'its GPU waits for the CPU')}{where}."
     )
 
 

@@ -3,14 +3,20 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from gputime.analyses import xla
-from gputime.analyses.line_totals import SourceLine
-from gputime.analyses.report import Report
-from gputime.analyses.source_lines import Place
-from gputime.analyses.summaries import START_UP_ROW, CallSummary, GpuSummary, RangeSummary, Summary
+from gputime.analyses.totals.lines import SourceLine
+from gputime.analyses.totals.tables import (
+    START_UP_ROW,
+    CallSummary,
+    GpuSummary,
+    NameTotals,
+    RangeSummary,
+)
+from gputime.frameworks import xla
+from gputime.model.source_lines import Place
 from gputime.reports.counters_text import counter_tables, sample_tables
 from gputime.reports.memory_text import memory_tables, unified_memory_tables
 from gputime.reports.openacc_text import openacc_tables
+from gputime.reports.report import Report
 from gputime.reports.tables import Row, Table
 from gputime.symbols.spelling import without_signature
 from gputime.units import format_bytes, format_share, format_time, listed
@@ -48,7 +54,7 @@ def summary_tables(report: Report, brief: bool) -> list[Table]:
     ]
 
 
-def _figures(row: Summary) -> list[str]:
+def _figures(row: NameTotals) -> list[str]:
     times = (row.mean_ns, row.median_ns, row.min_ns, row.max_ns)
     return [format_time(row.total_ns), f"{row.calls:,}", *map(format_time, times)]
 
@@ -91,10 +97,10 @@ def _range_row(row: RangeSummary) -> Row:
 
 
 def _brief_range_rows(ranges: Sequence[RangeSummary]) -> Iterator[Row]:
-    """XLA compiles a function anew for each shape, and each version has a row."""
+    """Yields the user's ranges, and of XLA's only those that run a function. Each shape has its own."""
     seen = set()
     for row in ranges:
-        if not xla.is_own_range(row):
+        if row.domain != xla.RANGE_DOMAIN:
             yield _range_row(row)
         elif row.gpu_ns and (function := xla.function_run_in(row.name)):
             remark = "compiled again by XLA" if function in seen else "compiled by XLA"

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from rich.text import Text
 
 from gputime.analyses.ranks.comparison import Ranks
-from gputime.analyses.report import Report
 from gputime.reports.accounting_text import accounting_lines
 from gputime.reports.advice_text import finding_lines, projection_lines
 from gputime.reports.last_seen_text import last_seen_lines
 from gputime.reports.memory_text import memory_lines
 from gputime.reports.prose import paragraph
 from gputime.reports.ranks_text import rank_lines, rank_tables
+from gputime.reports.report import Report
 from gputime.reports.summary_tables import summary_tables
 from gputime.reports.tables import Table, share_lines
 from gputime.reports.verdict_text import verdict_lines

@@ -5,13 +5,14 @@ from collections import Counter
 
 from rich.text import Text
 
-from gputime.analyses.capture.verdict import Capture
-from gputime.analyses.report import Report
 from gputime.profile.metadata import RECORDING, Problem
 from gputime.profile.statuses import describe_status
 from gputime.reports.names import elide
 from gputime.reports.prose import paragraph
+from gputime.reports.report import Report
 from gputime.reports.terminal import printable
+from gputime.reports.wording.capture import Capture
+from gputime.reports.wording.selection import describe_selection
 from gputime.units import counted, file_name, format_time, listed, shell_line
 
 _PROBLEMS_SHOWN, _NOTES_SHOWN, _LINES_EACH = 3, 2, 4
@@ -23,12 +24,12 @@ def verdict_lines(report: Report, width: int, brief: bool) -> list[Text]:
     capture = report.capture
     lines = [_title(report, width), _headline(capture)]
     lines += paragraph("  GPU:  ", _device_side(report), width, "dim", limit=2)
-    lines += paragraph("  Host: ", _host_side(report), width, "dim", limit=2)
+    lines += paragraph("  CPU:  ", _host_side(report), width, "dim", limit=2)
     if report.counters:
         lines += paragraph("  Counters: ", report.counters.plan, width, "dim", limit=3)
     lines += _listing("  ! ", capture.problems, "red", width, _PROBLEMS_SHOWN if brief else None)
     lines += _listing("  - ", capture.notes, "dim", width, _NOTES_SHOWN if brief else None)
-    if selection := report.selection.describe():
+    if selection := describe_selection(report.selection):
         lines += paragraph("  Only: ", selection, width, "yellow", limit=2)
     return lines
 
@@ -54,9 +55,9 @@ def _headline(capture: Capture) -> Text:
         return Text("Capture incomplete.", "bold red")
     proof = ""
     if capture.launches:
-        proof = f" All {capture.launches:,} launches have their GPU work."
+        proof = f" All {capture.launches:,} kernel launches were recorded."
     if capture.launches == 1:
-        proof = " Its one launch has its GPU work."
+        proof = " The one kernel launch was recorded."
     return Text.assemble(("Capture complete.", "bold green"), proof)
 
 

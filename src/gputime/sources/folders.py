@@ -33,7 +33,7 @@ def open_folder(folder: Path, scratch: Path, name: str, only: str = "*") -> Prof
         has_log = any(each.glob("*.log"))
         process = _read_process(each, scratch / each.name, converter)
         was_running = has_log and _seems_alive(process, manifest, launches)
-        processes.append(replace(process, was_running=was_running))
+        processes.append(replace(process, was_running=was_running, folder=each))
     # Those of an import keep the order of their folders' names.
     processes.sort(
         key=lambda each: (each.state.rank or 0, (each.state.start_ns or 0) if launches else 0)

@@ -2,12 +2,14 @@
 
 from typing import Any
 
-from gputime.analyses.report import ReportOptions, build_report
+from gputime.analyses.report import ReportOptions
 from gputime.profile.profile import Profile
 from gputime.reports.names import short_names
 from gputime.reports.ranks_text import rank_lines
+from gputime.reports.report import build_report
+from gputime.reports.schema import REPORT, to_json
 from gputime.reports.verdict_text import verdict_lines
-from gputime.viewer.places import longest_of_each, place_of
+from gputime.viewer.places import longest_of_each
 
 _STEPS_PER_DOUBLING = 64
 _UNWRAPPED = 10_000
@@ -17,7 +19,7 @@ def content(profile: Profile) -> dict[str, Any]:
     report = build_report(profile, ReportOptions())
     title, *verdict = (str(line).strip() for line in verdict_lines(report, _UNWRAPPED, brief=False))
     return {
-        "report": report,
+        "report": to_json(report, REPORT),
         "title": title.removeprefix("gputime: "),
         "verdict": verdict,
         "about_ranks": "".join(map(str, rank_lines(report.ranks, _UNWRAPPED))),
@@ -25,13 +27,15 @@ def content(profile: Profile) -> dict[str, Any]:
         "longest": {
             table: list(places.items()) for table, places in longest_of_each(profile).items()
         },
-        "finding_places": [place_of(each, profile) for each in report.findings],
+        "finding_places": [
+            each.example and (each.process, *each.example) for each in report.findings
+        ],
         "histograms": _histograms(profile),
     }
 
 
 def _histograms(profile: Profile) -> list[tuple[Any, ...]]:
-    """For each name, counts of durations that agree to about 1%."""
+    """Returns, for each name, the counts of durations that agree to about 1%."""
     return profile.rows(
         f"""
         SELECT name, list((ns, count) ORDER BY ns) FROM (

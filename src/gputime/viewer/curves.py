@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gputime.analyses.memory import USE_OVER_TIME
+from gputime.analyses.memory.allocations import USE_OVER_TIME
 from gputime.exporters.batches import temporary_table
 from gputime.profile.columns import Numbers
 from gputime.profile.profile import Profile

@@ -1,16 +1,22 @@
 """The flame graphs: GPU time by the stack that launched it, and by the ranges around the launch."""
 
-from collections.abc import Collection, Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
+from heapq import heappop, heappush
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from gputime.analyses.arrays import sums_between
-from gputime.analyses.launches import RANGE_NAME, backward_threads, launch_slices, total_launches
-from gputime.analyses.source_lines import Place, SourceMap
-from gputime.profile.columns import LARGEST, Numbers
+from gputime.analyses.sweep.summary import Summary, summarise
+from gputime.analyses.totals.lines import origin_totals
+from gputime.model.events import Ranges
+from gputime.model.ownership import owners_by_thread
+from gputime.model.slices import each_slice
+from gputime.model.source_lines import Place
+from gputime.profile.columns import Numbers
 from gputime.profile.profile import Profile
 
 _SMALLEST_SHARE, _DEEPEST = 1e-4, 64
@@ -44,7 +50,8 @@ class _Node:
 
 
 def flames(profile: Profile) -> dict[str, Any]:
-    roots = {"lines": _by_line(profile), "ranges": _by_range(profile)}
+    summary = summarise(profile)
+    roots = {"lines": _by_line(summary), "ranges": _by_range(summary)}
     trees = {
         key: root.tree("All launched work", root.ns * _SMALLEST_SHARE)
         for key, root in roots.items()
@@ -52,15 +59,16 @@ def flames(profile: Profile) -> dict[str, Any]:
     return {key: tree for key, tree in trees.items() if tree["children"]}
 
 
-def _by_line(profile: Profile) -> _Node:
-    root, sources = _Node(), SourceMap(profile)
-    title = cache(_title)
-    for origin, ns in total_launches(profile).gpu_ns_by_origin.items():
+def _by_line(summary: Summary) -> _Node:
+    root, title = _Node(), cache(_title)
+    for origin in origin_totals(summary):
         places = (
-            [origin.function] if origin.function else sources.path(origin.process, origin.stack)
+            [origin.function]
+            if origin.function
+            else summary.model.sources.path(origin.process, origin.stack)
         )
         names = map(title, places[-_DEEPEST:])
-        root.add(["backward thread", *names] if origin.backward else names, ns)
+        root.add(["backward thread", *names] if origin.backward else names, origin.ns)
     return root
 
 
@@ -68,54 +76,47 @@ def _title(place: Place) -> str:
     return f"{place} {place.function or ''}".strip()
 
 
-def _by_range(profile: Profile) -> _Node:
+def _by_range(summary: Summary) -> _Node:
     root = _Node()
-    for _, process in profile.each_process():
-        if not (process.has("ranges") and process.has("calls")):
+    for process in summary.model.processes():
+        if not (process.profile.has("ranges") and process.profile.has("calls")):
             continue
-        spans = _nested_ranges(process, root)
-        launchers = _launching_threads(process, spans)
-        for launches in launch_slices(process):
-            root.ns += int(launches.gpu_ns.sum())
-            for thread, (nodes, starts, ends) in spans.items():
-                owned = np.isin(launches.threads, launchers[thread])
-                sums = sums_between(launches.starts[owned], launches.gpu_ns[owned], starts, ends)
-                for row in np.flatnonzero(sums).tolist():
-                    nodes[row].ns += int(sums[row])
+        labels = process.reader.range_labels.labels
+        ns_by_path: Counter[tuple[int, ...]] = Counter()
+        for time_slice in each_slice(process):
+            known = time_slice.launches.is_known
+            launches, ns = time_slice.launches[known], time_slice.work.durations()[known]
+            ns_by_path[()] += int(ns.sum())
+            for rows, ranges in owners_by_thread(process, launches.starts, launches.threads):
+                before = [0, *np.cumsum(ns[rows]).tolist()]
+                for path, first, last in _paths(ranges, launches.starts[rows]):
+                    ns_by_path[path] += before[last] - before[first]
+                    ns_by_path[()] -= before[last] - before[first]
+        for path, total_ns in ns_by_path.items():
+            root.add((labels[code].name for code in path), total_ns)
     return root
 
 
-def _launching_threads(process: Profile, with_ranges: Collection[int]) -> dict[int, list[int]]:
-    """Returns, for each thread that has ranges, the threads whose launches those ranges own.
+def _paths(ranges: Ranges, times: Numbers) -> Iterator[tuple[tuple[int, ...], int, int]]:
+    """Cuts the launches at these sorted times into runs that have the same ranges around them.
 
-    The main thread's ranges also own the launches of a backward thread that has no ranges itself.
+    Yields the ranges' labels, outermost first, and the run's first row and the row after its last.
     """
-    pid = process.only_process.state.pid
-    backward = [each for each in backward_threads(process) if each not in with_ranges]
-    return {thread: [thread, *backward] if thread == pid else [thread] for thread in with_ranges}
-
-
-def _nested_ranges(
-    process: Profile, root: _Node
-) -> dict[int, tuple[list[_Node], Numbers, Numbers]]:
-    """Adds the ranges to the tree, and returns their nodes, starts and ends for each thread.
-
-    A range that outlasts its parent is cut at the parent's end.
-    """
-    by_thread: dict[int, list[tuple[_Node, int, int]]] = {}
-    around: list[tuple[_Node, int]] = []
-    for thread, name, start_ns, end_ns in process.stream(
-        f"""SELECT coalesce(thread, -1), {RANGE_NAME}, start_ns, coalesce(end_ns, {LARGEST}) FROM ranges
-            WHERE kind NOT IN ('mark', 'python') AND start_ns NOT NULL ORDER BY 1, 3, 4 DESC"""
-    ).rows:
-        while around and (thread not in by_thread or around[-1][1] <= start_ns):
-            around.pop()
-        parent, limit_ns = around[-1] if around else (root, LARGEST)
-        if len(around) < _DEEPEST:
-            around.append((parent.child(name), min(end_ns, limit_ns)))
-            by_thread.setdefault(thread, []).append((around[-1][0], start_ns, around[-1][1]))
-    columns = {thread: list(zip(*rows, strict=True)) for thread, rows in by_thread.items()}
-    return {
-        thread: (list(nodes), np.array(starts), np.array(ends))
-        for thread, (nodes, starts, ends) in columns.items()
-    }
+    ranges = ranges[np.lexsort((-ranges.ends, ranges.starts))]
+    firsts, lasts = np.searchsorted(times, ranges.starts), np.searchsorted(times, ranges.ends)
+    kept = firsts < lasts
+    rows = zip(
+        firsts[kept].tolist(), lasts[kept].tolist(), ranges.labels[kept].tolist(), strict=True
+    )
+    around: dict[int, int] = {}  # the labels of the open ranges, in the order of their starts
+    endings: list[tuple[int, int]] = []
+    row = 0
+    for number, (first, last, label) in enumerate([*rows, (len(times), len(times), 0)]):
+        while endings and row < first:
+            until = min(endings[0][0], first)
+            yield tuple(islice(around.values(), _DEEPEST)), row, until
+            row = until
+            while endings and endings[0][0] <= row:
+                del around[heappop(endings)[1]]
+        row, around[number] = first, label
+        heappush(endings, (last, number))

@@ -3,18 +3,20 @@
 Rows must be sorted by track and start. Their first columns are the track, name, start and end.
 """
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import groupby, pairwise
+from threading import Lock
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gputime.analyses.python_functions import UserFunctions, user_functions
-from gputime.analyses.source_lines import Place, SourceMap
+from gputime.model.events import NONE
+from gputime.model.kernel_kinds import is_communication
+from gputime.model.python_functions import function_place, functions_at
+from gputime.model.run import ProcessModel, RunModel
+from gputime.model.source_lines import Place
 from gputime.profile.profile import Profile
-from gputime.symbols.libraries import COMMUNICATION_KERNEL
 from gputime.symbols.spelling import bare_name
 from gputime.viewer.lanes import lane_id
 
@@ -32,20 +34,26 @@ class _TrackKey(NamedTuple):
 
 
 class CallSites:
+    """Finds the user's line or function for calls. Several threads may use it."""
+
     def __init__(self, profile: Profile) -> None:
-        self._profile = profile
-        self._sources = SourceMap(profile)
-        self._functions: dict[int, UserFunctions | None] = {}
+        self._model = RunModel(profile)
+        self._lock = Lock()
 
     def of(
         self, process: int, thread: int | None, starts: Sequence[int], stacks: Sequence[int | None]
     ) -> list[Place | None]:
-        if process not in self._functions:
-            self._functions[process] = user_functions(self._profile.of_processes([process]))
-        if not (functions := self._functions[process]):
-            return [self._sources.place(process, stack) for stack in stacks]
-        numbers = functions.at(np.full(len(starts), thread or 0), np.array(starts))
-        return list(map(functions.place, numbers.tolist()))
+        with self._lock:
+            threads = np.full(len(starts), NONE if thread is None else thread)
+            codes = functions_at(
+                ProcessModel(self._model, process), np.array(starts), threads
+            ).tolist()
+            labels = self._model.reader.range_labels.labels
+            functions = {code: function_place(labels[code]) for code in set(codes) - {NONE}}
+            return [
+                functions.get(code) or self._model.sources.place(process, stack)
+                for code, stack in zip(codes, stacks, strict=True)
+            ]
 
 
 def merged_frame(rows: Iterable[Any]) -> Frame:
@@ -103,7 +111,7 @@ def _label(
     name = name or ""
     label = {
         "short": _short_name(name) if kind == "kernel" else None,
-        "communicates": kind == "kernel" and bool(re.match(COMMUNICATION_KERNEL, name)),
+        "communicates": kind == "kernel" and is_communication(name),
         "details": details,
         "bytes": size,
         "line": place and f"{place.file}:{place.line or '?'} {place.function or ''}".strip(),

@@ -1,1 +1,1 @@
-"""Is this capture complete? If not, why, and what can be done about it?"""
+"""Judges whether a capture is complete. reports/wording/ has the sentences for each result."""

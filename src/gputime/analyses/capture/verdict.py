@@ -1,73 +1,65 @@
+"""Puts together everything that was noticed about a capture."""
+
 from dataclasses import dataclass
 
-from gputime.analyses.capture.absence import explain_absence, misplaced_options
+from gputime.analyses.capture.absence import explain_absence
+from gputime.analyses.capture.command_line import misplaced_options
 from gputime.analyses.capture.endings import ending_problems, running_processes
 from gputime.analyses.capture.losses import counter_problems, loss_problems, missing_kernels
-from gputime.analyses.capture.peer_copies import peer_copy_gaps
+from gputime.analyses.capture.observation import Noticed
+from gputime.analyses.capture.peer_copies import missing_peer_copies
 from gputime.analyses.capture.remarks import remarks
-from gputime.analyses.launches import total_launches
-from gputime.profile.metadata import Problem
+from gputime.analyses.sweep.summary import Summary, summarise
+from gputime.model.events import NONE
+from gputime.model.run import Device
 from gputime.profile.profile import Profile
 
 _COUNTED_TABLES = ("kernels", "copies", "memsets", "graphs", "calls", "ranges")
 
 
 @dataclass(frozen=True)
-class Capture:
-    complete: bool
-    problems: list[Problem]
-    notes: list[Problem]  # worth knowing, though nothing that was asked for is missing
+class Verdict:
+    problems: list[Noticed]  # the capture is complete if there is none
+    notes: list[Noticed]  # worth knowing, although nothing that was asked for is missing
     counts: dict[str, int]
     launches: int | None  # None where calls were not recorded
     launches_without_work: int | None
-    gpus: list[str]
+    gpus: list[tuple[int | None, str | None]]  # the number and the name of each GPU that did work
 
 
-def judge_capture(profile: Profile) -> Capture:
-    launches = total_launches(profile)
-    running = running_processes(profile)
+def judge_capture(profile: Profile) -> Verdict:
+    summary = summarise(profile)
+    still_running = bool(running_processes(profile))
     # An excerpt cuts launches off from their work, and brings its source's count instead.
-    cannot_tell = running or profile.manifest.is_excerpt
-    peer_problems, peer_notes = peer_copy_gaps(profile)
-    problems = [
-        *profile.manifest.problems,
-        *explain_absence(profile, still_running=bool(running)),
-        *ending_problems(profile, running),
-        *([] if cannot_tell else missing_kernels(profile, launches)),
-        *([] if cannot_tell else peer_problems),
-        *loss_problems(profile),
-        *counter_problems(profile, still_running=bool(running)),
-    ]
-    counts = {table: profile.row_count(table) for table in _COUNTED_TABLES}
-    (counts["migrations"],) = (
-        profile.row("SELECT count(cause) FROM copies") if counts["copies"] else (0,)
-    )
+    can_match_work = not (still_running or profile.manifest.is_excerpt)
     is_counted = profile.has("calls") and not profile.manifest.is_excerpt
-    return Capture(
-        complete=not problems,
-        problems=problems,
-        notes=[
-            *misplaced_options(profile),
-            *remarks(profile),
-            *peer_notes,
-            *profile.manifest.notes,
+    return Verdict(
+        problems=[
+            *profile.manifest.problems,
+            *explain_absence(profile, still_running),
+            *ending_problems(profile),
+            *([*missing_kernels(summary), *missing_peer_copies(summary)] if can_match_work else []),
+            *loss_problems(profile),
+            *counter_problems(profile, still_running),
         ],
-        counts={"processes": len(profile.processes), **counts},
-        launches=launches.launches if is_counted else None,
-        launches_without_work=launches.without_work if is_counted else None,
-        gpus=_gpus_used(profile),
+        notes=[*misplaced_options(profile), *remarks(summary), *profile.manifest.notes],
+        counts={
+            "processes": len(profile.processes),
+            **{table: profile.row_count(table) for table in _COUNTED_TABLES},
+            "migrations": sum(each.migrations for each in summary.processes.values()),
+        },
+        launches=summary.launches if is_counted else None,
+        launches_without_work=summary.launches_without_work if is_counted else None,
+        gpus=_gpus_used(summary),
     )
 
 
-def _gpus_used(profile: Profile) -> list[str]:
-    if not profile.has("gpu_work"):
-        return []
-    rows = profile.rows(
-        """
-        SELECT any_value(coalesce(name, 'GPU ' || device, 'GPU'))
-        FROM (SELECT DISTINCT process, device FROM gpu_work)
-        LEFT JOIN devices USING (process, device)
-        GROUP BY coalesce(uuid, device::VARCHAR) ORDER BY ALL
-        """
-    )
-    return [name for (name,) in rows]
+def _gpus_used(summary: Summary) -> list[tuple[int | None, str | None]]:
+    """Returns each GPU once, although several processes may know it under different numbers."""
+    gpus: dict[object, tuple[int | None, str | None]] = {}
+    for process, own in summary.processes.items():
+        for used in sorted(set(own.work.groups["device"].tolist())):
+            number = None if used == NONE else used
+            device = summary.model.devices.get((process, number), Device())
+            gpus.setdefault(device.uuid or number, (number, device.name))
+    return list(gpus.values())

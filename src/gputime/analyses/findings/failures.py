@@ -1,60 +1,68 @@
-"""Calls that returned an error, whether or not the program looked."""
+"""Calls that returned an error, whether or not the program checked for it."""
 
+from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
 
-from gputime.analyses.findings.finding import Finding, at
-from gputime.analyses.source_lines import SourceMap
-from gputime.cuda.failures import LaunchShape, explain, is_expected
+from gputime.analyses.findings.flaw import Flaw, Whereabouts
+from gputime.analyses.sweep.summary import Summary
+from gputime.analyses.totals.reducers import Failure
+from gputime.cuda.failures import RequestedLaunch, is_expected
+from gputime.model.events import NO_CORRELATION
+from gputime.model.groups import Span
+from gputime.profile.columns import LARGEST
 from gputime.profile.profile import Profile
-from gputime.symbols.spelling import without_signature
 
 
-class _Failure(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class FailedCall(Flaw):
+    """Describes the first call that failed with this error."""
+
     call: str
     error: str
-    calls: int
+    calls: int  # all that failed with it
     first_ns: int
-    first: tuple[int, int | None, int | None]  # its process, correlation and stack
+    kernel: str | None
+    shape: RequestedLaunch | None
 
 
-def failed_calls(profile: Profile, sources: SourceMap) -> Iterator[Finding]:
-    """One for each error, earliest first, since the first tends to cause the rest."""
-    if not profile.has("calls"):
-        return
-    rows = profile.rows(
-        """
-        SELECT name, error, count(*), min(start_ns), arg_min((process, correlation, stack), start_ns)
-        FROM calls WHERE error IS NOT NULL AND NOT nested GROUP BY ALL ORDER BY 4
-        """
-    )
-    by_error: dict[str, list[_Failure]] = {}
-    for failure in map(_Failure._make, rows):
-        if failure.first and not is_expected(failure.call, failure.error):
-            by_error.setdefault(failure.error, []).append(failure)
-    for error, failures in by_error.items():
-        name, _, _, first_ns, (process, correlation, stack) = failures[0]
-        count = sum(each.calls for each in failures)
-        kernel, shape = _failed_launch(profile, process, correlation)
-        cause, fix = explain(error, shape)
-        place = str(sources.place(process, stack) or "") or None
-        subject = name + (f" of {without_signature(kernel)[:50]}" if kernel else "") + at(place)
-        repeats = f" ({count:,} calls in all)" if count > 1 else ""
-        yield Finding(
-            "failed_call",
-            f"{subject} failed with {error}{repeats}{f': {cause}' if cause else ''}.",
-            fix,
-            None,
-            place,
-            {"call": name, "error": error, "calls": count, "first_ns": first_ns, "kernel": kernel},
-            process,
+def failed_calls(summary: Summary) -> Iterator[FailedCall]:
+    """Yields one for each error, earliest first, since the first tends to cause the rest."""
+    counts: Counter[str] = Counter()
+    failures: list[tuple[Failure, int, str, str]] = []
+    for number, own in summary.processes.items():
+        calls = own.calls
+        for id, failure in calls.first_failures.items():
+            name, error = calls.labels[id].name, calls.labels[id].error or ""
+            if not is_expected(name, error):
+                counts[error] += calls.groups.among("label", [id]).total("count")
+                failures.append((failure, number, name, error))
+    for first, process, name, error in sorted(failures):
+        if not (count := counts.pop(error, 0)):
+            continue
+        kernel, shape = _failed_launch(summary.model.profile, process, first.correlation)
+        place = summary.model.sources.place(process, first.stack)
+        yield FailedCall(
+            process=process,
+            device=None,
+            at_stake_ns=None,
+            example=Span(
+                first.start_ns, first.end_ns if first.end_ns < LARGEST else first.start_ns
+            ),
+            where=Whereabouts((place,), is_most=True, is_all=True) if place else Whereabouts(),
+            call=name,
+            error=error,
+            calls=count,
+            first_ns=first.start_ns,
+            kernel=kernel,
+            shape=shape,
         )
 
 
 def _failed_launch(
-    profile: Profile, process: int, correlation: int | None
-) -> tuple[str | None, LaunchShape | None]:
-    if correlation is None or not profile.has("failed_launches"):
+    profile: Profile, process: int, correlation: int
+) -> tuple[str | None, RequestedLaunch | None]:
+    if correlation == NO_CORRELATION or not profile.has("failed_launches"):
         return None, None
     rows = profile.rows(
         f"""
@@ -63,7 +71,6 @@ def _failed_launch(
         """
     )
     for name, grid, block, shared_bytes in rows:
-        return name, None if None in (*grid, *block, shared_bytes) else LaunchShape(
-            grid, block, shared_bytes
-        )
+        is_known = None not in (*grid, *block, shared_bytes)
+        return name, RequestedLaunch(grid, block, shared_bytes) if is_known else None
     return None, None

@@ -1,84 +1,126 @@
-"""Findings about the user's own kernels. Nobody can act on the shape of a vendor's."""
+"""Findings about the user's own kernels. Nobody can act on the grid of a library's kernel."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from dataclasses import dataclass
 
-from gputime.analyses.findings.finding import Finding, Subject, at
-from gputime.analyses.kernel_shapes import Shape, kernel_shapes
-from gputime.profile.database import literal
-from gputime.symbols.libraries import is_vendor_kernel
-from gputime.symbols.spelling import bare_name
-from gputime.units import counted, format_bytes
+from gputime.analyses.findings.flaw import Flaw
+from gputime.analyses.findings.subject import CommonFields, Subject
+from gputime.cuda.occupancy import Multiprocessor, Occupancy, occupancy
+from gputime.model.kernel_kinds import is_vendor_kernel
+from gputime.model.labels import LaunchShape
+from gputime.model.run import Device
 
-_SHORTEST_NS = 20_000  # a shorter kernel is mostly latency, whatever its shape
 _ENOUGH_OCCUPANCY = 0.5
-_OCCUPANCY_FIXES = {
-    "registers": "Use fewer registers (__launch_bounds__, -maxrregcount), unless it is compute-bound.",
-    "shared memory": "Use less shared memory a block, or more threads to share it.",
-    "blocks": "Use at least 64 threads a block.",
-    "warps": "Use 128 to 512 threads a block.",
-}
 
 
-def kernel_findings(subject: Subject) -> Iterator[Finding]:
-    shapes = kernel_shapes(
-        subject.process, f"{subject.on_device} AND end_ns - start_ns >= {_SHORTEST_NS}"
+@dataclass(frozen=True, kw_only=True)
+class SmallGrid(Flaw):
+    kernel: str
+    blocks: int
+    multiprocessors: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class LowOccupancy(Flaw):
+    kernel: str
+    occupancy: Occupancy
+    threads: int
+    registers: int | None
+    shared_bytes: int | None
+
+
+@dataclass(frozen=True)
+class _Shaped:
+    """The launches of one kernel with one grid and block."""
+
+    label_id: int
+    name: str
+    shape: LaunchShape
+    blocks: int
+    total_ns: int
+
+
+def small_grid(subject: Subject) -> SmallGrid | None:
+    multiprocessors = _device(subject).multiprocessors or 0
+    worst = _worst(subject, lambda each, alone: max(0, alone - each.blocks / multiprocessors))
+    if not worst:
+        return None
+    kernel, fields = worst
+    return SmallGrid(
+        kernel=kernel.name, blocks=kernel.blocks, multiprocessors=multiprocessors, **fields
     )
-    own = [shape for shape in shapes if not is_vendor_kernel(shape.name)]
+
+
+def low_occupancy(subject: Subject) -> LowOccupancy | None:
+    device = _device(subject)
+
+    def lost_share(kernel: _Shaped, _: float) -> float:
+        fit = _occupancy(device, kernel.shape)
+        # Nothing is lost where the whole grid is resident anyway.
+        if not fit or not fit.blocks or kernel.blocks <= fit.blocks * (device.multiprocessors or 0):
+            return 0
+        return max(0, 1 - fit.share / _ENOUGH_OCCUPANCY) / 2
+
+    if not (worst := _worst(subject, lost_share)) or not (
+        fit := _occupancy(device, worst[0].shape)
+    ):
+        return None
+    kernel, fields = worst
+    return LowOccupancy(
+        kernel=kernel.name,
+        occupancy=fit,
+        threads=int(kernel.shape.threads or 0),
+        registers=kernel.shape.registers,
+        shared_bytes=kernel.shape.shared_bytes,
+        **fields,
+    )
+
+
+def _device(subject: Subject) -> Device:
+    return subject.process.model.run.devices.get(
+        (subject.number, subject.time.account.device), Device()
+    )
+
+
+def _worst(
+    subject: Subject, lost_share: Callable[[_Shaped, float], float]
+) -> tuple[_Shaped, CommonFields] | None:
+    """Returns the worst shape of the kernel that loses most, if what that kernel loses in all matters."""
+    if (_device(subject).multiprocessors or 0) <= 0:
+        return None
+    kernels = [
+        _Shaped(id, label.name, label.shape, int(label.shape.blocks or 0), ns)
+        for id, ns in subject.work.groups.sum_by("label", "ns").items()
+        if (label := subject.work.labels[id]).shape
+        and min(label.shape.blocks or 0, label.shape.threads or 0) > 0
+    ]
     # Kernels that run side by side fill the GPU between them.
     alone = min(
-        1, subject.time.account.parts["kernels"] / max(1, sum(each.total_ns for each in shapes))
+        1, subject.time.totals.times.kernels / max(1, sum(each.total_ns for each in kernels))
     )
-
-    shape, ns = _worst(own, lambda each: max(0, alone - each.blocks / each.multiprocessors) * alone)
-    if shape and subject.matters(ns):
-        place = subject.place_of_work("kernels", f"name = {literal(shape.name)}")
-        yield Finding(
-            "small_grid",
-            f"{bare_name(shape.name)}{at(place)} runs {counted(shape.blocks, 'block')} on a GPU with "
-            f"{shape.multiprocessors} multiprocessors.",
-            f"Split its work into at least {shape.multiprocessors} blocks, or run several side by side.",
-            ns,
-            place,
-            {
-                "kernel": shape.name,
-                "blocks": shape.blocks,
-                "multiprocessors": shape.multiprocessors,
-            },
-        )
-
-    shape, ns = _worst(own, lambda each: _occupancy_loss(each) * alone)
-    if shape and shape.occupancy and subject.matters(ns):
-        place = subject.place_of_work("kernels", f"name = {literal(shape.name)}")
-        limit = shape.occupancy.limit
-        cause = {
-            "registers": f"its {shape.registers} registers a thread",
-            "shared memory": f"its {format_bytes(shape.shared_bytes)} of shared memory a block",
-        }.get(limit, f"its {counted(shape.threads, 'thread')} a block")
-        yield Finding(
-            "low_occupancy",
-            f"{bare_name(shape.name)}{at(place)} is held to {shape.occupancy.share:.0%} occupancy by {cause}.",
-            _OCCUPANCY_FIXES[limit],
-            ns,
-            place,
-            {"kernel": shape.name, "occupancy": shape.occupancy.share, "limit": limit},
-        )
-
-
-def _occupancy_loss(shape: Shape) -> float:
-    """Nothing is lost where the whole grid is resident anyway."""
-    fit = shape.occupancy
-    if not fit or not fit.blocks or shape.blocks <= fit.blocks * shape.multiprocessors:
-        return 0
-    return max(0, 1 - fit.share / _ENOUGH_OCCUPANCY) / 2
-
-
-def _worst(shapes: list[Shape], lost_share: Callable[[Shape], float]) -> tuple[Shape | None, int]:
-    """The worst shape of the kernel that loses most, and what that kernel loses in all."""
     by_name = defaultdict(list)
-    for shape in shapes:
-        by_name[shape.name].append((shape.total_ns * lost_share(shape), shape))
+    for kernel in sorted(kernels, key=lambda each: -each.total_ns):
+        if not is_vendor_kernel(kernel.name):
+            by_name[kernel.name].append(
+                (kernel.total_ns * (lost_share(kernel, alone) * alone), kernel)
+            )
     losses = max(by_name.values(), key=lambda each: sum(ns for ns, _ in each), default=[])
-    if not losses:
-        return None, 0
-    return max(losses, key=lambda each: each[0])[1], round(sum(ns for ns, _ in losses))
+    if not subject.matters(lost_ns := round(sum(ns for ns, _ in losses))):
+        return None
+    worst = max(losses, key=lambda each: each[0])[1]
+    return worst, subject.blame(lost_ns, subject.work.groups.among("label", [worst.label_id]))
+
+
+def _occupancy(device: Device, shape: LaunchShape) -> Occupancy | None:
+    """Returns None where the source lacks a figure."""
+    needed = (
+        shape.registers, shape.shared_bytes, device.compute_major, device.compute_minor,
+        device.warps_per_sm, device.registers_per_sm, device.shared_bytes_per_sm,
+    )  # fmt: skip
+    known = [each for each in needed if each is not None and each >= 0]
+    if len(known) < len(needed) or not device.warps_per_sm:
+        return None
+    registers, shared_bytes, major, minor, warps, sm_registers, sm_shared_bytes = known
+    sm = Multiprocessor((major, minor), warps, sm_registers, sm_shared_bytes, device.blocks_per_sm)
+    return occupancy(sm, int(shape.threads or 0), registers, shared_bytes, shape.carveout_percent)

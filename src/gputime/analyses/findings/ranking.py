@@ -1,57 +1,62 @@
 """Runs every rule, and puts first what matters most."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from gputime.analyses.accounting import DeviceTime
-from gputime.analyses.findings import idle
-from gputime.analyses.findings.copies import copy_findings
+from gputime.analyses.findings import copies, idle, kernels, loading
 from gputime.analyses.findings.failures import failed_calls
-from gputime.analyses.findings.finding import Finding, Subject
-from gputime.analyses.findings.kernels import kernel_findings
-from gputime.analyses.findings.loading import compilation, loading
+from gputime.analyses.findings.flaw import Flaw
 from gputime.analyses.findings.page_faults import page_faults
-from gputime.analyses.source_lines import SourceMap
-from gputime.profile.profile import Profile
+from gputime.analyses.findings.subject import Subject
+from gputime.analyses.sweep.summary import Summary
+from gputime.analyses.time.accounting import DeviceTime
+from gputime.model.events import NONE
 
-_Rule = Callable[[Subject], Iterator[Finding]]
+_Rule = Callable[[Subject], Flaw | None]
 _ABOUT_IDLENESS: tuple[_Rule, ...] = (
     idle.launch_bound,
-    idle.needless_synchronisation,
+    idle.needless_sync,
     idle.allocation_in_loop,
     idle.idle_gaps,
-    loading,
-    compilation,
+    loading.module_loading,
+    loading.compilation,
 )
-_ABOUT_WORK: tuple[_Rule, ...] = (copy_findings, kernel_findings, page_faults)
-_KEEP_ON_DEVICE = "Keep the arrays on the GPU, with a data region around the loop."
-_IN_OPENACC = {
-    "launch_bound": "Add `async` to the regions and wait once, or merge them.",
-    "needless_sync": "Add `async` to the regions and wait once.",
-    "allocation_in_loop": _KEEP_ON_DEVICE,
-    "small_copies": _KEEP_ON_DEVICE,
-    "pageable_copies": "Move less, with a wider data region, or have the compiler pin the memory.",
-    "small_grid": "Give the region more iterations in parallel, for example with `collapse`.",
-}
+_ABOUT_WORK: tuple[_Rule, ...] = (
+    copies.pageable_copies,
+    copies.small_copies,
+    copies.copies_not_overlapped,
+    kernels.small_grid,
+    kernels.low_occupancy,
+    page_faults,
+)
 
 
-def find(profile: Profile, times: Sequence[DeviceTime], sources: SourceMap) -> list[Finding]:
-    """Failures, and then by the time at stake. Each kind once, for the device that it costs most."""
-    worst: dict[str, Finding] = {}
+def find_flaws(summary: Summary, times: Sequence[DeviceTime]) -> list[Flaw]:
+    """Returns the failures, and then the rest by the time at stake.
+
+    Each kind of flaw comes once, for the GPU on which it costs most.
+    """
+    worst: dict[_Rule, Flaw] = {}
     for time in times:
-        account = time.account
-        subject = Subject(profile.of_processes([account.process]), time, sources)
-        if not subject.process.has("gpu_work"):
+        process, device = summary.processes[time.account.process], time.account.device
+        if not process.model.profile.has("gpu_work"):
             continue
-        # Counters make gaps of their own.
-        rules = _ABOUT_WORK if subject.process.has("metrics") else _ABOUT_IDLENESS + _ABOUT_WORK
-        for finding in (each for rule in rules for each in rule(subject)):
-            if subject.process.has("openacc"):
-                finding = replace(finding, fix=_IN_OPENACC.get(finding.id, finding.fix))
-            if finding.id not in worst or _stake(finding) > _stake(worst[finding.id]):
-                worst[finding.id] = replace(finding, process=account.process, device=account.device)
-    return [*failed_calls(profile, sources), *sorted(worst.values(), key=_stake, reverse=True)]
+        subject = Subject(
+            process,
+            process.work.on(NONE if device is None else device),
+            time,
+            summary.model.sources,
+        )
+        # Measuring hardware counters makes gaps of its own.
+        for rule in (
+            _ABOUT_WORK if subject.profile.has("metrics") else _ABOUT_IDLENESS + _ABOUT_WORK
+        ):
+            if flaw := rule(
+                replace(subject, stake_to_beat_ns=_stake(worst[rule])) if rule in worst else subject
+            ):
+                worst[rule] = flaw
+    return [*failed_calls(summary), *sorted(worst.values(), key=_stake, reverse=True)]
 
 
-def _stake(finding: Finding) -> int:
-    return finding.at_stake_ns or 0
+def _stake(flaw: Flaw) -> int:
+    return flaw.at_stake_ns or 0

@@ -1,14 +1,13 @@
 """The cross-rank report: spreads, the straggler, communication, and who is missing."""
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from math import isqrt
 from statistics import median
 
-from gputime.analyses.ranks.totals import JobTotals, RankTime, Tally
-from gputime.symbols.libraries import COMMUNICATION_KERNEL
+from gputime.analyses.ranks.totals import AcrossRanks, JobTotals, RankTime
+from gputime.model.kernel_kinds import is_communication
 
 _BUSY = ("kernels", "copies")
 _OWN = (*_BUSY, "idle_in_cuda_calls", "idle_on_host", "idle")  # all but waiting for the others
@@ -18,7 +17,7 @@ _MOST_MISSING = 100_000
 
 @dataclass(frozen=True)
 class Spread:
-    """Of a name's total time on each of the ranks that have it."""
+    """How one name's total time varies over the ranks that have it."""
 
     name: str
     ranks: int
@@ -76,13 +75,13 @@ def compare_ranks(totals: JobTotals) -> Ranks | None:
     )
 
 
-def _spreads(tallies: Mapping[str, Tally]) -> list[Spread]:
+def _spreads(by_name: Mapping[str, AcrossRanks]) -> list[Spread]:
     spreads = [
         Spread(
             name, each.ranks, each.calls, each.total_ns // each.ranks,
             isqrt(each.ranks * each.squares - each.total_ns**2) // each.ranks, *each.least, *each.most,
         )
-        for name, each in tallies.items()
+        for name, each in by_name.items()
     ]  # fmt: skip
     return sorted(spreads, key=lambda each: (each.mean_ns - each.max_ns, -each.mean_ns, each.name))
 
@@ -90,8 +89,10 @@ def _spreads(tallies: Mapping[str, Tally]) -> list[Spread]:
 def _straggler(
     times: list[RankTime], kernels: list[Spread], ranges: list[Spread]
 ) -> Straggler | None:
-    """Ranks that work in step take equally long, so it is the one that waits least. The others wait in
-    a communication kernel, or else on the host, where only busy time tells them apart."""
+    """Returns the rank that waits least, if it stands out. Ranks that work in step take equally long.
+
+    The others wait in a communication kernel, or else on the CPU, where only busy time tells them apart.
+    """
     for own_parts in (_OWN, _BUSY):
         worst = max(times, key=_time_in(*own_parts))
         others = [each for each in times if each is not worst]
@@ -116,15 +117,11 @@ def _time_in(*parts: str) -> Callable[[RankTime], int]:
 
 
 def _culprit(spreads: list[Spread], rank: int, extra_ns: float) -> str | None:
-    """The tightest name that holds at least half of the extra time."""
+    """Returns the name with the least time that still holds at least half of the extra time."""
 
     def excess(each: Spread) -> float:
         return each.max_ns - (each.mean_ns * each.ranks - each.max_ns) / max(1, each.ranks - 1)
 
-    own = (
-        each
-        for each in spreads
-        if each.max_rank == rank and not re.match(COMMUNICATION_KERNEL, each.name)
-    )
+    own = (each for each in spreads if each.max_rank == rank and not is_communication(each.name))
     enough = [each for each in own if 2 * excess(each) >= extra_ns]
     return min(enough, key=lambda each: each.max_ns).name if enough else None

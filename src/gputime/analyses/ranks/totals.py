@@ -1,16 +1,13 @@
 """What each rank is reduced to. Totals merge in any order to the same result."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Self
 
-from gputime.analyses.accounting import DeviceTime
-from gputime.analyses.launches import RANGE_NAME
-from gputime.analyses.untimed import with_stand_ins
-from gputime.profile.profile import Profile
+from gputime.analyses.sweep.summary import ProcessSummary, Summary
+from gputime.model.stand_ins import with_stand_ins
 from gputime.recording.job import rank_count
-
-_SPANS = "(FROM ranges WHERE kind NOT IN ('mark', 'python'))"
 
 
 @dataclass(frozen=True)
@@ -22,8 +19,8 @@ class RankTime:
 
 
 @dataclass(frozen=True)
-class Tally:
-    """Of one name's total time on each rank."""
+class AcrossRanks:
+    """Sums of one name's total time on each rank, from which its spread follows."""
 
     ranks: int
     calls: int
@@ -32,8 +29,8 @@ class Tally:
     least: tuple[int, int]  # the time, and its rank
     most: tuple[int, int]
 
-    def merged(self, other: Self) -> "Tally":
-        return Tally(
+    def merged(self, other: Self) -> "AcrossRanks":
+        return AcrossRanks(
             self.ranks + other.ranks, self.calls + other.calls, self.total_ns + other.total_ns,
             self.squares + other.squares, min(self.least, other.least), max(self.most, other.most),
         )  # fmt: skip
@@ -42,8 +39,8 @@ class Tally:
 @dataclass
 class JobTotals:
     times: list[RankTime] = field(default_factory=list)
-    kernels: dict[str, Tally] = field(default_factory=dict)
-    ranges: dict[str, Tally] = field(default_factory=dict)
+    kernels: dict[str, AcrossRanks] = field(default_factory=dict)
+    ranges: dict[str, AcrossRanks] = field(default_factory=dict)
     present: set[int] = field(default_factory=set)
     ended_early: set[int] = field(default_factory=set)
     with_counters: set[int] = field(default_factory=set)
@@ -64,40 +61,68 @@ class JobTotals:
         self.expected = max(self.expected, other.expected)
 
 
-def total_ranks(profile: Profile, times: Sequence[DeviceTime]) -> JobTotals:
-    """Only processes that used a GPU stand for their rank; a data loader's workers share its number."""
+def total_ranks(summary: Summary) -> JobTotals:
+    """Only processes that used a GPU stand for their rank, since a data loader's workers share its number."""
     totals = JobTotals()
-    totals.expected = max((each.ranks or 0 for each in profile.launches), default=0)
-    by_process: dict[int, list[DeviceTime]] = {}
-    for time in times:
-        by_process.setdefault(time.account.process, []).append(time)
-    for number, process in profile.each_process():
-        own = process.only_process
+    totals.expected = max((each.ranks or 0 for each in summary.model.profile.launches), default=0)
+    for process in summary.processes.values():
+        profile = process.model.profile
+        own = profile.only_process
         if (rank := own.state.rank) is None:
             continue
         totals.add(JobTotals(present={rank}, expected=rank_count(own.state.variables) or 0))
-        if not process.has("gpu_work") or number not in by_process:
+        if not profile.has("gpu_work"):
             continue
-        busiest = max(by_process[number], key=lambda each: each.account.parts["kernels"])
-        parts = busiest.account.parts
-        has_counters = process.has("metrics")
-        kernels = with_stand_ins(process) if has_counters else "kernels"
+        busiest = max(process.times, key=lambda each: each.totals.times.kernels)
         totals.add(
             JobTotals(
-                [RankTime(rank, own.state.host, parts, busiest.hidden_communication_ns)],
-                _tallies(process, rank, "name", kernels) if process.has("kernels") else {},
-                _tallies(process, rank, RANGE_NAME, _SPANS) if process.has("ranges") else {},
+                [
+                    RankTime(
+                        rank,
+                        own.state.host,
+                        busiest.account.parts,
+                        busiest.totals.times.hidden_communication,
+                    )
+                ],
+                _of_one_rank(rank, _kernels(process)),
+                _of_one_rank(rank, _ranges(process)),
                 ended_early=set() if own.state.ended or own.was_running else {rank},
-                with_counters={rank} if has_counters else set(),
+                with_counters={rank} if profile.has("metrics") else set(),
             )
         )
     return totals
 
 
-def _tallies(process: Profile, rank: int, name: str, source: str) -> dict[str, Tally]:
-    rows = process.rows(
-        f"SELECT {name}, count(*), sum(end_ns - start_ns) FROM {source} WHERE end_ns >= start_ns GROUP BY 1"
+def _kernels(process: ProcessSummary) -> Iterable[tuple[str, int, int]]:
+    profile, work = process.model.profile, process.work
+    if profile.has("metrics"):
+        timed = f"{with_stand_ins(profile)} WHERE end_ns >= start_ns"
+        return profile.rows(
+            f"SELECT name, count(*), sum(end_ns - start_ns) FROM {timed} GROUP BY name"
+        )
+    return (
+        (work.labels[id].name, count, ns)
+        for id, count, ns in work.groups.by("label").rows("label", "timed", "ns")
+        if count and work.labels[id].kind == "kernel"
     )
+
+
+def _ranges(process: ProcessSummary) -> Iterable[tuple[str, int, int]]:
+    labels = process.ranges.labels
+    return (
+        (labels[id].name, count, ns)
+        for id, count, ns in process.ranges.ended.rows("label", "count", "ns")
+        if labels[id].kind not in (None, "mark", "python")
+    )
+
+
+def _of_one_rank(rank: int, rows: Iterable[tuple[str, int, int]]) -> dict[str, AcrossRanks]:
+    calls: Counter[str] = Counter()
+    total_ns: Counter[str] = Counter()
+    for name, count, ns in rows:
+        calls[name] += count
+        total_ns[name] += ns
     return {
-        title: Tally(1, calls, ns, ns * ns, (ns, rank), (ns, rank)) for title, calls, ns in rows
+        name: AcrossRanks(1, calls[name], ns, ns * ns, (ns, rank), (ns, rank))
+        for name, ns in total_ns.items()
     }

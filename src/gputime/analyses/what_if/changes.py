@@ -26,11 +26,6 @@ class Change:
     factor: float
     kernel: str | None = None
 
-    def __str__(self) -> str:
-        if self.target in ("cores", "compute", "bandwidth"):
-            return f"{self.factor:g}× the {self.target}"
-        return f"{repr(self.kernel) if self.kernel else self.target} {self.factor:g}× as fast"
-
 
 def parse_change(text: str) -> Change:
     match = _CHANGE.fullmatch(text.strip())

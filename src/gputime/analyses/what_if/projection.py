@@ -1,41 +1,43 @@
+"""Projects the wall time after a change, by replaying each process with new durations."""
+
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 
-from gputime.analyses.accounting import Account
-from gputime.analyses.kernel_shapes import BLOCKS_SQL
-from gputime.analyses.roofline import roofline_of
-from gputime.analyses.timeline import CALL_KIND_SQL, IS_COMMUNICATION_SQL, CallKind
-from gputime.analyses.unified_memory import uses_unified_memory
-from gputime.analyses.untimed import count_untimed, with_stand_ins
+from gputime.analyses.counters.roofline import roofline_of
+from gputime.analyses.sweep.summary import ProcessSummary, Summary
+from gputime.analyses.time.accounting import Account
 from gputime.analyses.what_if import speed_ups
 from gputime.analyses.what_if.changes import BY_ROOFLINE, Change, factor_of
 from gputime.analyses.what_if.replay import Call, Replay, Work
 from gputime.analyses.what_if.stretches import Stretches
 from gputime.errors import GputimeError
+from gputime.model.event_tables import BLOCKS_SQL
+from gputime.model.events import CALL_KIND_SQL, CallKind
+from gputime.model.kernel_kinds import IS_COMMUNICATION_SQL
+from gputime.model.stand_ins import count_untimed, with_stand_ins
 from gputime.profile.database import literal
 from gputime.profile.profile import Profile
 
 MAX_REPLAYED_EVENTS = 4_000_000  # a process; some 30 s and 2 GB
 
 _QUEUES_CALLBACK = re.compile("LaunchHostFunc|StreamAddCallback")
-_ASSUMPTIONS = {
-    "always": "The host's own work takes as long as it did, and its threads keep their order.",
-    "launches": "Only the launch calls get faster, not the host code between them.",
-    "communication": "Communication takes as long as it did.",
-    "roofline": "Each kernel gets faster until another part of the GPU limits it. Those that are "
-    "latency-bound or were not measured stay as they are.",
-    "replayed": "Launches that were replayed count with their measured durations, as if the host had waited for each.",
-    "faults": "Kernels wait for managed memory here, and that would not really get faster with them.",
-    "cores": "A kernel uses no more multiprocessors than it has blocks. The slow end is for kernels "
-    "that memory bandwidth holds back, since that may not grow with the cores.",
-    "no calls": "This profile has no CUDA calls, so these are bounds: all of the saving, or none.",
-    "no events": "This source does not say which stream waited for which, so the bounds assume none and all.",
-    "callbacks": "The host may wait for its stream callbacks outside CUDA, as JAX does, so the bounds "
-    "assume that it always did and that it never did.",
-    "too large": f"With over {MAX_REPLAYED_EVENTS:,} events these are bounds; pick a stretch with --from and --until.",
-    "processes": "Each process is replayed alone, and the longest counts.",
-}
+
+
+class Assumption(Enum):
+    SAME_HOST_WORK = auto()
+    ONLY_LAUNCH_CALLS = auto()
+    SAME_COMMUNICATION = auto()
+    ROOFLINE = auto()
+    REPLAYED_LAUNCHES = auto()
+    PAGE_FAULTS = auto()
+    CORES = auto()
+    NO_CALLS = auto()
+    NO_EVENTS = auto()
+    CALLBACKS = auto()
+    TOO_LARGE = auto()
+    SEVERAL_PROCESSES = auto()
 
 
 @dataclass(frozen=True)
@@ -46,17 +48,20 @@ class CappedKernel:
 
 
 @dataclass(frozen=True)
-class Projection:
-    changes: list[str]
+class ProjectedTime:
+    changes: Sequence[Change]
     wall_ns: int
     projected_ns: int | None  # None where only a range is known
     low_ns: int
     high_ns: int
-    assumptions: list[str]
+    assumptions: list[Assumption]
     capped_kernels: list[CappedKernel]  # too small a grid for the added cores
 
 
-def project(profile: Profile, accounts: Sequence[Account], changes: Sequence[Change]) -> Projection:
+def project(
+    summary: Summary, accounts: Sequence[Account], changes: Sequence[Change]
+) -> ProjectedTime:
+    profile = summary.model.profile
     _check(profile, changes)
     by_name = speed_ups.by_name(profile, changes)
     targets = {each.target for each in changes}
@@ -69,14 +74,14 @@ def project(profile: Profile, accounts: Sequence[Account], changes: Sequence[Cha
             "`gputime report --trace` shows when things ran.",
         )
     holds = {
-        "always": True,
-        "launches": "launches" in targets,
-        "communication": any(each.parts["communication"] for each in accounts),
-        "roofline": not targets.isdisjoint(BY_ROOFLINE),
-        "replayed": has_replays,
-        "faults": uses_unified_memory(profile),
-        "cores": "cores" in targets,
-        "processes": len(walls) > 1,
+        Assumption.SAME_HOST_WORK: True,
+        Assumption.ONLY_LAUNCH_CALLS: "launches" in targets,
+        Assumption.SAME_COMMUNICATION: any(each.parts["communication"] for each in accounts),
+        Assumption.ROOFLINE: not targets.isdisjoint(BY_ROOFLINE),
+        Assumption.REPLAYED_LAUNCHES: has_replays,
+        Assumption.PAGE_FAULTS: summary.uses_unified_memory,
+        Assumption.CORES: "cores" in targets,
+        Assumption.SEVERAL_PROCESSES: len(walls) > 1,
     }
     reasons = {reason for reason, is_true in holds.items() if is_true}
     lows, highs = [0], [0]
@@ -87,7 +92,7 @@ def project(profile: Profile, accounts: Sequence[Account], changes: Sequence[Cha
         for case in (changes, without_cores) if "cores" in targets else (changes,):
             speed_up = f"{speed_ups.by_hardware(process, case)} * {by_name}"
             replayed_ns = _replayed_ns(process, speed_up) if has_replays else 0
-            savings = _savings(process, case, speed_up, reasons) if case else [0]
+            savings = _savings(summary.processes[number], case, speed_up, reasons) if case else [0]
             times += [wall_ns + replayed_ns - saved_ns for saved_ns in savings]
         lows.append(round(min(times)))
         highs.append(round(max(times)))
@@ -96,13 +101,13 @@ def project(profile: Profile, accounts: Sequence[Account], changes: Sequence[Cha
 
     capped = _capped_kernels(profile, factor_of(changes, "cores")) if "cores" in targets else []
     low_ns, high_ns = max(lows), max(highs)
-    return Projection(
-        changes=list(map(str, changes)),
+    return ProjectedTime(
+        changes=changes,
         wall_ns=max(walls.values(), default=0),
         projected_ns=low_ns if low_ns == high_ns else None,
         low_ns=low_ns,
         high_ns=high_ns,
-        assumptions=[text for reason, text in _ASSUMPTIONS.items() if reason in reasons],
+        assumptions=[each for each in Assumption if each in reasons],
         capped_kernels=capped,
     )
 
@@ -130,7 +135,7 @@ def _check(profile: Profile, changes: Sequence[Change]) -> None:
 
 
 def _replayed_ns(process: Profile, speed_up: str) -> float:
-    """The accounting leaves these launches out, and with few launches they are all there is."""
+    """Returns the time of the kernels that were replayed for counters, which the accounting leaves out."""
     kernels = speed_ups.with_devices(with_stand_ins(process, "distorted"))
     (ns,) = process.row(
         f"SELECT sum((end_ns - start_ns) / ({speed_up})) FROM {kernels} WHERE distorted"
@@ -139,13 +144,14 @@ def _replayed_ns(process: Profile, speed_up: str) -> float:
 
 
 def _savings(
-    process: Profile, changes: Sequence[Change], speed_up: str, reasons: set[str]
+    summary: ProcessSummary, changes: Sequence[Change], speed_up: str, reasons: set[Assumption]
 ) -> list[float]:
-    """One figure, or one for each way to read what the profile leaves open."""
+    """Returns the time saved: one figure, or one for each way to read what the profile leaves open."""
+    process = summary.model.profile
     work = _work_sql(changes, speed_up)
     (events,) = process.row("SELECT (SELECT count(*) FROM gpu_work) + (SELECT count(*) FROM calls)")
     if not process.has("calls") or events > MAX_REPLAYED_EVENTS:
-        reasons.add("too large" if process.has("calls") else "no calls")
+        reasons.add(Assumption.TOO_LARGE if process.has("calls") else Assumption.NO_CALLS)
         (most,) = process.row(
             f"""
             SELECT coalesce(max(ns), 0) + (SELECT coalesce(sum(end_ns - start_ns), 0) FROM calls WHERE kind = 'launch')
@@ -170,13 +176,13 @@ def _savings(
     calls = list(map(Call._make, rows))
     readings = [(calls, False)]
     if any("WaitEvent" in call.name and call.event is None for call in calls):
-        reasons.add("no events")
+        reasons.add(Assumption.NO_EVENTS)
         readings.append((calls, True))
     if any(_QUEUES_CALLBACK.search(call.name) for call in calls):
-        reasons.add("callbacks")
+        reasons.add(Assumption.CALLBACKS)
         readings.append((_waiting_for_callbacks(calls), False))
     launches = factor_of(changes, "launches")
-    stretches = Stretches(process)
+    stretches = Stretches(summary)
     return [
         sum(Replay(*part, launches, order).saved_ns() for part in stretches.split(each, items))
         for each, order in readings
@@ -184,7 +190,7 @@ def _savings(
 
 
 def _waiting_for_callbacks(calls: list[Call]) -> list[Call]:
-    """As if the pause after each queued callback were a wait, for work on an unknown stream."""
+    """Turns the pause after each queued callback into a wait for work on an unknown stream."""
     return [
         Call(call.start, max(call.end, following.start), CallKind.WAIT, "Stream", None, None, None)
         if _QUEUES_CALLBACK.search(call.name)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from statistics import median
 from typing import NamedTuple
 
-from gputime.analyses.timeline import CallKind
+from gputime.model.events import CallKind
 
 _LAUNCH_LATENCY_NS = 2_000  # from the call's return to the work's start, on an idle GPU
 _HANDOVER_NS = 1_000  # between two pieces of work that were both queued
@@ -48,7 +48,7 @@ class Replay:
     def __init__(
         self, calls: list[Call], work: list[Work], launch_factor: float, keep_order: bool
     ) -> None:
-        """Both sorted by start. `keep_order` takes every order that was seen for a dependency."""
+        """Takes calls and work in order of start. With `keep_order`, work waits for all that ended before it."""
         self._calls, self._work = calls, work
         self._launch_factor = launch_factor
         self._keep_order = keep_order
@@ -72,7 +72,7 @@ class Replay:
         self._then, self._now = 0, 0.0
 
     def saved_ns(self) -> float:
-        """How much earlier the process would end."""
+        """Returns how much earlier the process would end."""
         launched = defaultdict(list)
         known = {call.correlation for call in self._calls} - {None}
         moments: list[tuple[int, int, Call | _Wait | int]] = [
@@ -199,7 +199,7 @@ class Replay:
         return needs
 
     def _ended_last_before(self, time: int) -> list[int]:
-        """Of the work that has been replayed so far; none or one."""
+        """Returns a list of at most one piece of work: the last replayed one to end before that time."""
         count = bisect_right(self._ends, time)
         earlier = (self._by_end[place] for place in range(count - 1, max(count - 9, -1), -1))
         return [place for place in earlier if place in self._new_ends][:1]

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from gputime.analyses.kernel_shapes import BLOCKS_SQL
-from gputime.analyses.roofline import roofline_of
-from gputime.analyses.selection import kernels_named
-from gputime.analyses.timeline import IS_COMMUNICATION_SQL
+from gputime.analyses.counters.roofline import roofline_of
 from gputime.analyses.what_if.changes import BY_ROOFLINE, HOW_TO_WRITE, Change, factor_of
 from gputime.errors import GputimeError
+from gputime.model.event_tables import BLOCKS_SQL
+from gputime.model.kernel_kinds import IS_COMMUNICATION_SQL
+from gputime.model.selection import kernels_named
 from gputime.profile.database import literal
 from gputime.profile.profile import Profile
 
@@ -34,7 +34,7 @@ def by_hardware(process: Profile, changes: Sequence[Change]) -> str:
 
 
 def by_cores(factor: float) -> str:
-    """The multiprocessors that a kernel could use then, over those that it could use now."""
+    """Returns SQL for the multiprocessors that a kernel could use then, divided by those that it can use now."""
     used = "least({}, multiprocessors * {}::DOUBLE)"
     return (
         f"coalesce({used.format(BLOCKS_SQL, factor)} / nullif({used.format(BLOCKS_SQL, 1)}, 0), 1)"

@@ -5,29 +5,25 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import TypeVar
 
-from gputime.analyses.timeline import CallKind
+from gputime.analyses.sweep.summary import ProcessSummary
 from gputime.analyses.what_if.replay import Call, Work
-from gputime.analyses.windows import covered_by_windows
+from gputime.model.events import CallKind
 from gputime.profile.columns import LARGEST
-from gputime.profile.profile import Profile
 
 _Event = TypeVar("_Event", Call, Work)
 
 
 class Stretches:
-    def __init__(self, process: Profile) -> None:
-        self._edges = [-LARGEST, LARGEST]
-        if process.has("windows"):
-            self._edges[1:1] = covered_by_windows(process).stretches.starts[1:].tolist()
+    def __init__(self, process: ProcessSummary) -> None:
+        self._edges = [-LARGEST, *process.coverage.recorded.starts[1:].tolist(), LARGEST]
         self._closings = [
             Call(time, time, CallKind.OTHER, "", None, None, None)
-            for (time,) in process.rows(
-                "SELECT end_ns FROM windows WHERE end_ns NOT NULL ORDER BY ALL"
-            )
+            for time in sorted(process.model.windows.ends.tolist())
+            if time < LARGEST
         ]
 
     def split(self, calls: list[Call], work: list[Work]) -> Iterator[tuple[list[Call], list[Work]]]:
-        """Both sorted by start. A part's host runs on until its last window closes."""
+        """Takes calls and work in order of start. In each part, the CPU runs on until its last window closes."""
         for span in pairwise(self._edges):
             yield _inside(calls, *span) + _inside(self._closings, *span)[-1:], _inside(work, *span)
 

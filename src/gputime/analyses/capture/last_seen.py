@@ -1,0 +1,66 @@
+"""What a process that is still running, or that ended early, was last doing."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from gputime.analyses.sweep.summary import Summary
+from gputime.model.source_lines import SourceMap
+from gputime.profile.profile import Profile
+
+
+@dataclass(frozen=True)
+class ThreadActivity:
+    thread: int | None
+    call: str | None
+    in_call_ns: int | None
+    place: str | None
+    ranges: list[str]  # outermost first
+
+
+@dataclass(frozen=True)
+class LastSeen:
+    process: int
+    label: str
+    time_ns: int
+    threads: list[ThreadActivity]  # those inside a CUDA call or a range
+    last_work: str | None
+    last_work_end_ns: int | None
+
+
+def last_seen(summary: Summary) -> list[LastSeen]:
+    found = []
+    for number, process in summary.processes.items():
+        profile = process.model.profile
+        own = profile.only_process
+        if own.state.ended or own.state.end_ns is None:
+            continue
+        threads = _threads(number, profile, own.state.end_ns, summary.model.sources)
+        name, end_ns = None, max(process.landmarks.last_work_ns.values(), default=None)
+        if end_ns is not None:
+            (name,) = profile.row(f"SELECT min(name) FROM gpu_work WHERE end_ns = {end_ns}")
+        if threads or name:
+            time_ns = max(own.state.end_ns, end_ns or 0)
+            found.append(LastSeen(number, own.label, time_ns, threads, name, end_ns))
+    return sorted(found, key=lambda each: not any(thread.call for thread in each.threads))
+
+
+def _threads(
+    number: int, process: Profile, now_ns: int, sources: SourceMap
+) -> list[ThreadActivity]:
+    is_open = "end_ns IS NULL AND start_ns NOT NULL"
+    ranges = defaultdict(list)
+    for thread, name in process.rows(
+        f"SELECT thread, name FROM ranges WHERE {is_open} ORDER BY start_ns"
+    ):
+        ranges[thread].append(name)
+    threads = []
+    for thread, name, start_ns, stack in process.rows(
+        f"SELECT thread, name, start_ns, stack FROM calls WHERE {is_open} AND NOT nested ORDER BY start_ns"
+    ):
+        place = str(sources.place(number, stack) or "") or None
+        threads.append(
+            ThreadActivity(thread, name, now_ns - start_ns, place, ranges.pop(thread, []))
+        )
+    return threads + [
+        ThreadActivity(thread, None, None, None, names) for thread, names in ranges.items()
+    ]

@@ -1,0 +1,25 @@
+"""What every rule's result has. Each rule adds its own figures in a subclass."""
+
+from dataclasses import dataclass
+
+from gputime.model.groups import Span
+from gputime.model.source_lines import Place
+
+
+@dataclass(frozen=True)
+class Whereabouts:
+    """The one or two costliest source lines of a flaw, and how much of its cost is at them."""
+
+    lines: tuple[Place, ...] = ()
+    is_most: bool = False  # at least nine tenths
+    is_all: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Flaw:
+    process: int
+    device: int | None
+    at_stake_ns: int | None  # the most that the fix could save; None for a failure
+    example: Span | None  # one real occurrence, which meets the rule's own condition
+    where: Whereabouts = Whereabouts()
+    in_openacc: bool = False  # whether the program uses OpenACC, which has fixes of its own

@@ -1,0 +1,106 @@
+"""What a rule is given to look at."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TypedDict
+
+from gputime.analyses.findings.flaw import Whereabouts
+from gputime.analyses.sweep.summary import ProcessSummary
+from gputime.analyses.time.accounting import DeviceTime
+from gputime.analyses.totals.reducers import Launcher, WorkTotals
+from gputime.model.groups import Groups, Span
+from gputime.model.source_lines import SourceMap
+from gputime.profile.profile import Profile
+
+_SMALLEST_SHARE = 0.05
+_SMALLEST_NS = 1_000_000
+_NEARLY_ALL = 0.9
+
+
+class CommonFields(TypedDict):
+    process: int
+    device: int | None
+    at_stake_ns: int
+    example: Span | None
+    where: Whereabouts
+    in_openacc: bool
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One GPU of one process."""
+
+    process: ProcessSummary
+    work: WorkTotals  # on this GPU
+    time: DeviceTime
+    sources: SourceMap
+    # What the same rule has found at stake elsewhere. Only the worst is reported, so a rule need not
+    # look into anything smaller, and the cost of a report does not grow with its queries for each process.
+    stake_to_beat_ns: int = -1
+
+    @property
+    def number(self) -> int:
+        return self.time.account.process
+
+    @property
+    def profile(self) -> Profile:
+        return self.process.model.profile
+
+    def is_worst(self, ns: float) -> bool:
+        return ns > self.stake_to_beat_ns
+
+    def matters(self, ns: float) -> bool:
+        return ns >= max(_SMALLEST_NS, _SMALLEST_SHARE * self.time.working_ns) and self.is_worst(ns)
+
+    def runtime_chores(self) -> int:
+        """Counts the launches for which GCC's OpenACC allocates, uploads and frees the arguments.
+
+        No user can prevent that, so it is not held against the program.
+        """
+        if not self.profile.has("openacc"):
+            return 0
+        uploads = (
+            "FROM openacc WHERE name = 'enqueue_upload' AND stack NOT NULL AND subject IS NULL"
+        )
+        return int(self.profile.row(f"SELECT count(*) {uploads}")[0])
+
+    def blame(self, at_stake_ns: int, culprits: Groups) -> CommonFields:
+        """Returns a flaw's common fields, given the `ns` of the work, calls or gaps behind it by `stack`.
+
+        The example is the longest of them at the costliest line.
+        """
+        located = (
+            culprits.where(culprits["launcher"] != Launcher.UNKNOWN)
+            if "launcher" in culprits.keys
+            else culprits
+        )
+        ns_by_stack = located.sum_by("stack", "ns")
+        where = self._whereabouts(ns_by_stack)
+        if where.lines:
+            at_line = (
+                stack
+                for stack in ns_by_stack
+                if self.sources.place(self.number, stack) == where.lines[0]
+            )
+            culprits = culprits.among("stack", at_line)
+        return self.common_fields(at_stake_ns, culprits.longest_span(), where)
+
+    def common_fields(
+        self, at_stake_ns: int, example: Span | None, where: Whereabouts | None = None
+    ) -> CommonFields:
+        return {
+            "process": self.number,
+            "device": self.time.account.device,
+            "at_stake_ns": at_stake_ns,
+            "example": example,
+            "where": where or Whereabouts(),
+            "in_openacc": self.profile.has("openacc"),
+        }
+
+    def _whereabouts(self, ns_by_stack: Mapping[int, int]) -> Whereabouts:
+        costliest = self.sources.ns_by_place(self.number, ns_by_stack).most_common(2)
+        total_ns = sum(ns_by_stack.values())
+        for some in (dict(costliest[:1]), dict(costliest)) if costliest else ():
+            if (ns := sum(some.values())) >= _NEARLY_ALL * total_ns:
+                return Whereabouts(tuple(some), is_most=True, is_all=ns == total_ns)
+        return Whereabouts(tuple(place for place, _ in costliest[:1]))

@@ -1,0 +1,111 @@
+"""Sweeps each process while it is being recorded, so that little is left to do when it exits."""
+
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from gputime.analyses.sweep import store
+from gputime.analyses.sweep.process_sweep import ProcessSweep
+from gputime.analyses.sweep.progress import Progress
+from gputime.errors import GputimeError
+from gputime.model.event_reader import EventReader
+from gputime.model.run import RunModel
+from gputime.profile import folder as layout
+from gputime.profile.database import Connection, connect
+from gputime.profile.metadata import Launch, read_json
+from gputime.profile.parts import Part
+from gputime.profile.process import assemble_process
+from gputime.profile.profile import Profile
+
+# Records arrive up to a few flushes late. Sweeping closer than this to the present would be done twice.
+_SETTLING_NS = 500_000_000
+_SAVING_SHARE = 0.02  # of the time, at most, goes to saving while the process runs
+
+
+class ProcessCache:
+    """Keeps one process's stored summary up to date as its parts appear."""
+
+    def __init__(self, process_folder: Path) -> None:
+        self._folder = process_folder
+        self._progress = Progress()
+        self._reader: EventReader | None = None
+        self._next_save_s = 0.0
+
+    def update(self, profile: Profile, is_whole: bool) -> None:
+        """Takes a profile of just this process, with all its parts so far. Raises OSError or GputimeError."""
+        reader = self._reader = self._reader or EventReader(profile)
+        reader.profile = profile
+        (process,) = RunModel(profile, reader).processes()
+        if reader.is_small(process.number):  # reading it is quicker than opening one more file
+            return
+        self._progress.catch_up(process)
+        sweep = ProcessSweep(process, self._progress)
+        if is_whole:
+            sweep.finish_for_storing()
+        else:
+            sweep.advance((process.state.end_ns or 0) - _SETTLING_NS)
+        began_s = time.monotonic()
+        if self._progress.stretches and (is_whole or began_s >= self._next_save_s):
+            store.save(self._progress, self._folder)
+            self._next_save_s = began_s + (time.monotonic() - began_s) / _SAVING_SHARE
+
+
+class LiveSummaries:
+    """Listens to a launcher's new parts, and sweeps them on a thread of its own."""
+
+    def __init__(self, profile_folder: Path, launch_id: str) -> None:
+        self._folder = profile_folder
+        self._launch_id = launch_id
+        self._parts: dict[Path, list[Part]] = {}  # by process folder
+        self._caches: dict[Path, ProcessCache] = {}
+        self._resources = ExitStack()
+        self._thread = ThreadPoolExecutor(1)
+
+    def part_added(self, part: Part, is_last: bool) -> None:
+        parts = self._parts.setdefault(part.folder.parent, [])
+        parts.append(part)
+        self._thread.submit(self._update, part.folder.parent, len(parts), is_last)
+
+    def close(self) -> None:
+        self._thread.shutdown()
+        self._resources.close()
+
+    def _update(self, folder: Path, part_count: int, is_last: bool) -> None:
+        if part_count < len(self._parts[folder]):  # the newer part's turn will cover this one too
+            return
+        # A summary is only a cache. If this fails, the next part or the report sweeps afresh.
+        cache = self._caches.pop(folder, None) or ProcessCache(folder)
+        with suppress(OSError, ValueError, GputimeError):
+            cache.update(self._profile(folder, self._parts[folder][:part_count]), is_last)
+            if not is_last:
+                self._caches[folder] = cache
+
+    def _profile(self, folder: Path, parts: list[Part]) -> Profile:
+        launch = read_json(layout.launch_file(self._folder, self._launch_id), Launch)
+        process = replace(assemble_process(parts, [], verify=False), folder=folder)
+        return Profile(
+            str(self._folder),
+            layout.read_manifest(self._folder),
+            [launch],
+            {0: process},
+            self._database,
+        )
+
+    @cached_property
+    def _database(self) -> Connection:
+        scratch = self._resources.enter_context(tempfile.TemporaryDirectory(prefix="gputime-"))
+        # One thread, so that the program keeps the other cores.
+        return self._resources.enter_context(
+            connect(Path(scratch), folders=[self._folder], threads=1)
+        )
+
+
+def store_summaries(profile: Profile) -> None:
+    """Stores the summary of each process of a finished profile, in the process's own folder."""
+    for _, process in profile.each_process():
+        if folder := process.only_process.folder:
+            ProcessCache(folder).update(process, is_whole=True)

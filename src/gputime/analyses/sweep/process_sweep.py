@@ -1,0 +1,106 @@
+"""Sweeps one process, a slice at a time, going on from whatever was stored."""
+
+from functools import cached_property
+from itertools import pairwise
+
+from gputime.analyses.sweep.progress import Progress, SliceTimes, Stretch
+from gputime.analyses.sweep.totals import Totals
+from gputime.analyses.time.device_totals import DeviceTotals, Neighbours
+from gputime.model.coverage import Coverage, DeviceCoverage, coverage_of
+from gputime.model.landmarks import Landmarks
+from gputime.model.run import ProcessModel
+from gputime.model.slices import TimeSlice, slice_edges
+from gputime.profile.columns import LARGEST
+
+EVERYTHING = (-LARGEST, LARGEST)
+
+
+class ProcessSweep:
+    """A GPU's time depends on the coverage, which is certain only once the whole process has been seen.
+
+    So each slice is reduced for the coverage that the slices so far suggest. `device_totals` sweeps a
+    slice again only if the coverage that it is asked about differs there.
+    """
+
+    def __init__(
+        self, process: ProcessModel, progress: Progress, span: tuple[int, int] | None = EVERYTHING
+    ) -> None:
+        """`span` is the time whose accounting is expected to be asked for, or None if none will be."""
+        self.process = process
+        self.progress = progress
+        self._span = span
+        self._last_slice: TimeSlice | None = None
+
+    def advance(self, until_ns: int) -> None:
+        """Sweeps the whole slices that fit before that time. With LARGEST, it sweeps all that is left."""
+        from_ns = self.progress.swept_until_ns
+        if from_ns == LARGEST:
+            return
+        edges = [
+            from_ns,
+            *slice_edges(self.process, from_ns, until_ns),
+            *([LARGEST] if until_ns == LARGEST else []),
+        ]
+        so_far = [each.totals.landmarks for each in self.progress.stretches]
+        for start_ns, end_ns in pairwise(edges):
+            first_work_ns = min(
+                (ns for each in so_far for ns in each.first_work_ns.values()), default=LARGEST
+            )
+            time_slice = self._last_slice = TimeSlice(self.process, start_ns, end_ns, first_work_ns)
+            totals = Totals.of(time_slice)
+            so_far = [Landmarks.merged([*so_far, totals.landmarks])]
+            times = SliceTimes(start_ns, end_ns, {}, {})
+            if self._span:
+                times.edges = Neighbours.at_the_edges(time_slice)
+                expected = coverage_of(
+                    self.process, so_far[0], more_to_come=end_ns < LARGEST
+                ).between(*self._span)
+                for device, coverage in expected.devices.items():
+                    self._in_slice(times, device, coverage, keep=True)
+            self.progress.add(
+                Stretch(
+                    totals, [times], time_slice.reach_ns, time_slice.highest_unlaunched_correlation
+                )
+            )
+
+    @cached_property
+    def totals(self) -> Totals:
+        self.advance(LARGEST)
+        self.progress.stretches = [Stretch.merged(self.progress.stretches)]
+        return self.progress.stretches[0].totals
+
+    @cached_property
+    def coverage(self) -> Coverage:
+        return coverage_of(self.process, self.totals.landmarks)
+
+    def finish_for_storing(self) -> None:
+        """Sweeps the rest, and corrects the slices whose coverage turned out otherwise than expected."""
+        for device, coverage in self.coverage.devices.items():
+            self.device_totals(device, coverage, keep=True)
+
+    def device_totals(
+        self, device: int, coverage: DeviceCoverage, keep: bool = False
+    ) -> DeviceTotals:
+        """Adds up the device's time under this coverage. With `keep`, slices that are swept again are kept."""
+        slices = [each for stretch in self.progress.stretches for each in stretch.slices]
+        parts = [
+            totals for each in slices if (totals := self._in_slice(each, device, coverage, keep))
+        ]
+        edges = [each.edges[device] for each in slices if device in each.edges]
+        return DeviceTotals.merged(parts).finish(edges) if parts else DeviceTotals.nothing()
+
+    def _in_slice(
+        self, times: SliceTimes, device: int, whole: DeviceCoverage, keep: bool
+    ) -> DeviceTotals | None:
+        if not len(whole.active.clipped(times.start_ns, times.end_ns)):
+            return None
+        coverage = whole.clipped(times.start_ns, times.end_ns)
+        fingerprint = coverage.fingerprint()
+        if (stored := times.devices.get(device)) and stored[0] == fingerprint:
+            return stored[1]
+        if not self._last_slice or self._last_slice.start_ns != times.start_ns:
+            self._last_slice = TimeSlice(self.process, times.start_ns, times.end_ns)
+        totals = DeviceTotals.of(self._last_slice, device, coverage)
+        if keep:
+            times.devices[device] = fingerprint, totals
+        return totals

@@ -1,0 +1,136 @@
+"""Sweeps every process of a profile, and finishes each one's reducers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from gputime.analyses.sweep import store
+from gputime.analyses.sweep.process_sweep import EVERYTHING, ProcessSweep
+from gputime.analyses.sweep.progress import Progress
+from gputime.analyses.time.accounting import DeviceTime, account_for, estimate_profiler_ns
+from gputime.analyses.totals.reducers import CallTotals, Durations, RangeTotals, WorkTotals
+from gputime.frameworks import xla
+from gputime.model.coverage import Coverage
+from gputime.model.landmarks import Landmarks
+from gputime.model.run import ProcessModel, RunModel
+from gputime.model.steps import find_steps
+from gputime.profile.profile import Profile
+
+_UNMERGED_ROWS = 2_000_000
+
+
+@dataclass(frozen=True)
+class ProcessSummary:
+    model: ProcessModel
+    coverage: Coverage  # of the whole process
+    landmarks: Landmarks
+    work: WorkTotals
+    calls: CallTotals
+    ranges: RangeTotals
+    launches: int  # of kernels and graphs, that should have led to GPU work
+    launches_without_work: int
+    has_repeated_ids: bool
+    times: list[DeviceTime]  # for each device, in the span that was asked for
+
+    @cached_property
+    def runs_xla(self) -> bool:
+        return any(label.domain == xla.RANGE_DOMAIN for label in self.ranges.labels.values())
+
+    @cached_property
+    def migrations(self) -> int:
+        return self.work.where(lambda label: label.is_migration).groups.total("count")
+
+    @property
+    def uses_unified_memory(self) -> bool:
+        return self.model.profile.has("page_faults") or self.migrations > 0
+
+
+@dataclass(frozen=True)
+class Summary:
+    model: RunModel
+    processes: dict[int, ProcessSummary]
+    durations: Durations | None  # of all processes together; None if there is no process
+
+    @property
+    def times(self) -> list[DeviceTime]:
+        return [time for each in self.processes.values() for time in each.times]
+
+    @property
+    def launches(self) -> int:
+        return sum(each.launches for each in self.processes.values())
+
+    @property
+    def launches_without_work(self) -> int:
+        return sum(each.launches_without_work for each in self.processes.values())
+
+    @property
+    def uses_unified_memory(self) -> bool:
+        return any(each.uses_unified_memory for each in self.processes.values())
+
+
+def summarise(profile: Profile, span: tuple[int, int] | None = None) -> Summary:
+    """Returns the profile's totals. With a span, each process also has its accounting of that time.
+
+    The result is remembered for as long as the profile is open, since several analyses ask for it.
+    """
+    known: dict[tuple[int, int] | None, Summary] = profile.remembered.setdefault(summarise, {})
+    if span is None and known:
+        return next(iter(known.values()))
+    if span not in known:
+        known[span] = _summarise(RunModel(profile), span)
+    return known[span]
+
+
+def _summarise(model: RunModel, span: tuple[int, int] | None) -> Summary:
+    processes: dict[int, ProcessSummary] = {}
+    durations: list[Durations] = []
+    rows = 0
+    for process in model.processes():
+        sweep = ProcessSweep(process, _stored_progress(process), span)
+        totals = sweep.totals
+        processes[process.number] = ProcessSummary(
+            process,
+            sweep.coverage,
+            totals.landmarks,
+            totals.work,
+            totals.calls,
+            totals.ranges,
+            *totals.launches.finish(sweep.coverage),
+            totals.launches.repeated_ids > 0,
+            list(_times(sweep, span)) if span else [],
+        )
+        durations.append(totals.durations)
+        rows += (
+            len(totals.durations.work) + len(totals.durations.calls) + len(totals.durations.ranges)
+        )
+        if rows > _UNMERGED_ROWS:
+            durations, rows = [Durations.merged(durations)], 0
+    return Summary(model, processes, Durations.merged(durations) if durations else None)
+
+
+def _stored_progress(process: ProcessModel) -> Progress:
+    """A stored summary is of all the rows, so it is of no use under a selection."""
+    folder = process.profile.only_process.folder
+    if process.profile.conditions or not folder or not (progress := store.load(folder)):
+        return Progress()
+    progress.catch_up(process)
+    return progress
+
+
+def _times(sweep: ProcessSweep, span: tuple[int, int]) -> Iterator[DeviceTime]:
+    process = sweep.process
+    coverage = sweep.coverage if span == EVERYTHING else sweep.coverage.between(*span)
+    steps = find_steps(process, coverage)
+    profiler_ns = estimate_profiler_ns(process, coverage, span)
+    for device, own in coverage.devices.items():
+        steady = None
+        if steps:
+            steady = (
+                steps,
+                sweep.device_totals(
+                    device, own.clipped(steps.steady_start_ns, steps.steady_end_ns)
+                ).times,
+            )
+        yield account_for(
+            process, coverage, device, sweep.device_totals(device, own), steady, profiler_ns
+        )

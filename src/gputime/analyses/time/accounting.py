@@ -1,0 +1,139 @@
+"""Splits the wall time of each process and device into parts that add up to it exactly."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from gputime.analyses.time.device_totals import DeviceTotals, Times
+from gputime.analyses.time.long_gaps import GapSum, LongGap
+from gputime.model.coverage import Coverage
+from gputime.model.events import NONE
+from gputime.model.run import ProcessModel
+from gputime.model.steps import Steps
+from gputime.profile.columns import LARGEST
+
+# What tracing adds to a launch, from the empty-kernel benchmark.
+LAUNCH_OVERHEAD_NS = 1600
+_GRAPH_KERNELS_PER_LAUNCH = 8  # the kernels of a graph cost less than those launched one by one
+_WARM_UP_SHARE = 0.05  # of the kernel time
+
+
+@dataclass(frozen=True)
+class SteadyState:
+    range: str
+    steps: int
+    warm_up_steps: int
+    warm_up_ns: int
+    step_ns: int
+    wall_ns: int
+    parts: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Account:
+    process: int
+    device: int | None
+    wall_ns: int
+    parts: dict[str, int]
+    host_waiting_ns: int | None  # while the GPU was busy, so it overlaps the parts
+    profiler_ns: int | None  # an estimate; it lies inside the parts
+    steady_state: SteadyState | None
+    warm_up_idle_ns: int = 0  # of the idle time: pauses before the GPU got going
+    compiling_idle_ns: int = 0  # of the idle time, start-up and shutdown: while XLA compiled
+    autotuning_ns: int = 0  # of the busy time: the trial runs of XLA, Triton and torch.compile
+
+
+@dataclass(frozen=True)
+class DeviceTime:
+    """An account, with what the findings need to explain it."""
+
+    account: Account
+    totals: DeviceTotals
+    active_ns: int
+    steady_start_ns: int | None
+
+    def is_warm(self, gap: LongGap) -> bool:
+        """Returns whether the gap comes after the warm-up."""
+        in_steps = self.steady_start_ns is not None and gap.start_ns >= self.steady_start_ns
+        return (
+            in_steps
+            or gap.compute_before_ns
+            >= _WARM_UP_SHARE * self.totals.times.compute_outside_trials
+            > 0
+        )
+
+    @cached_property
+    def single_gaps(self) -> list[GapSum]:
+        return self.totals.gaps.long.single.sums()
+
+    @property
+    def working_ns(self) -> int:
+        """Returns the time from the first GPU work to the last, without compiling and the warm-up's pauses."""
+        return self.active_ns - self.account.warm_up_idle_ns - self.totals.times.idle_compiling
+
+
+def account_for(
+    process: ProcessModel,
+    coverage: Coverage,
+    device: int,
+    totals: DeviceTotals,
+    steady: tuple[Steps, Times] | None,
+    profiler_ns: int | None,
+) -> DeviceTime:
+    wall, own, times = coverage.wall, coverage.devices[device], totals.times
+    has_calls = process.profile.has("calls")
+    start_up_ns = wall.clipped(-LARGEST, int(own.active.starts.min(initial=LARGEST))).total
+    steady_state = None
+    if steady:
+        steps, parts = steady[0], _parts(steady[1], has_calls)
+        figures = (steps.count, steps.warm_up_steps, steps.warm_up_ns, steps.step_ns)
+        steady_state = SteadyState(steps.name, *figures, sum(parts.values()), parts)
+    account = Account(
+        process=process.number,
+        device=None if device == NONE else device,
+        wall_ns=wall.total,
+        parts={
+            "start_up": start_up_ns,
+            **_parts(times, has_calls),
+            "shutdown": wall.total - start_up_ns - own.active.total,
+        },
+        host_waiting_ns=times.host_waiting if has_calls else None,
+        profiler_ns=profiler_ns and min(profiler_ns, wall.total),
+        steady_state=steady_state,
+        compiling_idle_ns=times.idle_compiling
+        + coverage.compiling.time_in(wall.without(own.active)),
+        autotuning_ns=own.trials.time_in(own.active) - times.idle_compiling - times.idle_autotuning,
+    )
+    time = DeviceTime(
+        account, totals, own.active.total, steady[0].steady_start_ns if steady else None
+    )
+    pauses_ns = sum(each.ns for each in time.single_gaps if not time.is_warm(each.longest))
+    return replace(
+        time, account=replace(account, warm_up_idle_ns=pauses_ns + times.idle_autotuning)
+    )
+
+
+def estimate_profiler_ns(
+    process: ProcessModel, coverage: Coverage, span: tuple[int, int]
+) -> int | None:
+    """Returns what recording added to this span of the process, or None for another tool's file."""
+    profile = process.profile
+    if not profile.launches:
+        return None
+    calls, kernels = profile.row_count("calls"), profile.row_count("kernels")
+    if span != (-LARGEST, LARGEST):
+        inside = f"WHERE start_ns >= {span[0]} AND start_ns < {span[1]}"
+        calls, kernels = profile.row(
+            f"SELECT (SELECT count(*) FROM calls {inside}), (SELECT count(*) FROM kernels {inside})"
+        )
+    launches = max(calls, kernels // _GRAPH_KERNELS_PER_LAUNCH)
+    return coverage.profiler.time_in(coverage.wall) + LAUNCH_OVERHEAD_NS * launches
+
+
+def _parts(times: Times, has_calls: bool) -> dict[str, int]:
+    busy = {"kernels": times.kernels, "communication": times.communication, "copies": times.copies}
+    if not has_calls:
+        return busy | {"idle": times.idle_on_host}
+    return busy | {
+        "idle_in_cuda_calls": times.idle_in_cuda_calls,
+        "idle_on_host": times.idle_on_host,
+    }

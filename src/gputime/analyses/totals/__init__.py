@@ -1,0 +1,1 @@
+"""Counts and times by name and by source line."""

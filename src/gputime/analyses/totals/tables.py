@@ -1,0 +1,195 @@
+"""Totals by name: of GPU work, of CUDA calls and of ranges."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from gputime.analyses.sweep.summary import Summary
+from gputime.analyses.totals.statistics import statistics
+from gputime.cuda.calls import is_driver_call
+from gputime.model.events import NONE
+from gputime.model.groups import Groups
+from gputime.model.kernel_kinds import kernel_kind
+from gputime.model.labels import RangeLabel, WorkLabel
+from gputime.model.ownership import range_name_id
+from gputime.profile.schema import GPU_WORK_TABLES
+
+START_UP_ROW = "(start-up queries)"
+
+
+@dataclass(frozen=True, kw_only=True)
+class NameTotals:
+    """`calls` counts every event. The times are over those that have a start and an end."""
+
+    name: str
+    calls: int
+    total_ns: int | None
+    share: float | None = None
+    mean_ns: int | None
+    median_ns: int | None
+    min_ns: int | None
+    max_ns: int | None
+    stddev_ns: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class GpuSummary(NameTotals):
+    kind: str
+    bytes: int | None = None
+    pageable_bytes: int | None = None
+    bytes_per_s: int | None = None
+    kernel_kind: str | None = None  # what a kernel does, such as "matrix product"
+
+
+@dataclass(frozen=True, kw_only=True)
+class CallSummary(NameTotals):
+    errors: int
+    by_library: dict[str, int] | None = None  # how many of the calls each library made
+
+
+@dataclass(frozen=True, kw_only=True)
+class RangeSummary(NameTotals):
+    domain: str | None
+    is_mark: bool
+    gpu_ns: int | None
+
+
+_Row = TypeVar("_Row", bound=NameTotals)
+
+
+def gpu_table(summary: Summary) -> list[GpuSummary]:
+    if not summary.durations:
+        return []
+    labels = {
+        id: label for each in summary.processes.values() for id, label in each.work.labels.items()
+    }
+    sizes = _sizes(Groups.merged([each.work.sizes for each in summary.processes.values()]), labels)
+    by_kind = defaultdict(list)
+    for (kind, name), figures in statistics(
+        summary.durations.work, {id: (each.kind, each.name) for id, each in labels.items()}
+    ).items():
+        size = sizes.get((kind, name), Counter())
+        is_measured = "timed_bytes" in size and figures.total_ns
+        by_kind[kind].append(
+            GpuSummary(
+                name=name,
+                kind="migration" if kind == "copy" and name.startswith("migration") else kind,
+                kernel_kind=kernel_kind(name).value if kind == "kernel" else None,
+                bytes=size.get("bytes"),
+                pageable_bytes=size.get("pageable_bytes"),
+                bytes_per_s=size["timed_bytes"] * 10**9 // (figures.total_ns or 1)
+                if is_measured
+                else None,
+                **figures._asdict(),
+            )
+        )
+    rows = [row for kind in GPU_WORK_TABLES for row in _longest_first(by_kind[kind])]
+    # Migrations mostly happen inside the kernels that wait for them, so they have no share.
+    total_ns = sum(each.total_ns or 0 for each in rows if each.kind != "migration")
+    return [each if each.kind == "migration" else _with_share(each, total_ns) for each in rows]
+
+
+def _sizes(sizes: Groups, labels: dict[int, WorkLabel]) -> dict[tuple[str, str], Counter[str]]:
+    """Returns the sums of bytes for each kind and name. A sum that nothing was known for is absent."""
+    sums: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    for id, size, timed, timed_size in sizes.rows("label", "bytes", "timed", "timed_bytes"):
+        label = labels[id]
+        own, memories = (
+            sums[label.kind, label.name],
+            {label.source_memory, label.destination_memory},
+        )
+        own["bytes"] += size
+        if timed:
+            own["timed_bytes"] += timed_size
+        if memories != {None}:
+            own["pageable_bytes"] += size if "pageable" in memories else 0
+    return sums
+
+
+def call_table(summary: Summary, unfold: bool = False) -> list[CallSummary]:
+    """Lists only the outermost calls, since the time of a nested call is in the call around it."""
+    if not summary.durations:
+        return []
+    labels = {
+        id: label for each in summary.processes.values() for id, label in each.calls.labels.items()
+    }
+    durations = summary.durations.calls
+    is_folded = (durations["start_up"] != 0) & (not unfold)
+    libraries = _calling_libraries(summary)
+    rows = []
+    for own, names in (
+        (durations.where(~is_folded), {id: label.name for id, label in labels.items()}),
+        (durations.where(is_folded), dict.fromkeys(labels, START_UP_ROW)),
+    ):
+        errors: Counter[str] = Counter()
+        for id, count in own.among(
+            "label", (id for id in labels if labels[id].error is not None)
+        ).rows("label", "count"):
+            errors[names[id]] += count
+        rows += [
+            CallSummary(
+                name=name, errors=errors[name], by_library=libraries.get(name), **figures._asdict()
+            )
+            for name, figures in statistics(own, names).items()
+        ]
+    total_ns = sum(row.total_ns or 0 for row in rows)
+    return [_with_share(row, total_ns) for row in _longest_first(rows)]
+
+
+def _calling_libraries(summary: Summary) -> dict[str, dict[str, int]]:
+    """Returns how many calls of each name libraries made for the user. It needs native stacks."""
+    counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    if summary.model.profile.options.stacks != "native" or not summary.model.profile.has("frames"):
+        return {}
+    for number, process in summary.processes.items():
+        for id, stack, count in process.calls.groups.rows("label", "stack", "count"):
+            if stack != NONE:
+                name = process.calls.labels[id].name
+                library = summary.model.sources.calling_library(number, stack, is_driver_call(name))
+                counts[name].update({library: count} if library else {})
+    return {
+        name: dict(sorted(own.items(), key=lambda each: (-each[1], each[0])))
+        for name, own in counts.items()
+    }
+
+
+def range_table(summary: Summary) -> list[RangeSummary]:
+    if not summary.durations:
+        return []
+    profile, processes = summary.model.profile, summary.processes.values()
+    keys = {
+        id: RangeLabel(label.name, label.domain, "mark" if label.kind == "mark" else None)
+        for each in processes
+        for id, label in each.ranges.labels.items()
+        if label.kind not in (None, "python")
+    }
+    gpu_ns = Groups.merged([each.ranges.gpu_time for each in processes]).sum_by("name", "ns")
+    is_linked = profile.has("calls") and profile.has("gpu_work")
+    rows = []
+    for key, figures in statistics(summary.durations.ranges, keys).items():
+        is_mark, launched_ns = key.kind == "mark", gpu_ns.get(range_name_id(key), 0)
+        # Kernels that were replayed for their counters have no times, so 0 would be untrue.
+        is_measured = is_linked and not is_mark and (launched_ns or not profile.has("metrics"))
+        rows.append(
+            RangeSummary(
+                name=key.name,
+                domain=key.domain,
+                is_mark=is_mark,
+                gpu_ns=launched_ns if is_measured else None,
+                **figures._asdict(),
+            )
+        )
+    return _longest_first(
+        sorted(rows, key=lambda row: (row.domain is not None, row.domain, row.is_mark))
+    )
+
+
+def _longest_first(rows: Iterable[_Row]) -> list[_Row]:
+    return sorted(rows, key=lambda row: (row.total_ns is None, -(row.total_ns or 0), row.name))
+
+
+def _with_share(row: _Row, total_ns: int) -> _Row:
+    return replace(
+        row, share=row.total_ns / total_ns if row.total_ns is not None and total_ns else None
+    )

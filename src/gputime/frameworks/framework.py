@@ -1,0 +1,46 @@
+"""The facts that a module of this package can state about its framework."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class KernelKind(StrEnum):
+    """What a kernel does. A name that fits several kinds gets the first of them in this order."""
+
+    COMMUNICATION = "communication"
+    ATTENTION = "attention"
+    LAYOUT = "layout"
+    CONVOLUTION = "convolution"
+    MATRIX_PRODUCT = "matrix product"
+    FFT = "fft"
+    NORMALIZATION = "normalization"
+    SOFTMAX = "softmax"
+    OPTIMIZER = "optimizer"
+    SORT_OR_SCAN = "sort or scan"
+    REDUCTION = "reduction"
+    INDEXING = "indexing"
+    CAST_OR_COPY = "cast or copy"
+    ELEMENTWISE = "elementwise"
+    OTHER = "other"
+
+
+@dataclass(frozen=True)
+class Framework:
+    """Every field but the name holds regular expressions, and may be left out."""
+
+    name: str
+    # Its Python packages, whose lines are never shown as the user's.
+    packages: str | None = None
+    # The files that it writes while the program runs, and its own files that run such code.
+    generated_files: str | None = None
+    code_runners: str | None = None
+    # Its shared libraries, by the start of their file names.
+    libraries: str | None = None
+    # Its kernels, and what they do, by their names without the parameters.
+    kernels: str | None = None
+    kernel_kinds: Mapping[KernelKind, str] = field(default_factory=dict)
+    # Kernels which show, in another tool's file, that its caching allocator was in use.
+    caching_kernels: str | None = None
+    # The frames, written as FILE:FUNCTION, under which its autotuner tries out kernels.
+    autotuner_frames: str | None = None

@@ -1,0 +1,1 @@
+"""The facts about a run that several analyses need. Each is decided here, and only here."""

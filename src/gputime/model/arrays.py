@@ -1,0 +1,85 @@
+"""Sorting, joining and numbering, for arrays that are too hot a path for SQL."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gputime.profile.columns import Numbers
+
+NO_ROW = -1
+
+_DENSE = 4  # a table this many times as long as the data still beats sorting
+_WIDEST = 2**31
+
+
+def no_numbers() -> Numbers:
+    return np.empty(0, np.int64)
+
+
+def is_sorted(values: Numbers) -> bool:
+    return bool((values[:-1] <= values[1:]).all())
+
+
+def rows_with(keys: Numbers, wanted: Numbers) -> Numbers:
+    """Returns, for each wanted value, the first row of `keys` that has it, or NO_ROW."""
+    if not len(keys):
+        return np.full(len(wanted), NO_ROW)
+    low, high = int(keys.min()), int(keys.max())
+    if high - low < _DENSE * len(keys) and max(-low, high) < 2**61:  # as correlation ids mostly are
+        table = np.full(high - low + 3, NO_ROW)
+        table[keys[::-1] - (low - 1)] = np.arange(len(keys) - 1, -1, -1)
+        return np.asarray(table[np.clip(wanted, low - 1, high + 1) - (low - 1)])
+    order = None if is_sorted(keys) else np.argsort(keys, kind="stable")
+    ordered = keys if order is None else keys[order]
+    places = np.minimum(np.searchsorted(ordered, wanted), len(keys) - 1)
+    return np.where(ordered[places] == wanted, places if order is None else order[places], NO_ROW)
+
+
+def number_groups(columns: Sequence[Numbers]) -> tuple[Numbers, int]:
+    """Gives rows that agree in every column one number. Returns those, and how many there are.
+
+    The numbers count from 0, in the sorted order of the columns' values.
+    """
+    rows = len(columns[0])
+    packed, size = np.zeros(rows, np.int64), min(rows, 1)
+    for column in columns if rows else ():
+        low = int(column.min())
+        if (width := int(column.max()) - low + 1) == 1:
+            continue
+        if width > _WIDEST:
+            column, width = _ranks(column)
+            low = 0
+        if size > _WIDEST:
+            packed, size = _ranks(packed)
+        packed *= width
+        packed += column
+        packed -= low
+        size *= width
+    if size > _DENSE * rows + 1024:
+        used, numbers = np.unique(packed, return_inverse=True)
+        return numbers, len(used)
+    is_used = np.zeros(size, bool)
+    is_used[packed] = True
+    return (np.cumsum(is_used) - 1)[packed], int(is_used.sum())
+
+
+def _ranks(values: Numbers) -> tuple[Numbers, int]:
+    ordered = distinct(values)
+    return np.searchsorted(ordered, values), len(ordered)
+
+
+def distinct(values: Numbers) -> Numbers:
+    """Returns what np.unique does, and is much quicker for long columns that seldom change."""
+    ordered = np.sort(_without_repeats(values))
+    return _without_repeats(ordered)
+
+
+def _without_repeats(values: Numbers) -> Numbers:
+    return np.asarray(np.concatenate((values[:1], values[1:][values[1:] != values[:-1]])))
+
+
+def sums_in_groups(groups: Numbers, count: int, values: Numbers) -> Numbers:
+    """Returns the sum of each group's values. Unlike np.bincount, it is exact for integers."""
+    sums = np.zeros(count, np.result_type(values.dtype, np.int64))
+    np.add.at(sums, groups, values.astype(sums.dtype, copy=False))
+    return sums

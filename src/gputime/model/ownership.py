@@ -1,0 +1,104 @@
+"""Which ranges own a launch. Tables, filters, counters and flame graphs all follow this one rule.
+
+A range owns the launches that start inside it on its own thread. A start/end range owns those of every
+thread. The main thread's ranges also own the launches of PyTorch's backward threads, which work for it.
+"""
+
+from collections.abc import Iterator
+from hashlib import blake2b
+
+import numpy as np
+
+from gputime.model.arrays import is_sorted, number_groups, sums_in_groups
+from gputime.model.events import Ranges
+from gputime.model.labels import RangeLabel
+from gputime.model.run import ProcessModel
+from gputime.profile.columns import Numbers
+from gputime.profile.database import literals
+
+_ACROSS_THREADS = "start"
+_OWN_NOTHING = ("mark", "python")
+
+
+def range_threads(process: ProcessModel, launching_thread: int) -> list[int]:
+    """Returns the threads whose ranges own this thread's launches, the outermost first."""
+    main_thread = process.state.pid
+    if main_thread not in (None, launching_thread) and launching_thread in process.backward_threads:
+        return [main_thread or 0, launching_thread]
+    return [launching_thread]
+
+
+def owns_launch_sql(process: ProcessModel, range_: str, thread: str) -> str:
+    """Returns the rule as SQL: whether the row `range_` owns a launch on `thread` that lies inside it."""
+    helpers = "".join(
+        f" OR {thread} = {helper} AND {range_}.thread IN ({literals(range_threads(process, helper))})"
+        for helper in process.backward_threads
+    )
+    return f"({range_}.kind = '{_ACROSS_THREADS}' OR {range_}.thread = {thread}{helpers})"
+
+
+def owners_by_thread(
+    process: ProcessModel, times: Numbers, threads: Numbers
+) -> Iterator[tuple[Numbers, Ranges]]:
+    """Takes the start times and threads of launches, and yields an item for each thread.
+
+    The item has the rows of that thread's launches in order of time, and the ranges that own
+    whichever of them they contain.
+    """
+    if not len(times) or not process.profile.has("ranges"):
+        return
+    ranges = process.ranges(int(times.min()), int(times.max()))
+    labels = process.reader.range_labels
+    ranges = ranges[labels.column(_may_own)[ranges.labels]]
+    if not len(ranges):
+        return
+    across = labels.column(_is_across_threads)[ranges.labels]
+    groups, count = number_groups([threads])
+    for group in range(count):
+        rows = np.flatnonzero(groups == group)
+        if not is_sorted(times[rows]):
+            rows = rows[np.argsort(times[rows], kind="stable")]
+        owners = range_threads(process, int(threads[rows[0]]))
+        yield rows, ranges[across | np.isin(ranges.threads, owners)]
+
+
+def sums_by_range_name(
+    process: ProcessModel, times: Numbers, threads: Numbers, values: Numbers
+) -> tuple[Numbers, Numbers]:
+    """Sums a value of each launch over the ranges that own it. Returns name ids and their sums.
+
+    A launch counts once for a name, however many ranges of that name are around it. An id may repeat.
+    """
+    names, sums = [np.empty(0, np.int64)], [np.empty(0, values.dtype)]
+    for rows, ranges in owners_by_thread(process, times, threads):
+        ids = process.reader.range_labels.column(range_name_id, np.int64)[ranges.labels]
+        groups, count = number_groups([ids])
+        order = np.argsort(groups, kind="stable")
+        groups = groups[order]
+        firsts, lasts = (
+            np.searchsorted(times[rows], each)[order] for each in (ranges.starts, ranges.ends)
+        )
+        # Each range keeps only the launches after those that the earlier ranges of its name cover.
+        offsets = groups * (len(rows) + 1)
+        covered = np.maximum.accumulate(offsets + lasts)
+        firsts[1:] = np.maximum(firsts[1:], covered[:-1] - offsets[1:])
+        before = np.concatenate(([0], np.cumsum(values[rows])))
+        names.append(np.unique(ids))
+        sums.append(
+            sums_in_groups(groups, count, before[np.maximum(lasts, firsts)] - before[firsts])
+        )
+    return np.concatenate(names), np.concatenate(sums)
+
+
+def range_name_id(label: RangeLabel) -> int:
+    """Returns a number that is the same for all ranges with this name and domain, in every process."""
+    name = repr((label.name, label.domain, label.kind == "mark")).encode(errors="replace")
+    return int.from_bytes(blake2b(name, digest_size=7).digest())
+
+
+def _may_own(label: RangeLabel) -> bool:
+    return label.kind is not None and label.kind not in _OWN_NOTHING
+
+
+def _is_across_threads(label: RangeLabel) -> bool:
+    return label.kind == _ACROSS_THREADS

@@ -1,0 +1,200 @@
+"""Narrows a profile to the part that the user asked about."""
+
+from dataclasses import dataclass
+
+from gputime.errors import GputimeError
+from gputime.frameworks import xla
+from gputime.model.ownership import owns_launch_sql
+from gputime.model.run import ProcessModel, RunModel
+from gputime.model.stand_ins import count_untimed, stand_ins_sql
+from gputime.profile.columns import LARGEST
+from gputime.profile.database import literal, literals
+from gputime.profile.profile import Profile
+from gputime.profile.renaming import nonce
+from gputime.profile.schema import GPU_WORK_TABLES
+from gputime.symbols.spelling import names_shortened_to
+from gputime.units import format_time, listed
+
+_GPU_TABLES = tuple(GPU_WORK_TABLES.values())
+_TIMED_TABLES = (
+    *_GPU_TABLES,
+    "calls",
+    "ranges",
+    "overheads",
+    "page_faults",
+    "allocations",
+    "openacc",
+    "samples",
+)
+
+
+@dataclass(frozen=True)
+class Selection:
+    kernel: str | None = None
+    range: str | None = None
+    device: int | None = None
+    process: int | None = None
+    from_ns: int | None = None
+    to_ns: int | None = None
+
+    @property
+    def keeps_all_work(self) -> bool:
+        """Returns whether all the work of its devices, processes and time is kept."""
+        return self.kernel is None and self.range is None
+
+
+def select(profile: Profile, selection: Selection) -> Profile:
+    if selection.process is not None:
+        profile = profile.of_processes(_process_numbers(profile, selection.process))
+    if selection.range is not None:
+        profile = _inside_range(profile, selection.range)
+    if selection.device is not None:
+        _check_device(profile, selection.device)
+        profile = profile.where(f"device = {selection.device}", *_GPU_TABLES).where(
+            f"coalesce(device = {selection.device}, true)", "page_faults", "allocations", "samples"
+        )
+    if selection.kernel is not None:
+        profile = _of_kernel(profile, selection.kernel)
+    return _in_time(profile, selection.from_ns, selection.to_ns)
+
+
+def kernels_named(profile: Profile, text: str) -> str | None:
+    """Returns SQL for the kernels whose name contains the text, or else is shortened to it in reports."""
+    if literally := _first_that_matches(profile, "kernels", [_contains("name", text)]):
+        return literally
+    names = profile.rows("SELECT DISTINCT name FROM kernels WHERE name NOT NULL")
+    meant = names_shortened_to(text, (name for (name,) in names))
+    return f"name IN ({literals(meant)})" if meant else None
+
+
+def _ranges_named(profile: Profile, text: str) -> str | None:
+    shown = "concat_ws(':', domain, name)"
+    xla_function = f"nullif(regexp_extract(name, {literal(xla.RUNNING_FUNCTION.pattern)}, 1), '')"
+    exact = f"{literal(text)} IN (name, {shown}, {xla_function})"
+    return _first_that_matches(
+        profile, "ranges", [exact, _contains("name", text), _contains(shown, text)]
+    )
+
+
+def _contains(name: str, text: str) -> str:
+    return f"contains(lower({name}), {literal(text.lower())})"
+
+
+def _first_that_matches(profile: Profile, table: str, tests: list[str]) -> str | None:
+    return next(
+        (test for test in tests if profile.rows(f"FROM {table} WHERE {test} LIMIT 1")), None
+    )
+
+
+def _process_numbers(profile: Profile, wanted: int) -> list[int]:
+    if wanted in profile.processes:
+        return [wanted]
+    if found := [number for number, each in profile.processes.items() if each.state.pid == wanted]:
+        return found
+    known = [f"{number} ({each.label})" for number, each in profile.processes.items()]
+    raise GputimeError(
+        f"There is no process {wanted}.", f"This profile has {listed(known, 8) or 'none'}."
+    )
+
+
+def _check_device(profile: Profile, device: int) -> None:
+    used = [each for (each,) in profile.rows("SELECT DISTINCT device FROM gpu_work ORDER BY ALL")]
+    if device not in used:
+        raise GputimeError(
+            f"No work ran on device {device}.",
+            f"The devices with work are {listed(list(map(str, used)), 16) or 'none'}.",
+        )
+
+
+def _of_kernel(profile: Profile, text: str) -> Profile:
+    if not (matches := kernels_named(profile, text)):
+        raise GputimeError(
+            f"No kernel's name contains {text!r}.", "List them with `--rows 0 --full-names`."
+        )
+    profile = profile.where(matches, "kernels").where("false", "copies", "memsets", "graphs")
+    launches = _keep(profile, ["SELECT DISTINCT process, correlation FROM kernels"], [profile])
+    return profile.where(launches, "calls")
+
+
+def _inside_range(profile: Profile, name: str) -> Profile:
+    """Keeps the calls made inside the range, and the work that they launched, wherever in time it ran."""
+    if not (matches := _ranges_named(profile, name)):
+        raise GputimeError(f"No range's name contains {name!r}.", "List them with `--rows 0`.")
+    if profile.has("gpu_work") and not profile.has("calls"):
+        raise GputimeError(
+            "GPU work is tied to ranges through CUDA calls, and this profile has none.",
+            "Record without `--calls none`, or select by time with --from and --until.",
+        )
+    processes = list(RunModel(profile).processes())
+    scopes = [process.profile for process in processes]
+    calls = [_inside(process, "calls", matches, "correlation") for process in processes]
+    ranges = [_inside(process, "ranges", matches, "thread, start_ns") for process in processes]
+    return profile.where(_keep(profile, calls, scopes), "calls", *_GPU_TABLES).where(
+        _keep(profile, ranges, scopes, "process, thread, start_ns"), "ranges"
+    )
+
+
+def _inside(process: ProcessModel, table: str, matches: str, key: str) -> str:
+    return f"""
+        WITH spans AS (
+            SELECT owners.thread, start_ns,
+                   max(coalesce(end_ns, {LARGEST}))
+                       OVER (PARTITION BY owners.thread ORDER BY start_ns) AS reach_ns
+            FROM (FROM ranges WHERE {matches}) AS chosen
+            JOIN (SELECT DISTINCT thread FROM {table}) AS owners
+              ON {owns_launch_sql(process, "chosen", "owners.thread")}
+        )
+        SELECT DISTINCT process, {key} FROM (
+            SELECT rows.* FROM {table} AS rows
+            ASOF JOIN spans ON rows.thread = spans.thread AND rows.start_ns >= spans.start_ns
+            WHERE rows.start_ns < reach_ns)"""
+
+
+def _keep(
+    profile: Profile, queries: list[str], scopes: list[Profile], key: str = "process, correlation"
+) -> str:
+    """Stores the keys that the queries give, and returns the condition of being among them."""
+    table = f"kept_{nonce()}"
+    columns = key.split(", ")
+    profile.rows(f"CREATE TABLE {table} ({', '.join(f'{name} BIGINT' for name in columns)})")
+    for query, scope in zip(queries, scopes, strict=True):
+        scope.rows(f"INSERT INTO {table} {query}")
+    same = " AND ".join(f"kept.{name} = this.{name}" for name in columns)
+    return f"EXISTS (FROM {table} AS kept WHERE {same})"
+
+
+def _in_time(profile: Profile, from_ns: int | None, to_ns: int | None) -> Profile:
+    """Keeps whatever overlaps the span, unclipped."""
+    if from_ns is not None and to_ns is not None and to_ns <= from_ns:
+        raise GputimeError(
+            "--until is not after --from.", "Both count from the start of the profile."
+        )
+    last_ns = max((each.state.end_ns or 0 for each in profile.processes.values()), default=0)
+    if (
+        from_ns is not None
+        and from_ns > last_ns
+        and not profile.rows(f"FROM gpu_work WHERE end_ns > {from_ns} LIMIT 1")
+    ):
+        raise GputimeError(
+            f"The profile ends at {format_time(last_ns)}.", "Choose an earlier --from."
+        )
+    limits = []
+    if from_ns is not None:
+        limits.append(
+            f"(start_ns >= {from_ns} OR start_ns NOT NULL AND coalesce(end_ns > {from_ns}, true))"
+        )
+    if to_ns is not None:
+        limits.append(f"start_ns < {to_ns}")
+    if not limits:
+        return profile
+    overlaps = " AND ".join(limits)
+    is_kept = overlaps
+    if count_untimed(profile):
+        query = f"""
+            SELECT DISTINCT process, correlation FROM (
+                SELECT process, correlation, start_ns, coalesce(end_ns, start_ns) AS end_ns
+                FROM {stand_ins_sql(profile)}) WHERE {overlaps}"""
+        is_placed = _keep(profile, [query], [profile])
+        is_kept += f" OR start_ns IS NULL AND (correlation IS NULL OR {is_placed})"
+    others = (table for table in _TIMED_TABLES if table != "kernels")
+    return profile.where(is_kept, "kernels").where(overlaps, *others)

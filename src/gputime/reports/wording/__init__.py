@@ -1,0 +1,1 @@
+"""Puts the typed results of the analyses into sentences. The terminal, the JSON and the viewer share them."""

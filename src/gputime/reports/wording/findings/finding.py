@@ -1,0 +1,42 @@
+"""Turns each flaw into a finding."""
+
+from dataclasses import dataclass
+
+from gputime.analyses.findings.flaw import Flaw
+from gputime.model.groups import Span
+from gputime.reports.wording.findings import copies, failures, idle, kernels, loading, page_faults
+from gputime.reports.wording.findings.advice import Evidence, Wordings
+
+_WORDINGS: Wordings = {
+    kind: wording
+    for module in (copies, failures, idle, kernels, loading, page_faults)
+    for kind, wording in module.WORDINGS.items()
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    id: str
+    message: str
+    fix: str
+    at_stake_ns: int | None  # the most that the fix could save; None for a failure
+    place: str | None
+    evidence: Evidence
+    process: int | None = None
+    device: int | None = None
+    example: Span | None = None  # one real occurrence
+
+
+def describe_flaw(flaw: Flaw) -> Finding:
+    advice = _WORDINGS[type(flaw)](flaw)
+    return Finding(
+        id=advice.id,
+        message=advice.message,
+        fix=(flaw.in_openacc and advice.fix_in_openacc) or advice.fix,
+        at_stake_ns=flaw.at_stake_ns,
+        place=advice.place or next(map(str, flaw.where.lines), None),
+        evidence=advice.evidence,
+        process=flaw.process,
+        device=flaw.device,
+        example=flaw.example,
+    )

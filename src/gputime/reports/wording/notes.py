@@ -1,0 +1,105 @@
+"""Sentences on what is worth knowing about a capture that lacks nothing."""
+
+from gputime.analyses.capture import remarks
+from gputime.analyses.capture.command_line import OptionAfterProgram
+from gputime.analyses.capture.observation import Observation
+from gputime.model.selection import Selection
+from gputime.profile.metadata import Problem
+from gputime.reports.wording.selection import describe_selection
+from gputime.units import counted, shell_line
+
+
+def in_words(observation: Observation) -> Problem | None:
+    return _about_the_run(observation) or _about_what_is_unknown(observation)
+
+
+def _about_the_run(observation: Observation) -> Problem | None:
+    match observation:
+        case OptionAfterProgram(options, rest):
+            return Problem(
+                "option_after_program",
+                f"`{shell_line(options)}` came after the program's name, so the program got it.",
+                f"If it was meant for gputime, run `{shell_line(['gputime', *options, *rest])}`.",
+            )
+        case remarks.Windowed(windows):
+            return Problem(
+                "window",
+                f"This covers {counted(windows, 'recording window')}, not the whole run.",
+                "",
+            )
+        case remarks.ProfilerStartIgnored():
+            return Problem(
+                "profiler_start_ignored",
+                "The program calls cudaProfilerStart, and the whole run was recorded.",
+                "Add --paused to record only that part.",
+            )
+        case remarks.Excerpt(from_ns, to_ns):
+            return Problem(
+                "excerpt",
+                f"This is an excerpt: {describe_selection(Selection(from_ns=from_ns, to_ns=to_ns))}.",
+                "",
+            )
+        case remarks.SeveralRuns(runs):
+            return Problem(
+                "several_runs",
+                f"{runs} runs of one job wrote into this profile.",
+                "Pick a process with --process, or give each run its own -o PATH.",
+            )
+        case remarks.ProgramsCupti(path, release, lacks):
+            message = (
+                f"The program had loaded its own CUPTI {release}, {path}, so that one was used."
+            )
+            return Problem(
+                "programs_cupti", f"{message} {_lacking(lacks)}" if lacks else message, ""
+            )
+        case remarks.CuptiLacksFunctions(path, lacks):
+            return Problem(
+                "cupti_lacks_functions",
+                f"{path} was used. {_lacking(lacks)}",
+                "A newer CUPTI has them.",
+            )
+    return None
+
+
+def _about_what_is_unknown(observation: Observation) -> Problem | None:
+    match observation:
+        case remarks.NoOpenacc(error):
+            return Problem("no_openacc", f"CUPTI would not trace OpenACC's regions ({error}).", "")
+        case remarks.NoAllocations(error):
+            return Problem("no_allocations", f"CUPTI would not trace allocations ({error}).", "")
+        case remarks.NoUnifiedMemoryCounters(error, has_migrations):
+            what = "page faults" if has_migrations else "migrations and page faults"
+            return Problem(
+                "no_unified_memory_counters",
+                f"This platform does not count the {what} of managed memory ({error}).",
+                "Their time is included in the kernels' time.",
+            )
+        case remarks.NoPageFaults():
+            return Problem(
+                "no_page_faults",
+                "This file has migrations of managed memory, but page faults were not recorded.",
+                "",
+            )
+        case remarks.NoCalls():
+            return Problem(
+                "no_calls", "This file has no CUDA calls, so what the CPU did is unknown.", ""
+            )
+        case remarks.UnknownPython(version):
+            return Problem(
+                "unknown_python",
+                f"There are no source lines for Python {version}.",
+                "They need a regular build of CPython 3.10 to 3.14.",
+            )
+        case remarks.NoDebugInfo():
+            return Problem(
+                "no_debug_info",
+                "No address could be turned into a source line.",
+                "Build with -g, and have binutils' addr2line on PATH while recording.",
+            )
+    return None
+
+
+def _lacking(functions: str) -> str:
+    return (
+        f"It lacks {functions}, so dropped records may go uncounted, and waits may have no stream."
+    )
