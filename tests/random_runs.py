@@ -114,7 +114,8 @@ class _Program:
         self.rows.append(span(start, self.now, "XlaCompile:#module=f#", domain="TSL"))
 
 
-_PIECES = "tiny_kernels waits small_copies large_copies allocations pause narrow_kernel backward graph accidents compiling"
+_PIECES = """tiny_kernels waits small_copies large_copies allocations pause narrow_kernel backward graph
+    accidents compiling"""
 
 
 def random_run(chance):

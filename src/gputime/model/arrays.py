@@ -9,6 +9,7 @@ from gputime.profile.columns import Numbers
 NO_ROW = -1
 
 _DENSE = 4  # a table this many times as long as the data still beats sorting
+_SPARSE = 64  # and so does this long a one, if only the used entries are written
 _WIDEST = 2**31
 
 
@@ -55,12 +56,14 @@ def number_groups(columns: Sequence[Numbers]) -> tuple[Numbers, int]:
         packed += column
         packed -= low
         size *= width
-    if size > _DENSE * rows + 1024:
+    if size > _SPARSE * rows + 1024:
         used, numbers = np.unique(packed, return_inverse=True)
         return numbers, len(used)
-    is_used = np.zeros(size, bool)
+    is_used, table = np.zeros(size, bool), np.empty(size, np.int32)
     is_used[packed] = True
-    return (np.cumsum(is_used) - 1)[packed], int(is_used.sum())
+    used = np.flatnonzero(is_used)
+    table[used] = np.arange(len(used))
+    return table[packed].astype(np.int64), len(used)
 
 
 def _ranks(values: Numbers) -> tuple[Numbers, int]:

@@ -6,8 +6,10 @@ processes, and a large process is read only where its files' extents say that ro
 
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
+from threading import Lock
 from typing import Any, TypeVar
 
 import numpy as np
@@ -40,6 +42,7 @@ class EventReader:
         self._extents: dict[Path, Extent] = {}
         self._kept: OrderedDict[Path, Events] = OrderedDict()
         self._kept_rows = 0
+        self._reading = Lock()  # slices are reduced on several threads
 
     def row_count(self, process: int) -> int:
         return sum(map(self.profile.processes[process].row_count, EVENT_TABLES))
@@ -71,10 +74,13 @@ class EventReader:
             (table, file) for table, file, extent in self.files(process, tables) if may_hold(extent)
         ]
         for place, (table, file) in enumerate(wanted):
-            if file.path not in self._kept:
-                self._read(table, self._batch(process, table, wanted[place:]))
-            self._kept.move_to_end(file.path)
-            events = self._kept[file.path]
+            if (events := self._kept.get(file.path)) is None:
+                with self._reading:
+                    if file.path not in self._kept:
+                        self._read(table, self._batch(process, table, wanted[place:]))
+                    events = self._kept[file.path]
+            with suppress(KeyError):
+                self._kept.move_to_end(file.path)
             assert isinstance(events, kind)
             yield events
 

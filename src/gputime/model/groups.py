@@ -1,6 +1,7 @@
 """Sums by key, held as arrays. Most reducers are made of these, because they merge exactly."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from math import prod
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -44,6 +45,25 @@ class Groups(Struct, frozen=True):
             },
             spans and _longest(groups, count, *spans),
         )
+
+    @classmethod
+    def counted(cls, **keys: Numbers) -> Self:
+        """Returns the `count` of each combination. Where most rows differ, this is quicker than `of`."""
+        columns = list(keys.values())
+        lows = [int(each.min(initial=0)) for each in columns]
+        widths = [
+            int(each.max(initial=0)) - low + 1 for each, low in zip(columns, lows, strict=True)
+        ]
+        if prod(widths) >= LARGEST:
+            return cls.of(keys, {"count": None})
+        packed = np.ravel_multi_index(
+            [each - low for each, low in zip(columns, lows, strict=True)], widths
+        )
+        used, counts = np.unique(packed, return_counts=True)
+        values = (
+            each + low for each, low in zip(np.unravel_index(used, widths), lows, strict=True)
+        )
+        return cls(dict(zip(keys, values, strict=True)), {"count": counts})
 
     @classmethod
     def merged(cls, tables: Sequence[Self]) -> Self:

@@ -9,11 +9,13 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from msgspec import Struct
 
-from gputime.model.arrays import no_numbers, rows_with
+from gputime.model.arrays import NO_ROW, no_numbers, rows_with
 from gputime.profile.columns import Numbers
 
 SMALL_COPY_BYTES = 64 << 10
 SHORTEST_SHAPED_NS = 20_000  # a shorter kernel is mostly latency, whatever its grid
+
+_LOW_BITS = (1 << 15) - 1
 
 
 class LaunchShape(Struct, frozen=True, array_like=True):
@@ -65,20 +67,29 @@ class Catalogue(Generic[Label]):
     def __init__(self) -> None:
         self.labels: list[Label] = []
         self.ids = no_numbers()
+        self._codes_by_low_bits = np.full(_LOW_BITS + 1, NO_ROW, np.int32)
         self._columns: dict[Callable[[Label], Any], Numbers] = {}
 
     def codes_of(
         self, ids: Numbers, describe: Callable[[], Iterable[tuple[int, Label]]]
     ) -> Numbers:
         """Returns the code for each id. `describe` is called only if one of them is new."""
-        codes = rows_with(self.ids, ids)
+        codes = self._look_up(ids)
         if (codes < 0).any():
             known = set(self.ids.tolist())
             new = {id: label for id, label in describe() if id not in known}
             self.labels += new.values()
             self.ids = np.concatenate((self.ids, np.array(list(new), np.int64)))
-            codes = rows_with(self.ids, ids)
-        return codes.astype(np.int32)
+            self._codes_by_low_bits[self.ids & _LOW_BITS] = np.arange(len(self.ids))
+            codes = self._look_up(ids)
+        return codes
+
+    def _look_up(self, ids: Numbers) -> Numbers:
+        """Ids are hashes, so their low bits nearly always tell them apart. Only the rest are searched for."""
+        codes = self._codes_by_low_bits[ids & _LOW_BITS]
+        wrong = np.flatnonzero(np.append(self.ids, -1)[codes] != ids)
+        codes[wrong] = rows_with(self.ids, ids[wrong])
+        return np.asarray(codes)
 
     def column(self, value_of: Callable[[Label], int], dtype: type = bool) -> Numbers:
         """Returns an array with the function's value for each code. The function runs once a label."""

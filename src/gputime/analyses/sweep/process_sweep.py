@@ -1,7 +1,11 @@
 """Sweeps one process, a slice at a time, going on from whatever was stored."""
 
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, starmap
+from typing import Any
 
 from gputime.analyses.sweep.progress import Progress, SliceTimes, Stretch
 from gputime.analyses.sweep.totals import Totals
@@ -11,8 +15,11 @@ from gputime.model.landmarks import Landmarks
 from gputime.model.run import ProcessModel
 from gputime.model.slices import TimeSlice, slice_edges
 from gputime.profile.columns import LARGEST
+from gputime.profile.database import usable_cores
 
 EVERYTHING = (-LARGEST, LARGEST)
+
+_MOST_THREADS = 3  # more would only wait for the one that reads, and each holds a slice in memory
 
 
 class ProcessSweep:
@@ -36,32 +43,26 @@ class ProcessSweep:
         from_ns = self.progress.swept_until_ns
         if from_ns == LARGEST:
             return
-        edges = [
-            from_ns,
-            *slice_edges(self.process, from_ns, until_ns),
-            *([LARGEST] if until_ns == LARGEST else []),
-        ]
+        edges = [from_ns, *slice_edges(self.process, from_ns, until_ns)]
+        edges += [LARGEST] if until_ns == LARGEST else []
+        slices = self._read(edges)
+        for stretch in (
+            _in_parallel(_reduce, slices) if len(edges) > 2 else starmap(_reduce, slices)
+        ):
+            self.progress.add(stretch)
+
+    def _read(self, edges: list[int]) -> Iterator[tuple[TimeSlice, Landmarks, Coverage | None]]:
+        """Yields each slice with its landmarks, and the coverage that is expected once it has been seen."""
         so_far = [each.totals.landmarks for each in self.progress.stretches]
         for start_ns, end_ns in pairwise(edges):
             first_work_ns = min(
                 (ns for each in so_far for ns in each.first_work_ns.values()), default=LARGEST
             )
             time_slice = self._last_slice = TimeSlice(self.process, start_ns, end_ns, first_work_ns)
-            totals = Totals.of(time_slice)
-            so_far = [Landmarks.merged([*so_far, totals.landmarks])]
-            times = SliceTimes(start_ns, end_ns, {}, {})
-            if self._span:
-                times.edges = Neighbours.at_the_edges(time_slice)
-                expected = coverage_of(
-                    self.process, so_far[0], more_to_come=end_ns < LARGEST
-                ).between(*self._span)
-                for device, coverage in expected.devices.items():
-                    self._in_slice(times, device, coverage, keep=True)
-            self.progress.add(
-                Stretch(
-                    totals, [times], time_slice.reach_ns, time_slice.highest_unlaunched_correlation
-                )
-            )
+            landmarks = Landmarks.of(time_slice)
+            so_far = [Landmarks.merged([*so_far, landmarks])]
+            expected = coverage_of(self.process, so_far[0], more_to_come=end_ns < LARGEST)
+            yield time_slice, landmarks, expected.between(*self._span) if self._span else None
 
     @cached_property
     def totals(self) -> Totals:
@@ -104,3 +105,31 @@ class ProcessSweep:
         if keep:
             times.devices[device] = fingerprint, totals
         return totals
+
+
+def _reduce(time_slice: TimeSlice, landmarks: Landmarks, expected: Coverage | None) -> Stretch:
+    totals = Totals.of(time_slice, landmarks)
+    times = SliceTimes(time_slice.start_ns, time_slice.end_ns, {}, {})
+    if expected:
+        times.edges = Neighbours.at_the_edges(time_slice)
+        for device, whole in expected.devices.items():
+            if len((coverage := whole.clipped(times.start_ns, times.end_ns)).active):
+                times.devices[device] = (
+                    coverage.fingerprint(),
+                    DeviceTotals.of(time_slice, device, coverage),
+                )
+    return Stretch(totals, [times], time_slice.reach_ns, time_slice.highest_unlaunched_correlation)
+
+
+def _in_parallel(
+    function: Callable[..., Stretch], arguments: Iterable[tuple[Any, ...]]
+) -> Iterator[Stretch]:
+    """Yields the results in order. Unlike Executor.map, it takes the arguments only as threads come free."""
+    threads = min(_MOST_THREADS, usable_cores())
+    with ThreadPoolExecutor(threads) as pool:
+        running: deque[Future[Stretch]] = deque()
+        for each in arguments:
+            running.append(pool.submit(function, *each))
+            if len(running) > threads:
+                yield running.popleft().result()
+        yield from (each.result() for each in running)

@@ -27,8 +27,9 @@ class Totals(Struct, frozen=True):
     launches: LaunchCount
 
     @classmethod
-    def of(cls, time_slice: TimeSlice) -> Self:
-        return cls(*(reducer.of(time_slice) for _, reducer in _REDUCERS))
+    def of(cls, time_slice: TimeSlice, landmarks: Landmarks) -> Self:
+        """The sweep reduces the landmarks ahead of the rest, since it needs them for the coverage."""
+        return cls(landmarks, *(reducer.of(time_slice) for _, reducer in _REDUCERS[1:]))
 
     @classmethod
     def merged(cls, parts: Sequence[Self]) -> Self:

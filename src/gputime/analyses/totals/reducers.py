@@ -42,25 +42,16 @@ class Durations(Struct, frozen=True):
             calls.starts < time_slice.first_work_ns
         )
         start_up = is_early | reader.call_labels.column(_is_look_up)[calls.labels]
-        count = {"count": None}
+        of_calls = Groups.counted(
+            label=calls.labels, start_up=start_up.view(np.int8), ns=calls.durations(UNTIMED)
+        )
         return cls(
             _with_ids(
-                Groups.of({"label": work.labels, "ns": work.durations(UNTIMED)}, count),
-                reader.work_labels,
+                Groups.counted(label=work.labels, ns=work.durations(UNTIMED)), reader.work_labels
             ),
+            _with_ids(of_calls, reader.call_labels),
             _with_ids(
-                Groups.of(
-                    {
-                        "label": calls.labels,
-                        "start_up": start_up.view(np.int8),
-                        "ns": calls.durations(UNTIMED),
-                    },
-                    count,
-                ),
-                reader.call_labels,
-            ),
-            _with_ids(
-                Groups.of({"label": ranges.labels, "ns": ranges.durations(UNTIMED)}, count),
+                Groups.counted(label=ranges.labels, ns=ranges.durations(UNTIMED)),
                 reader.range_labels,
             ),
         )
