@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from gputime.exporters.own_format import table_batches, write_zip
 from gputime.profile.database import connect
-from gputime.profile.folder import launch_file
+from gputime.profile.folder import invocation_file
 from gputime.profile.metadata import write_json
 from gputime.profile.schema import TABLES
 from gputime.profile.writer import ProfileWriter
@@ -41,6 +41,6 @@ with open_profile(Path(sys.argv[1])) as profile, tempfile.TemporaryDirectory() a
         for columns in table_batches(profile, table):
             writer.add(process, table, without_machine(dict(columns)))
     writer.finish(profile.manifest)
-    launch = replace(profile.launches[0], host="demo", command=COMMAND, cupti=None)
-    write_json(launch_file(folder, launch.id), launch)
+    invocation = replace(profile.invocations[0], host="demo", command=COMMAND, cupti=None)
+    write_json(invocation_file(folder, invocation.id), invocation)
     write_zip(folder, TARGET)

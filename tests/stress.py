@@ -16,7 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from gputime.analyses.capture.verdict import judge_capture
-from gputime.profile.folder import read_launches
+from gputime.profile.folder import read_invocations
 from gputime.sources.opening import open_profile
 from tests.building import build_double, build_numbered
 from tests.running import GPUTIME, clean_environment
@@ -55,7 +55,7 @@ def _kill(whom, launcher, path):
             os.killpg(launcher.pid, signal.SIGKILL)
         elif whom == "launcher":
             launcher.kill()
-        for launch in read_launches(path) if whom == "program" else ():
+        for launch in read_invocations(path) if whom == "program" else ():
             if launch.program_pid and os.getpgid(launch.program_pid) == launcher.pid:
                 os.kill(launch.program_pid, signal.SIGKILL)
 

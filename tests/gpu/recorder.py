@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from gputime.analyses.report import ReportOptions
 from gputime.model.selection import Selection
-from gputime.profile.folder import read_launches
+from gputime.profile.folder import read_invocations
 from tests.gpu.turns import Gpu
 from tests.running import GPUTIME, Recorded, Recorder, report_of
 
@@ -19,7 +19,7 @@ class GpuRecorder(Recorder):
         result = self.gpu.run(
             command,
             under=[*GPUTIME, *self.options, "-o", path, *options],
-            is_done=lambda: any(each.status is not None for each in read_launches(path)),
+            is_done=lambda: any(each.status is not None for each in read_invocations(path)),
             env=self.environment | (env or {}),
             cwd=self.folder,
             **keywords,

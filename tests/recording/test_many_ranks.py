@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from gputime.profile import folder as layout
 from gputime.profile.metadata import RecordingOptions, write_json
-from gputime.recording import gathering, launch_ids, own_processes
+from gputime.recording import gathering, invocation_ids, own_processes
 from gputime.recording.compactor import Compactor
-from gputime.recording.liveness import own_launch
+from gputime.recording.liveness import own_invocation
 
 RANKS = 1000
 JOB = {"SLURM_JOB_ID": "7", "SLURM_STEP_NUM_TASKS": str(RANKS)}
@@ -28,9 +28,11 @@ SPY = """
 
 
 def add_rank(profile, rank):
-    launch = replace(own_launch(["app"], RecordingOptions(), rank), end_ns=1, status=0, ranks=RANKS)
+    launch = replace(
+        own_invocation(["app"], RecordingOptions(), rank), end_ns=1, status=0, ranks=RANKS
+    )
     launch = replace(launch, id=f"00000{launch.id[5:]}")
-    write_json(layout.launch_file(profile, launch.id), launch)
+    write_json(layout.invocation_file(profile, launch.id), launch)
     folder = profile / f"elsewhere-{rank}-00000000"
     folder.mkdir()
     layout.log_file(folder, 0).touch()
@@ -58,13 +60,13 @@ def test_a_launcher_touches_no_other_ranks_files(record, tmp_path):
     assert own.name in touched
     assert re.findall(r"elsewhere-\d+|launch-00000", touched) == []
     assert [each.name for each in own.iterdir()] == ["000000"]
-    assert max(launch.processes for launch in layout.read_launches(profile)) == RANKS
+    assert max(launch.processes for launch in layout.read_invocations(profile)) == RANKS
 
 
 def test_a_folder_that_only_looks_like_ours_is_left_alone(record):
     source = "import os, double_cuda as cuda; cuda.launch(); os.kill(os.getppid(), 9)"
     profile = record.python(source, status=-9).path
-    (launch,) = layout.read_launches(profile)
+    (launch,) = layout.read_invocations(profile)
 
     with closing(Compactor(profile, launch.id[:5] + "other")) as lookalike:
         assert not lookalike.convert_next(program_ended=True)
@@ -92,7 +94,9 @@ def test_the_rank_that_reports_reads_each_ended_ranks_file_once(tmp_path, monkey
     late_ranks, reads = [RANKS - 3, RANKS - 2, RANKS - 1], []
     monkeypatch.setattr(gathering.time, "sleep", lambda _: add_rank(tmp_path, late_ranks.pop()))
     monkeypatch.setattr(
-        gathering, "read_launch", lambda file: reads.append(file) or launch_ids.read_launch(file)
+        gathering,
+        "read_invocation",
+        lambda file: reads.append(file) or invocation_ids.read_invocation(file),
     )
 
     assert gathering.wait_for_turn_to_report(tmp_path, own)
@@ -101,7 +105,7 @@ def test_the_rank_that_reports_reads_each_ended_ranks_file_once(tmp_path, monkey
 
 @pytest.mark.parametrize("rank", [None, 3])
 def test_a_launcher_of_the_last_release_is_known_by_its_content(tmp_path, rank):
-    file = layout.launch_file(tmp_path, "0123abcd")
-    write_json(file, replace(own_launch(["app"], RecordingOptions(), rank), id="0123abcd"))
+    file = layout.invocation_file(tmp_path, "0123abcd")
+    write_json(file, replace(own_invocation(["app"], RecordingOptions(), rank), id="0123abcd"))
 
-    assert launch_ids.ranks_by_file(tmp_path) == {file: rank}
+    assert invocation_ids.ranks_by_file(tmp_path) == {file: rank}

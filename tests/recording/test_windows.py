@@ -71,7 +71,7 @@ def test_delay_and_duration_cut_out_a_stretch_of_time(record):
 
     ((opened, closed),) = run.rows("SELECT start_ns, end_ns FROM windows")
     first, last = run.profile.row("SELECT min(start_ns), max(start_ns) FROM calls")
-    launched = run.profile.launches[0].start_ns
+    launched = run.profile.invocations[0].start_ns
     assert launched + 10**9 <= opened <= first < last <= closed
     assert closed >= launched + 15 * 10**8
     assert run.result.stdout == "finished\n"

@@ -78,7 +78,7 @@ def test_counts_and_exit_code(windows, folder, app, load, ending, status):
     assert run.rows("SELECT name FROM ranges") == [("wide é\U0001f600",)]
     assert run.profile.processes[0].state.notes["cupti_path"].endswith(rf"CUPTI\lib64\{CUPTI}")
     assert not list(run.path.glob("*/*.log"))
-    assert run.profile.launches[0].pid_space == "win32"
+    assert run.profile.invocations[0].pid_space == "win32"
 
 
 @pytest.mark.parametrize(

@@ -113,14 +113,14 @@ def analyse(whole: Profile, options: ReportOptions) -> Analysis:
 
 
 def _run(profile: Profile) -> Run:
-    launches = profile.launches
-    ends = [each.end_ns for each in launches if each.end_ns is not None]
-    statuses = [each.status for each in launches if each.status is not None]
-    has_ended = bool(launches) and len(ends) == len(launches)
+    invocations = profile.invocations
+    ends = [each.end_ns for each in invocations if each.end_ns is not None]
+    statuses = [each.status for each in invocations if each.status is not None]
+    has_ended = bool(invocations) and len(ends) == len(invocations)
     return Run(
         source=profile.manifest.source,
-        command=launches[0].command if launches else [],
-        wall_ns=max(ends) - launches[0].start_ns if has_ended else None,
+        command=invocations[0].command if invocations else [],
+        wall_ns=max(ends) - invocations[0].start_ns if has_ended else None,
         status=max(statuses, key=bool, default=None) if has_ended else None,
         calls_recorded=profile.options.calls,
         metrics=profile.options.metrics,

@@ -51,12 +51,12 @@ def _copy_span(outer: Path, from_ns: int, to_ns: int, folder: Path) -> None:
                 for number, each in whole.processes.items()
                 if each.state.host == socket.gethostname()
             }
-            launches = [
+            invocations = [
                 structs.replace(each, start_ns=from_ns, end_ns=to_ns, ranks=None)
-                for each in whole.launches
+                for each in whole.invocations
                 if each.id == os.environ.get("GPUTIME_LAUNCHER")
             ]
-            own = replace(whole, processes=ended, launches=launches)
+            own = replace(whole, processes=ended, invocations=invocations)
             manifest = structs.replace(
                 whole.manifest,
                 from_ns=from_ns,

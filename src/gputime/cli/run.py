@@ -191,7 +191,7 @@ def record_and_report(request: Request, stream: TextIO) -> NoReturn:
                     "and all data from then on is missing.",
                     "The program was not affected. Record to a place that stays, with -o PATH.",
                 )
-            if wait_for_turn_to_report(recording.path, recording.launch):
+            if wait_for_turn_to_report(recording.path, recording.invocation):
                 _print_report(recording.path, request.options, stream)
         except Exception as error:
             cause = error if isinstance(error, GputimeError) else f"{error!r}."
@@ -202,14 +202,14 @@ def record_and_report(request: Request, stream: TextIO) -> NoReturn:
     end_as(recording.status)
 
 
-def _live_summaries(folder: Path, launch_id: str) -> PartListener:
+def _live_summaries(folder: Path, invocation_id: str) -> PartListener:
     # The report's modules load now too, while the program runs, and not after it has ended.
     import gputime.reports.text
     import gputime.sources.opening  # noqa: F401
     from gputime.analyses.sweep.live import LiveSummaries
 
     keep_freed_memory()
-    return LiveSummaries(folder, launch_id)
+    return LiveSummaries(folder, invocation_id)
 
 
 def _print_report(path: Path, recorded: RecordingOptions, stream: TextIO) -> None:

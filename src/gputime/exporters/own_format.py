@@ -36,10 +36,10 @@ def write_profile(profile: Profile, manifest: Manifest, folder: Path) -> None:
                     writer.add(written, table, columns)
         # A new job id, so that no launcher takes this copy for its own job's folder.
         writer.finish(replace(manifest, created_by=f"gputime {__version__}", job=nonce()))
-    for launch in profile.launches:
+    for invocation in profile.invocations:
         write_json(
-            layout.launch_file(folder, nonce()),
-            replace(launch, processes=min(launch.processes, len(profile.processes))),
+            layout.invocation_file(folder, nonce()),
+            replace(invocation, processes=min(invocation.processes, len(profile.processes))),
         )
 
 

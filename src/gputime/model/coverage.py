@@ -122,7 +122,9 @@ def bounds(from_ns: int | None, to_ns: int | None) -> tuple[int, int]:
 def _life(process: ProcessModel) -> list[int]:
     state = process.state
     # The launcher also sees the driver's teardown, which comes after the log's end.
-    seen = [each.end_ns for each in process.profile.launches if state.ended and each.started(state)]
+    seen = [
+        each.end_ns for each in process.profile.invocations if state.ended and each.started(state)
+    ]
     return [time for time in (state.start_ns, state.end_ns, *seen) if time is not None]
 
 

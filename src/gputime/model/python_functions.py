@@ -23,7 +23,7 @@ def functions_at(process: ProcessModel, times: Numbers, threads: Numbers) -> Num
     """Returns the label code of the user's innermost function at each time and thread, or NONE."""
     found = np.full(len(times), NONE)
     known = times[times < LARGEST]
-    if process.profile.launches or not len(known) or not process.profile.has("ranges"):
+    if process.profile.invocations or not len(known) or not process.profile.has("ranges"):
         return found
     ranges = process.ranges(int(known.min()), int(known.max()))
     is_function = process.reader.range_labels.column(_is_users_function)[ranges.labels]

@@ -103,7 +103,7 @@ def _check_export(flags: Flags) -> None:
 
 
 def _print_recording(profile: Profile, flags: Flags, output: Output, timed_out: bool) -> None:
-    launch = profile.launches[0]
+    invocation = profile.invocations[0]
     using_cuda = {
         number: each.state
         for number, each in profile.processes.items()
@@ -112,7 +112,7 @@ def _print_recording(profile: Profile, flags: Flags, output: Output, timed_out: 
     chosen = {
         number: state
         for number, state in using_cuda.items()
-        if "profile-child-processes" in flags or launch.started(state)
+        if "profile-child-processes" in flags or invocation.started(state)
     }
     if not chosen:
         problems = [each.message for each in describe_capture(judge_capture(profile)).problems]
@@ -124,7 +124,7 @@ def _print_recording(profile: Profile, flags: Flags, output: Output, timed_out: 
                 f"{PREFIX}Warning: {printable(each)}"
                 for each in (*problems, *hint, "No profile data collected.")
             ),
-            launch.program_pid,
+            invocation.program_pid,
         )
     for number, state in chosen.items():
         process, prefix, command = (
@@ -177,10 +177,10 @@ def _time_limit(profile: Path, seconds: int) -> Iterator[threading.Event]:
                 return
         if not ended.wait(seconds):
             timed_out.set()
-            for launch in layout.read_launches(profile):
+            for invocation in layout.read_invocations(profile):
                 with suppress(OSError):
-                    if launch.program_pid and launch.end_ns is None:
-                        os.kill(launch.program_pid, signal.SIGTERM)
+                    if invocation.program_pid and invocation.end_ns is None:
+                        os.kill(invocation.program_pid, signal.SIGTERM)
 
     if seconds:
         with signals_blocked():

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from gputime.errors import GputimeError
-from gputime.profile.metadata import FORMAT_VERSION, Launch, Manifest, read_json
+from gputime.profile.metadata import FORMAT_VERSION, Invocation, Manifest, read_json
 
 MANIFEST = "manifest.json"
 _PROCESS_FOLDER = re.compile(r"[\w-]*-\d+-[0-9a-f]{8}")
@@ -37,23 +37,23 @@ def read_manifest(folder: Path) -> Manifest:
         ) from None
 
 
-def launch_file(folder: Path, launch_id: str) -> Path:
-    return folder / f"launch-{launch_id}.json"
+def invocation_file(folder: Path, invocation_id: str) -> Path:
+    return folder / f"launch-{invocation_id}.json"
 
 
-def launch_files(folder: Path) -> list[Path]:
+def invocation_files(folder: Path) -> list[Path]:
     return sorted(folder.glob("launch-*.json"))
 
 
-def read_launches(folder: Path) -> list[Launch]:
+def read_invocations(folder: Path) -> list[Invocation]:
     """Returns those that can be read, in the order in which they started."""
-    launches = []
-    for path in launch_files(folder):
+    invocations = []
+    for path in invocation_files(folder):
         try:
-            launches.append(read_json(path, Launch))
+            invocations.append(read_json(path, Invocation))
         except (OSError, ValueError):
             continue
-    return sorted(launches, key=lambda launch: launch.start_ns)
+    return sorted(invocations, key=lambda invocation: invocation.start_ns)
 
 
 def process_folders(folder: Path, pattern: str = "*") -> list[Path]:

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, TypeVar
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from gputime.profile.renaming import replace_file
 
@@ -68,7 +68,7 @@ class RecordingOptions(Struct, frozen=True):
         return bool(self.paused or self.delay_ns or self.duration_ns or self.range)
 
 
-class Launch(Struct, frozen=True):
+class Invocation(Struct, frozen=True):
     """One `gputime run`. A job has one for each rank that was started under gputime."""
 
     id: str
@@ -92,7 +92,10 @@ class Launch(Struct, frozen=True):
     pid_birth: Integer | None = None
 
     def started(self, process: "ProcessState") -> bool:
-        """Whether that is its program. On Windows, program_pid may be that of a venv's stand-in."""
+        """Returns whether the process is the program that was run, and not one of its children.
+
+        On Windows, program_pid may be that of a venv's stand-in, so the parent is tested too.
+        """
         return process.host == self.host and (
             process.pid == self.program_pid or process.parent_pid == self.pid != 1
         )
@@ -107,12 +110,12 @@ class ProcessState(Struct, frozen=True):
     rank: Integer | None = None
     command: list[str] = []
     variables: dict[str, str] = {}
-    launch: str | None = None
+    invocation: str | None = field(default=None, name="launch")
     start_ns: Integer | None = None
     end_ns: Integer | None = None
     ended: bool = False
     notes: dict[str, str] = {}
-    counters: dict[str, int] = {}
+    counts: dict[str, int] = field(default_factory=dict, name="counters")  # mostly of losses
 
 
 def read_json(path: Path, kind: type[_T]) -> _T:

@@ -15,7 +15,7 @@ from gputime.errors import GputimeError
 from gputime.profile.columns import Numbers
 from gputime.profile.database import Connection
 from gputime.profile.failures import explain_failure, lack_of_resources
-from gputime.profile.metadata import Launch, Manifest, RecordingOptions
+from gputime.profile.metadata import Invocation, Manifest, RecordingOptions
 from gputime.profile.process import Process, TableFile
 from gputime.profile.views import TABLES_BEHIND, VIEW_NAMES, rows_of_files, view_sql
 
@@ -32,7 +32,7 @@ class Result:
 class Profile:
     name: str  # as the user gave it
     manifest: Manifest
-    launches: Sequence[Launch]
+    invocations: Sequence[Invocation]
     processes: Mapping[int, Process]
     database: Connection
     damage: Sequence[str] = ()
@@ -46,7 +46,7 @@ class Profile:
 
     @property
     def options(self) -> RecordingOptions:
-        return self.launches[0].options if self.launches else RecordingOptions()
+        return self.invocations[0].options if self.invocations else RecordingOptions()
 
     @property
     def is_windowed(self) -> bool:

@@ -16,9 +16,11 @@ from gputime.system.pids import is_running
 class Compactor:
     """A log that cannot be converted stays as it is: readers open logs too."""
 
-    def __init__(self, profile: Path, launch_id: str, listener: PartListener | None = None) -> None:
-        self._processes = OwnProcesses(profile, launch_id)
-        self._launch_id = launch_id
+    def __init__(
+        self, profile: Path, invocation_id: str, listener: PartListener | None = None
+    ) -> None:
+        self._processes = OwnProcesses(profile, invocation_id)
+        self._invocation_id = invocation_id
         self._listener = listener
         self._passed_over: set[Path] = set()  # finished or foreign folders, and bad logs
         self._scratch = tempfile.TemporaryDirectory(prefix="gputime-")
@@ -61,7 +63,7 @@ class Compactor:
         size = log.stat().st_size
         segment = read_segment(log)
         header = segment.header
-        if header.launcher != self._launch_id:
+        if header.launcher != self._invocation_id:
             self._passed_over.add(folder)
             return False
         if is_last and not process_state(segment).ended:

@@ -76,12 +76,12 @@ def process_state(segment: Segment) -> ProcessState:
         rank=rank_from(header.variables),
         command=header.command,
         variables=header.variables,
-        launch=header.launcher,
+        invocation=header.launcher,
         start_ns=header.start_ns - header.origin_ns,
         end_ns=status[-1]["time_ns"] if status else None,
         ended=bool(status and status[-1]["ended"]),
         notes={str(note["name"]): str(note["value"]) for note in notes},
-        counters={str(count["name"]): int(count["value"] or 0) for count in counts},
+        counts={str(count["name"]): int(count["value"] or 0) for count in counts},
     )
 
 

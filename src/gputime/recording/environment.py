@@ -7,7 +7,7 @@ from pathlib import Path
 
 import gputime
 from gputime.errors import GputimeError
-from gputime.profile.metadata import Launch
+from gputime.profile.metadata import Invocation
 from gputime.system.conflicts import INJECTION_VARIABLES
 from gputime.system.platform_names import IS_WINDOWS, LIBRARY_SUFFIX
 
@@ -46,16 +46,16 @@ def users_environment() -> dict[str, str]:
 
 
 def collector_variables(
-    collector: Path, cupti: Path | None, profile: Path, origin_unix_ns: int, launch: Launch
+    collector: Path, cupti: Path | None, profile: Path, origin_unix_ns: int, invocation: Invocation
 ) -> dict[str, str]:
-    options = launch.options
+    options = invocation.options
     settings = {
         "PROFILE": profile,
-        "LAUNCHER": launch.id,
-        "LAUNCHER_PID": launch.pid,
+        "LAUNCHER": invocation.id,
+        "LAUNCHER_PID": invocation.pid,
         "CUPTI": cupti,
         "ORIGIN_UNIX_NS": origin_unix_ns,
-        "LAUNCHED_UNIX_NS": origin_unix_ns + launch.start_ns,
+        "LAUNCHED_UNIX_NS": origin_unix_ns + invocation.start_ns,
         "CALLS": options.calls,
         "STACKS": options.stacks,
         "PAUSED": int(options.paused),

@@ -4,14 +4,14 @@ import time
 from itertools import takewhile
 from pathlib import Path
 
-from gputime.profile.metadata import Launch
-from gputime.recording.launch_ids import ranks_by_file, read_launch
+from gputime.profile.metadata import Invocation
+from gputime.recording.invocation_ids import ranks_by_file, read_invocation
 from gputime.recording.liveness import launcher_is_running
 
 _PATIENCE_S, _POLL_S = 30, 0.2
 
 
-def wait_for_turn_to_report(profile: Path, own: Launch) -> bool:
+def wait_for_turn_to_report(profile: Path, own: Invocation) -> bool:
     """Returns whether this launcher is the one to report. The others return at once."""
     if own.rank is None:
         return True
@@ -34,5 +34,5 @@ def wait_for_turn_to_report(profile: Path, own: Launch) -> bool:
 
 
 def _has_ended(file: Path) -> bool:
-    launch = read_launch(file)
-    return launch is None or launcher_is_running(launch) is False
+    invocation = read_invocation(file)
+    return invocation is None or launcher_is_running(invocation) is False

@@ -20,7 +20,7 @@ from gputime.profile.renaming import nonce
 from gputime.recording import output
 from gputime.recording.compactor import Compactor
 from gputime.recording.environment import find_collector
-from gputime.recording.liveness import own_launch
+from gputime.recording.liveness import own_invocation
 from gputime.system import conflicts
 from gputime.system.choice import choose_cupti
 from gputime.system.gpu_contexts import synchronise
@@ -81,34 +81,34 @@ def _own_recording(folder: Path, span: Span) -> Iterator[None]:
         raise GputimeError(problem.message, problem.fix)
     cupti = str(_cupti())
     origin_unix_ns = output.claim(folder, nonce(), force=False).origin_unix_ns or 0
-    launch = own_launch(sys.orig_argv, RecordingOptions(), rank=None)
-    launch = replace(launch, cupti=cupti, notes=[_LATE], program_pid=launch.pid)
-    write_json(layout.launch_file(folder, launch.id), launch)
+    invocation = own_invocation(sys.orig_argv, RecordingOptions(), rank=None)
+    invocation = replace(invocation, cupti=cupti, notes=[_LATE], program_pid=invocation.pid)
+    write_json(layout.invocation_file(folder, invocation.id), invocation)
     os.environ[_NVTX_VARIABLE] = str(collector)
     try:
-        with _attached(span, str(folder), launch.id, cupti, origin_unix_ns):
+        with _attached(span, str(folder), invocation.id, cupti, origin_unix_ns):
             yield
     finally:
         os.environ.pop(_NVTX_VARIABLE, None)
-        if span.to_ns is None and os.getpid() == launch.pid:
+        if span.to_ns is None and os.getpid() == invocation.pid:
             shutil.rmtree(folder, ignore_errors=True)
         elif span.to_ns is not None:
-            launch = replace(launch, start_ns=span.from_ns, end_ns=span.to_ns)
-            write_json(layout.launch_file(folder, launch.id), launch)
-            with closing(Compactor(folder, launch.id)) as compactor:
+            invocation = replace(invocation, start_ns=span.from_ns, end_ns=span.to_ns)
+            write_json(layout.invocation_file(folder, invocation.id), invocation)
+            with closing(Compactor(folder, invocation.id)) as compactor:
                 while compactor.convert_next(program_ended=True):
                     pass
 
 
 @contextmanager
 def _attached(
-    span: Span, folder: str, launch: str, cupti: str, origin_unix_ns: int
+    span: Span, folder: str, invocation: str, cupti: str, origin_unix_ns: int
 ) -> Iterator[None]:
     collector, pid = _collector(), os.getpid()
     synchronise()  # so that earlier work does not hold this work up
     try:
         if failure := collector.gputime_begin(
-            *map(os.fsencode, (folder, launch, cupti)), origin_unix_ns
+            *map(os.fsencode, (folder, invocation, cupti)), origin_unix_ns
         ):
             raise _refusal(failure.decode(errors="replace"))
         span.from_ns = now_ns()

@@ -13,11 +13,11 @@ from msgspec.structs import replace
 
 from gputime.errors import GputimeError, LaunchError
 from gputime.profile import folder as layout
-from gputime.profile.metadata import Launch, write_json
+from gputime.profile.metadata import Invocation, write_json
 from gputime.recording import environment, job, output
 from gputime.recording.counter_plan import earlier_runs, plan_counters
 from gputime.recording.executables import find_program
-from gputime.recording.liveness import own_launch
+from gputime.recording.liveness import own_invocation
 from gputime.recording.names import expand_name, may_differ_by_rank
 from gputime.recording.program import Program
 from gputime.recording.request import Request
@@ -36,7 +36,7 @@ _BACKGROUND_NICENESS = 10
 @dataclass(frozen=True)
 class Recording:
     path: Path
-    launch: Launch
+    invocation: Invocation
     status: int  # the program's exit status, or minus its signal
     vanished_ns: int | None  # how long into the run the folder was last seen, if it is gone
 
@@ -65,8 +65,8 @@ def record(request: Request) -> Recording:
     )
     origin_unix_ns = output.claim(path, job_id, request.force).origin_unix_ns or 0
     folder = path.resolve()
-    launch = replace(
-        own_launch(command, options, rank),
+    invocation = replace(
+        own_invocation(command, options, rank),
         ranks=job.rank_count(variables) if holds_the_job else None,
         start_ns=time.time_ns() - origin_unix_ns,
         set_up_problem=choice.problem,
@@ -74,54 +74,56 @@ def record(request: Request) -> Recording:
         cupti=os.fsencode(choice.path).decode(errors="replace") if choice.path else None,
         notes=[*left_out.values(), *counters.notes],
     )
-    _save(folder, launch, required=True)
+    _save(folder, invocation, required=True)
 
-    def variables_for(launch: Launch) -> dict[str, str]:
+    def variables_for(invocation: Invocation) -> dict[str, str]:
         ours = environment.collector_variables(
-            collector, choice.path, folder, origin_unix_ns, launch
+            collector, choice.path, folder, origin_unix_ns, invocation
         )
         return variables | ours | counters.variables
 
     try:
-        with earlier_runs(counters, command, variables_for(launch)) as last_pass:
-            launch = replace(launch, start_ns=time.time_ns() - origin_unix_ns)
-            return _run(path, launch, request, variables_for(launch) | last_pass)
+        with earlier_runs(counters, command, variables_for(invocation)) as last_pass:
+            invocation = replace(invocation, start_ns=time.time_ns() - origin_unix_ns)
+            return _run(path, invocation, request, variables_for(invocation) | last_pass)
     except LaunchError:
-        _withdraw(folder, launch)
+        _withdraw(folder, invocation)
         raise
 
 
-def _run(path: Path, launch: Launch, request: Request, variables: dict[str, str]) -> Recording:
+def _run(
+    path: Path, invocation: Invocation, request: Request, variables: dict[str, str]
+) -> Recording:
     folder, started_ns = path.resolve(), time.perf_counter_ns()
     program = Program(request.command, variables)
-    launch = replace(launch, program_pid=program.pid)
-    _save(folder, launch)
+    invocation = replace(invocation, program_pid=program.pid)
+    _save(folder, invocation)
 
-    background = _Background(folder, launch.id, request)
+    background = _Background(folder, invocation.id, request)
     background.start()
     status = program.wait()
-    launch = replace(
-        launch, end_ns=launch.start_ns + time.perf_counter_ns() - started_ns, status=status
+    invocation = replace(
+        invocation, end_ns=invocation.start_ns + time.perf_counter_ns() - started_ns, status=status
     )
     with suppress(OSError):
-        launch = replace(launch, processes=layout.count_processes(folder))
-    _save(folder, launch)
+        invocation = replace(invocation, processes=layout.count_processes(folder))
+    _save(folder, invocation)
     background.program_ended.set()
     with suppress(KeyboardInterrupt):  # what is not converted yet stays readable
         background.join()
     is_there = (folder / layout.MANIFEST).exists()
     return Recording(
-        path, launch, status, None if is_there else background.folder_seen_ns - started_ns
+        path, invocation, status, None if is_there else background.folder_seen_ns - started_ns
     )
 
 
 class _Background(threading.Thread):
-    def __init__(self, folder: Path, launch_id: str, request: Request) -> None:
+    def __init__(self, folder: Path, invocation_id: str, request: Request) -> None:
         super().__init__(daemon=True)
         self.program_ended = threading.Event()
         self.folder_seen_ns = time.perf_counter_ns()
         self._folder = folder
-        self._launch_id = launch_id
+        self._invocation_id = invocation_id
         self._make_listener = request.listener
 
     def run(self) -> None:
@@ -133,8 +135,10 @@ class _Background(threading.Thread):
 
         # Whatever stops the conversion, the logs stay and the report reads them instead.
         with suppress(Exception):
-            listener = self._make_listener and self._make_listener(self._folder, self._launch_id)
-            with closing(Compactor(self._folder, self._launch_id, listener)) as compactor:
+            listener = self._make_listener and self._make_listener(
+                self._folder, self._invocation_id
+            )
+            with closing(Compactor(self._folder, self._invocation_id, listener)) as compactor:
                 self._convert_until_the_end(compactor)
 
     def _convert_until_the_end(self, compactor: "Compactor") -> None:
@@ -148,9 +152,9 @@ class _Background(threading.Thread):
             self.program_ended.wait(_POLL_S)
 
 
-def _save(folder: Path, launch: Launch, required: bool = False) -> None:
+def _save(folder: Path, invocation: Invocation, required: bool = False) -> None:
     try:
-        write_json(layout.launch_file(folder, launch.id), launch)
+        write_json(layout.invocation_file(folder, invocation.id), invocation)
     except OSError as error:
         if required:
             raise GputimeError(
@@ -159,10 +163,10 @@ def _save(folder: Path, launch: Launch, required: bool = False) -> None:
             ) from None
 
 
-def _withdraw(folder: Path, launch: Launch) -> None:
+def _withdraw(folder: Path, invocation: Invocation) -> None:
     """Removes the profile of a program that never started, so that it does not block the next try."""
     with suppress(OSError):
-        layout.launch_file(folder, launch.id).unlink()
+        layout.invocation_file(folder, invocation.id).unlink()
         if [path.name for path in folder.iterdir()] == [layout.MANIFEST]:
             (folder / layout.MANIFEST).unlink()
             folder.rmdir()

@@ -4,18 +4,20 @@ import os
 import socket
 from collections.abc import Iterable, Sequence
 
-from gputime.profile.metadata import Launch, RecordingOptions
-from gputime.recording.launch_ids import new_launch_id
+from gputime.profile.metadata import Invocation, RecordingOptions
+from gputime.recording.invocation_ids import new_invocation_id
 from gputime.system import pids
 
 # A live collector writes at least once a second. The rest is for slow disks and unequal clocks.
 SILENCE_S = 30
 
 
-def own_launch(command: Sequence[str], options: RecordingOptions, rank: int | None) -> Launch:
+def own_invocation(
+    command: Sequence[str], options: RecordingOptions, rank: int | None
+) -> Invocation:
     """Describes this launcher, with what others need to check whether it still runs."""
-    return Launch(
-        id=new_launch_id(rank),
+    return Invocation(
+        id=new_invocation_id(rank),
         host=socket.gethostname(),
         pid=os.getpid(),
         pid_space=pids.pid_space(),
@@ -27,21 +29,21 @@ def own_launch(command: Sequence[str], options: RecordingOptions, rank: int | No
     )
 
 
-def launcher_is_running(launch: Launch) -> bool | None:
-    if launch.end_ns is not None:
+def launcher_is_running(invocation: Invocation) -> bool | None:
+    if invocation.end_ns is not None:
         return False
-    if not _have_our_pids([launch]):
+    if not _have_our_pids([invocation]):
         return None
-    return pids.is_running(launch.host, launch.pid, launch.pid_birth)
+    return pids.is_running(invocation.host, invocation.pid, invocation.pid_birth)
 
 
 def process_is_running(
-    host: str | None, pid: int | None, launches: Sequence[Launch]
+    host: str | None, pid: int | None, invocations: Sequence[Invocation]
 ) -> bool | None:
-    if not _have_our_pids(launch for launch in launches if launch.host == host):
+    if not _have_our_pids(invocation for invocation in invocations if invocation.host == host):
         return None
     return pids.is_running(host, pid)
 
 
-def _have_our_pids(launches: Iterable[Launch]) -> bool:
-    return {launch.pid_space for launch in launches} <= {None, pids.pid_space()}
+def _have_our_pids(invocations: Iterable[Invocation]) -> bool:
+    return {invocation.pid_space for invocation in invocations} <= {None, pids.pid_space()}

@@ -15,7 +15,7 @@ from gputime.errors import GputimeError
 from gputime.profile import folder as layout
 from gputime.profile.metadata import FORMAT_VERSION, Manifest, write_json
 from gputime.profile.renaming import nonce, rename
-from gputime.recording.launch_ids import ranks_by_file
+from gputime.recording.invocation_ids import ranks_by_file
 from gputime.recording.liveness import launcher_is_running
 
 
@@ -83,15 +83,15 @@ def _join_or_replace(path: Path, manifest: Manifest, force: bool) -> Manifest:
 
 def _remove_recording(path: Path) -> None:
     """Files that the user put in the folder stay."""
-    for launch in layout.read_launches(path):
-        if launcher_is_running(launch):
+    for invocation in layout.read_invocations(path):
+        if launcher_is_running(invocation):
             raise GputimeError(
-                f"{path} is still being recorded, by pid {launch.pid}.",
+                f"{path} is still being recorded, by pid {invocation.pid}.",
                 "Wait for that run to end, or choose another name with -o PATH.",
             )
     for folder in layout.process_folders(path):
         shutil.rmtree(folder)
-    for file in layout.launch_files(path):
+    for file in layout.invocation_files(path):
         file.unlink()
 
 

@@ -13,9 +13,9 @@ _LISTING_PERIOD_S = 1
 class OwnProcesses:
     """Goes by names alone. Two launchers' ids rarely begin alike; a log's header settles it."""
 
-    def __init__(self, profile: Path, launch_id: str) -> None:
+    def __init__(self, profile: Path, invocation_id: str) -> None:
         self._profile = profile
-        self._pattern = f"*-{launch_id[:_LAUNCHER_DIGITS].ljust(8, '?')}"
+        self._pattern = f"*-{invocation_id[:_LAUNCHER_DIGITS].ljust(8, '?')}"
         self._folders: list[Path] = []
         self._next_check_s = time.monotonic()
         self._listed_versions: list[int] = []  # the profile's mtime at the last two listings

@@ -10,7 +10,7 @@ from pathlib import Path
 from gputime.errors import GputimeError
 from gputime.profile import folder as layout
 from gputime.profile.database import Connection, connect
-from gputime.profile.metadata import Launch, Manifest
+from gputime.profile.metadata import Invocation, Manifest
 from gputime.profile.parts import Part, read_part
 from gputime.profile.process import Process, assemble_process
 from gputime.profile.profile import Profile
@@ -24,43 +24,43 @@ def open_folder(folder: Path, scratch: Path, name: str, only: str = "*") -> Prof
     manifest = layout.read_manifest(folder)
     folder = folder.resolve()
     # Before the logs: a launch that has ended by now has no log that is still growing.
-    launch_count = len(layout.launch_files(folder))
-    launches = layout.read_launches(folder)
+    launch_count = len(layout.invocation_files(folder))
+    invocations = layout.read_invocations(folder)
     converter = cache(lambda: connect(scratch, folders=[scratch]))  # most profiles have no log left
     processes = []
     for each in layout.process_folders(folder, only):
         # The launcher converts the last log only of a process that it knows to have ended.
         has_log = any(each.glob("*.log"))
         process = _read_process(each, scratch / each.name, converter)
-        was_running = has_log and _seems_alive(process, manifest, launches)
+        was_running = has_log and _seems_alive(process, manifest, invocations)
         processes.append(replace(process, was_running=was_running, folder=each))
     # Those of an import keep the order of their folders' names.
     processes.sort(
-        key=lambda each: (each.state.rank or 0, (each.state.start_ns or 0) if launches else 0)
+        key=lambda each: (each.state.rank or 0, (each.state.start_ns or 0) if invocations else 0)
     )
     files = [file.path for each in processes for table in each.files.values() for file in table]
-    damage = ["a launch file"] * (launch_count - len(launches))
-    missing = max((each.processes for each in launches), default=0) - len(processes)
+    damage = ["a launch file"] * (launch_count - len(invocations))
+    missing = max((each.processes for each in invocations), default=0) - len(processes)
     if missing > 0 and only == "*":
         damage.append(f"the folders of {counted(missing, 'process', 'processes')}")
     return Profile(
         name=name,
         manifest=manifest,
-        launches=launches,
+        invocations=invocations,
         processes=dict(enumerate(processes)),
         database=connect(scratch, files=files),
         damage=damage,
     )
 
 
-def _seems_alive(process: Process, manifest: Manifest, launches: list[Launch]) -> bool:
+def _seems_alive(process: Process, manifest: Manifest, invocations: list[Invocation]) -> bool:
     state, origin_ns = process.state, manifest.origin_unix_ns
     if origin_ns is None or state.ended or not state.pid:
         return False
     silent_ns = abs(time.time_ns() - origin_ns - (state.end_ns or state.start_ns or 0))
     return (
         silent_ns < SILENCE_S * 10**9
-        and process_is_running(state.host, state.pid, launches) is not False
+        and process_is_running(state.host, state.pid, invocations) is not False
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from gputime.analyses.capture.command_line import relay_around_program
 from gputime.analyses.capture.observation import Noticed, Observation
-from gputime.profile.metadata import Launch
+from gputime.profile.metadata import Invocation
 from gputime.profile.process import Process
 from gputime.profile.profile import Profile
 
@@ -61,36 +61,40 @@ class DurationOverBeforeCuda(Observation, frozen=True):
 
 
 def explain_absence(profile: Profile, still_running: bool) -> Iterator[Noticed]:
-    if not profile.launches:
+    if not profile.invocations:
         is_explained = profile.manifest.is_excerpt or profile.manifest.problems
         if not profile.has("gpu_work") and not is_explained:
             yield NoGpuWork()
         return
-    launch = profile.launches[0]
+    invocation = profile.invocations[0]
     used_cuda = [each for each in profile.processes.values() if "cuda" in each.state.notes]
     untraced = [each for each in used_cuda if "cupti_error" in each.state.notes]
-    set_up = {each.set_up_problem for each in profile.launches if each.set_up_problem}
+    set_up = {each.set_up_problem for each in profile.invocations if each.set_up_problem}
 
-    if not used_cuda and (relay := relay_around_program(launch.command)):
+    if not used_cuda and (relay := relay_around_program(invocation.command)):
         yield relay
     elif set_up and (untraced or not used_cuda):
         yield from sorted(set_up, key=lambda problem: problem.id)
     elif untraced:
         yield from _cupti_failures(untraced)
-    elif not used_cuda and launch.status:
-        yield FailedBeforeCuda(launch.status, next(iter(launch.command), None))
+    elif not used_cuda and invocation.status:
+        yield FailedBeforeCuda(invocation.status, next(iter(invocation.command), None))
     elif not used_cuda and profile.has("openacc"):
         yield OpenaccRanOnCpu()
     elif not used_cuda and not still_running and _logs_are_whole(profile):
         yield NeverUsedCuda()
-    elif used_cuda and launch.options.has_window and not (profile.has("windows") or still_running):
-        yield from _why_no_window_opened(profile, launch)
+    elif (
+        used_cuda
+        and invocation.options.has_window
+        and not (profile.has("windows") or still_running)
+    ):
+        yield from _why_no_window_opened(profile, invocation)
 
 
 def _logs_are_whole(profile: Profile) -> bool:
     """Returns whether every log has its end. One that was cut short may lack the note that CUDA was used."""
     ended = (each.state.ended for each in profile.processes.values())
-    return profile.launches[0].end_ns is not None and all(ended)
+    return profile.invocations[0].end_ns is not None and all(ended)
 
 
 def _cupti_failures(untraced: list[Process]) -> Iterator[Observation]:
@@ -105,11 +109,11 @@ def _cupti_failures(untraced: list[Process]) -> Iterator[Observation]:
             yield CuptiFailed(labels, notes.get("cupti_path"), error)
 
 
-def _why_no_window_opened(profile: Profile, launch: Launch) -> Iterator[Observation]:
-    options = launch.options
-    ran_ns = (launch.end_ns or launch.start_ns) - launch.start_ns
+def _why_no_window_opened(profile: Profile, invocation: Invocation) -> Iterator[Observation]:
+    options = invocation.options
+    ran_ns = (invocation.end_ns or invocation.start_ns) - invocation.start_ns
     states = (each.state for each in profile.processes.values())
-    matches = max((each.counters.get("range_matches", 0) for each in states), default=0)
+    matches = max((each.counts.get("range_matches", 0) for each in states), default=0)
     if options.range and not matches:
         yield RangeNeverRan(options.range)
     elif options.range and matches <= options.range_skip:

@@ -40,9 +40,9 @@ def relay_around_program(command: list[str]) -> ProgramOutOfReach | None:
 
 def misplaced_options(profile: Profile) -> Iterator[OptionAfterProgram]:
     """Looks only after a failure, since otherwise the option was most likely the program's own."""
-    for launch in profile.launches[:1]:
-        ours, rest = _split_off_our_options(launch.command)
-        if ours and (launch.status or not profile.has("gpu_work")):
+    for invocation in profile.invocations[:1]:
+        ours, rest = _split_off_our_options(invocation.command)
+        if ours and (invocation.status or not profile.has("gpu_work")):
             yield OptionAfterProgram(ours, rest)
 
 

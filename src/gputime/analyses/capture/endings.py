@@ -48,7 +48,7 @@ def running_processes(profile: Profile) -> list[Process]:
 def ending_problems(profile: Profile) -> Iterator[Observation]:
     if running := running_processes(profile):
         yield StillRunning([each.label for each in running])
-    elif any(launch.end_ns is None for launch in profile.launches):
+    elif any(invocation.end_ns is None for invocation in profile.invocations):
         yield from _unfinished_launcher(profile)
     yield from _missing_ranks(profile)
 
@@ -75,22 +75,22 @@ def write_failures(profile: Profile) -> Iterator[WriteFailed]:
 
 def _unfinished_launcher(profile: Profile) -> Iterator[Observation]:
     """Even if every log has its end, the program may have gone on to start other processes."""
-    if any(map(launcher_is_running, profile.launches)):
+    if any(map(launcher_is_running, profile.invocations)):
         yield StillRunning([])
     elif all(each.state.ended for each in profile.processes.values()):
         yield LauncherEndedEarly()
 
 
 def _missing_ranks(profile: Profile) -> Iterator[MissingRanks]:
-    started = {launch.rank for launch in profile.launches}
-    expected = max((launch.ranks or 0 for launch in profile.launches), default=0)
+    started = {invocation.rank for invocation in profile.invocations}
+    expected = max((invocation.ranks or 0 for invocation in profile.invocations), default=0)
     if len(started) < expected:
         absent = (rank for rank in range(expected) if rank not in started)
         yield MissingRanks(expected - len(started), expected, list(islice(absent, 3)))
 
 
 def _ended_early(profile: Profile, processes: list[Process]) -> EndedEarly:
-    statuses = [each.status for each in profile.launches if each.started(processes[0].state)]
+    statuses = [each.status for each in profile.invocations if each.started(processes[0].state)]
     status = statuses[-1] if statuses and len(processes) == 1 else None
     return EndedEarly(
         [each.label for each in processes],

@@ -58,7 +58,7 @@ class Damaged(Observation, frozen=True):
 
 
 def missing_kernels(summary: Summary) -> Iterator[Observation]:
-    is_import = not summary.model.profile.launches
+    is_import = not summary.model.profile.invocations
     if not is_import and any(each.has_repeated_ids for each in summary.processes.values()):
         yield RepeatedIds()
     elif summary.launches_without_work:
@@ -68,7 +68,7 @@ def missing_kernels(summary: Summary) -> Iterator[Observation]:
 def loss_problems(profile: Profile) -> Iterator[Observation]:
     counts: Counter[str] = Counter()
     for process in profile.processes.values():
-        counts.update(process.state.counters)
+        counts.update(process.state.counts)
     yield from (LostRecords(loss, counts[loss]) for loss in Loss if counts[loss])
     if unmatched := counts["unmatched_counters"]:
         yield UnmatchedCounters(unmatched, profile.options.rerun)
@@ -79,7 +79,7 @@ def loss_problems(profile: Profile) -> Iterator[Observation]:
 
 def counter_problems(profile: Profile, still_running: bool) -> Iterator[Noticed]:
     notes = [each.state.notes for each in profile.processes.values()]
-    problems = [each.counters_problem for each in profile.launches if each.counters_problem]
+    problems = [each.counters_problem for each in profile.invocations if each.counters_problem]
     problems += [explain(each["counters_error"]) for each in notes if "counters_error" in each]
     yield from {each.id: each for each in problems}.values()
     yield from map(

@@ -72,14 +72,16 @@ def remarks(summary: Summary) -> Iterator[Noticed]:
     states = [process.state for process in profile.processes.values()]
     if profile.has("windows"):
         yield Windowed(max(len(each.model.windows) for each in summary.processes.values()))
-    if not profile.is_windowed and any("profiler_starts" in each.counters for each in states):
+    if not profile.is_windowed and any("profiler_starts" in each.counts for each in states):
         yield ProfilerStartIgnored()
-    yield from dict.fromkeys(note for launch in profile.launches for note in launch.notes)
+    yield from dict.fromkeys(
+        note for invocation in profile.invocations for note in invocation.notes
+    )
     yield from dict.fromkeys(_about_cupti(profile))
     yield from _unmeasured(summary)
     if profile.manifest.is_excerpt:
         yield Excerpt(profile.manifest.from_ns, profile.manifest.to_ns)
-    if not profile.launches and profile.has("gpu_work") and not profile.has("calls"):
+    if not profile.invocations and profile.has("gpu_work") and not profile.has("calls"):
         yield NoCalls()
     yield from map(
         UnknownPython,
@@ -90,12 +92,18 @@ def remarks(summary: Summary) -> Iterator[Noticed]:
     )
     if has_addresses and not profile.rows("FROM frames WHERE file NOT NULL LIMIT 1"):
         yield NoDebugInfo()
-    if (runs := max(Counter(launch.rank for launch in profile.launches).values(), default=0)) > 1:
+    if (
+        runs := max(
+            Counter(invocation.rank for invocation in profile.invocations).values(), default=0
+        )
+    ) > 1:
         yield SeveralRuns(runs)
 
 
 def _about_cupti(profile: Profile) -> Iterator[Observation]:
-    chosen = {os.path.normpath(launch.cupti) for launch in profile.launches if launch.cupti}
+    chosen = {
+        os.path.normpath(invocation.cupti) for invocation in profile.invocations if invocation.cupti
+    }
     for notes in (process.state.notes for process in profile.processes.values()):
         path, version, lacks = (
             notes.get("cupti_path", ""),
@@ -124,7 +132,7 @@ def _unmeasured(summary: Summary) -> Iterator[Observation]:
     error = errors.get("unified_memory_error") or errors.get("page_faults_error")
     if error and _allocates_managed_memory(summary):
         yield NoUnifiedMemoryCounters(error, has_migrations="unified_memory_error" not in errors)
-    if not profile.launches and not profile.has("page_faults") and summary.uses_unified_memory:
+    if not profile.invocations and not profile.has("page_faults") and summary.uses_unified_memory:
         yield NoPageFaults()
 
 

@@ -50,7 +50,7 @@ class IdleGaps(Flaw):
 def launch_bound(subject: Subject) -> LaunchBound | None:
     gaps = subject.time.totals.gaps.blamed_on(GapCause.LAUNCHING)
     count, idle_ns = gaps.total("count"), gaps.total("ns")
-    ns = idle_ns - (LAUNCH_OVERHEAD_NS * count if subject.profile.launches else 0)
+    ns = idle_ns - (LAUNCH_OVERHEAD_NS * count if subject.profile.invocations else 0)
     if count < _MANY_LAUNCHES or not subject.matters(ns):
         return None
     return LaunchBound(gaps=count, idle_ns=idle_ns, **subject.blame(ns, gaps))

@@ -155,7 +155,7 @@ def _cache_by_records(process: ProcessSummary) -> str | None:
     # JAX starts CUDA before it loads the library by which the collector would know it.
     if process.runs_xla:
         return xla.NAME
-    if process.model.profile.launches:  # the collector would have said
+    if process.model.profile.invocations:  # the collector would have said
         return None
     return caching_allocator(label.name for label in process.work.labels.values())
 

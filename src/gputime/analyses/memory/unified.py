@@ -113,7 +113,7 @@ def unified_memory(summary: Summary) -> UnifiedMemory | None:
 
 def _counts_faults(profile: Profile) -> bool:
     refused = any("page_faults_error" in each.state.notes for each in profile.processes.values())
-    return profile.has("page_faults") or (bool(profile.launches) and not refused)
+    return profile.has("page_faults") or (bool(profile.invocations) and not refused)
 
 
 def stalled_kernels(profile: Profile) -> Stalls:

@@ -64,7 +64,9 @@ class JobTotals:
 def total_ranks(summary: Summary) -> JobTotals:
     """Only processes that used a GPU stand for their rank, since a data loader's workers share its number."""
     totals = JobTotals()
-    totals.expected = max((each.ranks or 0 for each in summary.model.profile.launches), default=0)
+    totals.expected = max(
+        (each.ranks or 0 for each in summary.model.profile.invocations), default=0
+    )
     for process in summary.processes.values():
         profile = process.model.profile
         own = profile.only_process

@@ -16,7 +16,7 @@ from gputime.model.event_reader import EventReader
 from gputime.model.run import RunModel
 from gputime.profile import folder as layout
 from gputime.profile.database import Connection, connect
-from gputime.profile.metadata import Launch, read_json
+from gputime.profile.metadata import Invocation, read_json
 from gputime.profile.parts import Part
 from gputime.profile.process import assemble_process
 from gputime.profile.profile import Profile
@@ -57,9 +57,9 @@ class ProcessCache:
 class LiveSummaries:
     """Listens to a launcher's new parts, and sweeps them on a thread of its own."""
 
-    def __init__(self, profile_folder: Path, launch_id: str) -> None:
+    def __init__(self, profile_folder: Path, invocation_id: str) -> None:
         self._folder = profile_folder
-        self._launch_id = launch_id
+        self._invocation_id = invocation_id
         self._parts: dict[Path, list[Part]] = {}  # by process folder
         self._caches: dict[Path, ProcessCache] = {}
         self._resources = ExitStack()
@@ -85,12 +85,14 @@ class LiveSummaries:
                 self._caches[folder] = cache
 
     def _profile(self, folder: Path, parts: list[Part]) -> Profile:
-        launch = read_json(layout.launch_file(self._folder, self._launch_id), Launch)
+        invocation = read_json(
+            layout.invocation_file(self._folder, self._invocation_id), Invocation
+        )
         process = replace(assemble_process(parts, [], verify=False), folder=folder)
         return Profile(
             str(self._folder),
             layout.read_manifest(self._folder),
-            [launch],
+            [invocation],
             {0: process},
             self._database,
         )

@@ -117,7 +117,7 @@ def estimate_profiler_ns(
 ) -> int | None:
     """Returns what recording added to this span of the process, or None for another tool's file."""
     profile = process.profile
-    if not profile.launches:
+    if not profile.invocations:
         return None
     calls, kernels = profile.row_count("calls"), profile.row_count("kernels")
     if span != (-LARGEST, LARGEST):

@@ -34,7 +34,7 @@ class OriginTotal(NamedTuple):
 def origin_totals(summary: Summary) -> Iterator[OriginTotal]:
     """Yields the GPU time of each origin, for the processes that have stacks or functions at all."""
     for number, process in summary.processes.items():
-        is_import = not process.model.profile.launches
+        is_import = not process.model.profile.invocations
         functions = {
             id: function_place(label) for id, label in process.ranges.labels.items() if is_import
         }
