@@ -17,6 +17,7 @@ from pathlib import Path
 
 from gputime.analyses.capture.verdict import judge_capture
 from gputime.profile.folder import read_invocations
+from gputime.reports.wording.capture import describe_capture
 from gputime.sources.opening import open_profile
 from tests.building import build_double, build_numbered
 from tests.running import GPUTIME, clean_environment
@@ -62,7 +63,7 @@ def _kill(whom, launcher, path):
 
 def _check(path):
     with open_profile(path) as profile:
-        capture = judge_capture(profile)
+        capture = describe_capture(judge_capture(profile))
         kernels, distinct, highest, invented = profile.row("""
             SELECT count(*), count(DISTINCT grid_x), coalesce(max(grid_x), 0),
                    count(*) FILTER (name <> 'numbered' OR end_ns - start_ns <> 1000 + grid_x % 1000)

@@ -42,7 +42,7 @@ def test_a_slow_host_is_blamed_on_its_range_and_the_full_report_agrees(tmp_path)
     assert ranks_of(path) == ranks_of(path, "--ranks")
     text = gputime("report", path).stdout
     assert "Rank 2 on node0 holds the others back" in flat(text)
-    assert "waits for the host, in range 'load'" in flat(text)
+    assert "waits for the CPU, in range 'load'" in flat(text)
     assert len(text.splitlines()) <= 45
 
 

@@ -31,7 +31,7 @@ def test_only_rank_0_reports_and_it_waits_for_the_rest(record, tmp_path):
     first, *others = start(record, tmp_path / "%q{PMIX_NAMESPACE}.gputime", range(3), 3)
 
     assert others == ["", ""]
-    assert "Capture complete. All 6 launches" in first and "3 ranks:" in first
+    assert "Capture complete. All 6 kernel launches" in first and "3 ranks:" in first
     counts = "SELECT rank, host, count(*) FROM kernels JOIN processes USING (process) GROUP BY ALL ORDER BY 1"
     assert record.open(tmp_path / "job7.gputime").rows(counts) == [
         (n, socket.gethostname(), n + 1) for n in range(3)

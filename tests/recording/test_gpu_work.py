@@ -69,12 +69,11 @@ def test_peer_copies_are_given_up_once_a_graph_is_made(record, call, options, si
     assert list(run.problems) == ([] if 2 in sizes else ["missing_peer_copies"])
 
 
-@pytest.mark.parametrize("gpus", [1, 2])
-def test_only_a_process_with_several_gpus_is_told_of_that(make, gpus):
-    work = [kernel(device, device + 1, device=device) for device in range(gpus)]
-    made = make(work, [kernel(0, 1, device=5)], notes={"peer_copies": "given up"})
+def test_peer_copies_are_not_mentioned_unless_one_is_missing(make):
+    work = [kernel(device, device + 1, device=device) for device in range(2)]
+    made = make(work, notes={"peer_copies": "given up"})
 
-    assert ("no_peer_copies" in made.notes, made.problems) == (gpus > 1, {})
+    assert (made.notes.keys() - {"no_calls"}, made.problems) == (set(), {})
 
 
 def test_the_first_lines_say_that_both_sides_are_here(record):
@@ -83,7 +82,7 @@ def test_the_first_lines_say_that_both_sides_are_here(record):
     assert run.result.stderr.splitlines()[1:4] == [
         "Capture complete. All 4 kernel launches were recorded.",
         "  GPU:  4 kernels, 3 copies and 1 memset on Double GPU",
-        "  Host: 10 CUDA calls",
+        "  CPU:  10 CUDA calls",
     ]
     assert run.result.stdout == ""
     scale = by_name(run.report["gpu"])["scale(float*, int)"]

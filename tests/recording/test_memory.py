@@ -46,7 +46,7 @@ def test_a_known_sequence_gives_the_exact_peak_and_leak_by_line(record, cupti_ve
     assert holders(device["at_peak"]) == [(4, 2000), (3, 1000), (5, 500)]
     assert holders(device["never_freed"]) == [(4, 2000)]
     assert (pinned["peak_bytes"], pinned["never_freed_bytes"]) == (64, 0)
-    assert "Peak memory: 3.50 kB on the GPU and 64 B pinned; 2.00 kB never freed." in run.text
+    assert "Peak memory: 3.50 kB on the GPU and 64 B pinned; 2.00 kB was never freed." in run.text
     assert "Never freed 2.00 kB 1 program.py:4" in flat(
         gputime("report", run.path, "--rows", 0).stdout
     )
@@ -81,7 +81,7 @@ def test_a_frameworks_cache_is_not_a_leak(record, double, tmp_path):
     run = record.python(f"\n    import ctypes; ctypes.CDLL('./libc10_cuda.so'){SEQUENCE}")
 
     assert run.report["memory"][0]["never_freed_bytes"] is None
-    assert "PyTorch's cache" in run.text
+    assert "reserved by PyTorch's allocator" in run.text
 
 
 def test_migrations_and_faults_are_tied_to_their_kernel_and_allocation(record):

@@ -63,7 +63,7 @@ function accounting(accounts) {
         "p",
         { class: "dim" },
         !!host_waiting_ns &&
-          `While the GPU was busy, the host spent ${time(host_waiting_ns)} waiting for it. `,
+          `While the GPU was busy, the CPU spent ${time(host_waiting_ns)} waiting for it. `,
         steady_state && `“${steady_state.range}” repeats every ${time(steady_state.step_ns)}.`,
       ),
     );
