@@ -5,28 +5,12 @@
 
 #include "os/os.hpp"
 #include "os/utf8.hpp"
+#include "stacks/python_layout.hpp"
 
 namespace gputime {
 
-// Byte offsets into CPython's structs on 64-bit systems; -1 where a release has no such field.
-struct PythonLayout {
-  int minor;
-  int thread_c_frame, current_frame;  // the second is in the C frame where there is one
-  int frame_previous, frame_code, frame_instruction, frame_owner;
-  int code_file, code_name, code_line_table, code_first_line, code_version, code_instructions;
-  int ascii_text, other_text;
-};
-
 namespace {
 
-constexpr PythonLayout kLayouts[] = {
-    {10, -1, 24, 24, 32, 96, -1, 104, 112, 120, 40, -1, -1, 48, 72},
-    {11, 56, 8, 48, 32, 56, 69, 112, 128, 136, 72, -1, 184, 48, 72},
-    {12, 56, 0, 8, 0, 56, 70, 112, 128, 136, 68, 92, 192, 40, 56},
-    {13, -1, 72, 8, 0, 56, 70, 112, 128, 136, 68, 92, 200, 40, 56},
-    {14, -1, 72, 8, 0, 56, 74, 112, 128, 136, 68, 92, 208, 40, 56},
-};
-constexpr int kObjectType = 8, kObjectLength = 16, kStringState = 32, kBytesContent = 32;
 constexpr uint8_t kStringIsCompact = 0x20, kStringIsAscii = 0x40;
 constexpr uint8_t kFirstInternalOwner = 3;  // frames that the interpreter makes for itself
 constexpr uintptr_t kReferenceTags = 3;
@@ -97,7 +81,7 @@ void PythonStacks::find_interpreter(Health& health) {
                         !os::find_symbol(nullptr, "_Py_DecRefShared") &&
                         !os::find_symbol(nullptr, "_Py_NegativeRefcount");
   if (is_plain && is_initialized_ && this_thread_state_ && line_at_ && code_type_) {
-    for (const PythonLayout& layout : kLayouts) {
+    for (const PythonLayout& layout : kPythonLayouts) {
       if (layout.minor == minor) layout_ = &layout;
     }
   }

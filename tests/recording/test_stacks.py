@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.building import DOUBLE, build, build_numbered, cxx_flags
+from tests.building import COLLECTOR, DOUBLE, TESTS, build, build_numbered, cxx_flags
 from tests.running import by_name, line_of
 
+MINORS = range(10, 16)
 LINES = """
     import threading, double_cuda as cuda
 
@@ -55,7 +56,7 @@ def python(minor):
     return found
 
 
-@pytest.mark.parametrize("minor", range(10, 15))
+@pytest.mark.parametrize("minor", MINORS)
 def test_gpu_time_lands_on_the_users_lines(record, minor):
     _, script = record.script(LINES, "entraînement 训练.py")
     lines = record.run([python(minor), script]).report["source_lines"]
@@ -69,7 +70,7 @@ def test_gpu_time_lands_on_the_users_lines(record, minor):
     assert lines[0]["function"] in ("forward", "Modèle.forward")
 
 
-@pytest.mark.parametrize("minor", range(10, 15))
+@pytest.mark.parametrize("minor", MINORS)
 def test_code_objects_that_are_freed_and_reused_are_told_apart(record, minor):
     run = record.run([python(minor), record.script(REUSED_CODE)[1]])
 
@@ -80,6 +81,19 @@ def test_code_objects_that_are_freed_and_reused_are_told_apart(record, minor):
     assert {
         (each["file"], each["line"]): each["total_ns"] for each in run.report["source_lines"]
     } == wanted
+
+
+@pytest.mark.parametrize("minor", MINORS)
+def test_the_layout_of_each_python_is_that_of_its_headers(minor, tmp_path):
+    where = "import sysconfig; print(sysconfig.get_path('include'), end='')"
+    headers = Path(subprocess.check_output([python(minor), "-c", where], text=True))
+    if not (headers / "Python.h").exists():
+        pytest.skip(f"no headers of Python 3.{minor}")
+    programs = TESTS / "programs"
+    theirs = build("theirs", [programs / "python_offsets.c"], f"-I{headers}", compiler="gcc", folder=tmp_path)
+    ours = build("ours", [programs / "our_python_offsets.cpp"], f"-I{COLLECTOR}", folder=tmp_path)
+
+    assert subprocess.check_output([ours, str(minor)]).split() == subprocess.check_output([theirs]).split()
 
 
 def test_an_unknown_interpreter_gets_no_lines_and_a_note(record, double, tmp_path):

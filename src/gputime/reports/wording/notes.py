@@ -88,7 +88,7 @@ def _about_what_is_unknown(observation: Observation) -> Problem | None:
             return Problem(
                 "unknown_python",
                 f"There are no source lines for Python {version}.",
-                "They need a regular build of CPython 3.10 to 3.14.",
+                "They need a regular build of CPython 3.10 to 3.15.",
             )
         case remarks.NoDebugInfo():
             return Problem(
