@@ -76,7 +76,11 @@ def compare(old: Profile, new: Profile) -> Comparison:
 
 
 def _kernels(profile: Profile) -> dict[str | None, Side]:
-    """Returns the figures of each kernel under GNU's spelling of its name, which most sources can be given."""
+    """Returns each kernel's launch count and times, by name.
+
+    A kernel's symbol, if the profile has it, is demangled again, so that profiles from different
+    tools spell the name alike.
+    """
     # A graph that was traced as a whole has no kernels of its own, so it counts as one.
     source = f"""(
         SELECT (hash(name, symbol) >> 1)::BIGINT AS label, * FROM (

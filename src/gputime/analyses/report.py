@@ -78,10 +78,11 @@ class Analysis:
 
 
 def analyse(whole: Profile, options: ReportOptions) -> Analysis:
-    """The verdict is on the whole profile, whatever is selected.
+    """Runs every analysis of the report on the part of the profile that the options select.
 
-    The accounting and the findings ignore a choice of kernels or ranges, since the work that it leaves
-    out would look like idle time. With nothing selected, the four summaries here are one.
+    The verdict is on the whole profile, whatever is selected. The accounting and the findings
+    ignore a choice of kernels or ranges, since the work that it leaves out would look like idle
+    time. With nothing selected, the four calls to `summarise` share one result.
     """
     selection = options.selection
     of_all_time = select(whole, Selection(device=selection.device, process=selection.process))

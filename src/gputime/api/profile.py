@@ -34,11 +34,11 @@ class Profile:
 
     @cached_property
     def report(self) -> Report:
-        """The sections of `gputime report --format json`, under the same names."""
+        """Returns the report, with the sections and names of `gputime report --format json`."""
         return build_report(self._opened, ReportOptions())
 
     def sql(self, query: str) -> Table:
-        """One SELECT, in DuckDB's dialect."""
+        """Returns the result of a query, which must be one SELECT in DuckDB's dialect."""
         return Table(lambda: self._opened, query)
 
     @property

@@ -62,7 +62,10 @@ class Table:
 
 
 def _without_terminator(sql: str) -> str:
-    """DuckDB counts a relation by putting its text in a subquery, where `; -- why` is an error."""
+    """Returns the SQL without its trailing semicolons and comments.
+
+    DuckDB counts a query's rows by putting its text in a subquery, where `; -- why` is an error.
+    """
     text = sql.encode()  # tokens are placed by bytes
     end = len(text)
     for place, kind in reversed(tokenize(sql)):

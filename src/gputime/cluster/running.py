@@ -34,7 +34,10 @@ def _on_cores(pieces: list[Piece]) -> Iterator[JobTotals]:
 
 
 def _on_cluster(pieces: list[Piece], address: str) -> Iterator[JobTotals]:
-    """Dask gives the pieces of a worker that dies to another."""
+    """Reduces the pieces on a Dask cluster, and yields each one's totals as it finishes.
+
+    If a worker dies, Dask gives its pieces to another.
+    """
     try:
         from distributed import Client, KilledWorker, as_completed
     except ImportError:

@@ -31,7 +31,7 @@ def is_driver_call(name: str) -> bool:
 
 
 def plain_name(traced_name: str) -> str:
-    """`cudaLaunchKernel_ptsz_v7000` is what the user wrote as `cudaLaunchKernel`."""
+    """Returns the name as users write it: `cudaLaunchKernel` for `cudaLaunchKernel_ptsz_v7000`."""
     return re.sub(r"^__|(_ptsz|_ptds|_v\d+)+$", "", traced_name)
 
 

@@ -72,7 +72,7 @@ def call_name(is_runtime: bool, callback_id: int) -> str:
 
 @cache
 def nvprof_call_id(name: str) -> int | None:
-    """None for a function that came after the last nvprof."""
+    """Returns nvprof's id for a CUDA function, or None if the last nvprof did not know it."""
     group = "driver_calls" if is_driver_call(name) else "runtime_calls"
     known = (int(id) for id, traced in _ids()[group].items() if plain_name(traced) == name)
     return min((id for id in known if id < _FIRST_AFTER_NVPROF[group]), default=None)

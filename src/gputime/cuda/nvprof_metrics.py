@@ -28,7 +28,11 @@ def nvprof_metrics_by_id() -> dict[int, NvprofMetric]:
 
 @cache
 def nvprof_metrics() -> dict[str, NvprofMetric]:
-    """As the last generation with nvprof's counters had them, where it did."""
+    """Returns nvprof's metrics by name.
+
+    A metric's definition differs between GPU generations. Volta's is used if there is one, since
+    Volta is the last generation with nvprof's counters.
+    """
     ordered = sorted(
         nvprof_metrics_by_id().values(), key=lambda each: (each.id >> 16 == _VOLTA, each.id)
     )
@@ -36,6 +40,10 @@ def nvprof_metrics() -> dict[str, NvprofMetric]:
 
 
 def find_nvprof_metric(name: str, position: int | None) -> NvprofMetric | None:
-    """An import keeps nvprof's id as a metric's position, which tells its generation."""
+    """Returns the nvprof metric with this name, or None if there is none.
+
+    In an imported profile, `position` is nvprof's id for the metric. It selects the definition for
+    the right GPU generation.
+    """
     by_id = nvprof_metrics_by_id().get(position or 0)
     return by_id if by_id and by_id.name == name else nvprof_metrics().get(name)

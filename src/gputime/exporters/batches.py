@@ -81,6 +81,9 @@ def group_rows(*columns: Numbers) -> RowGroups:
 
 
 def repeat_rows(counts: Numbers) -> tuple[Numbers, Numbers]:
-    """Returns each row's number `counts[row]` times, and with each the index of that repetition."""
+    """Repeats each row's index `counts[row]` times, and numbers the repetitions.
+
+    For the counts [2, 0, 3] it returns [0, 0, 2, 2, 2] and [0, 1, 0, 1, 2].
+    """
     rows = np.repeat(np.arange(len(counts)), counts)
     return rows, np.arange(len(rows)) - (np.cumsum(counts) - counts)[rows]

@@ -119,7 +119,10 @@ def _only_process(profile: Profile) -> Profile:
 
 
 def _manifest(whole: Profile, from_ns: int | None, to_ns: int | None) -> Manifest:
-    """Returns the copy's manifest, with the problems that its reader could no longer find out."""
+    """Returns the manifest for an exported copy of the profile.
+
+    It lists the original's problems that cannot be detected from the copy, such as damaged files.
+    """
     manifest = whole.manifest
     problems = describe_problems(
         [*manifest.problems, *damage_problems(whole), *write_failures(whole)]

@@ -140,8 +140,11 @@ class _DatabaseWriter:
             yield "NAME", _named(cupti.PROCESS, row["name"], self._pid)
 
     def _add_kernels(self) -> None:
-        """nvprof finds counters only for the kernels in its serial table, and needs times for each.
-        So a kernel that was replayed for counters gets estimated times."""
+        """Writes the kernels, to nvprof's table of serial kernels if the process has counters.
+
+        nvprof finds counters only for the kernels in that table, and needs times for each. So a
+        kernel that was replayed for counters gets estimated times.
+        """
         table = "KERNEL" if self._process.rows("FROM metrics LIMIT 1") else "CONCURRENT_KERNEL"
         sql = f"""
             SELECT {_renamed(cupti.KERNEL)}, end_ns AS completed, coalesce(nullif(symbol, ''), name) AS name

@@ -104,7 +104,10 @@ class _PacketEncoder:
         self._new_names = b""
 
     def slices(self, batch: Slices) -> bytearray:
-        """Returns a packet that begins each slice, after those that end earlier slices of its lane."""
+        """Returns the packets that begin the batch's slices, and those that end earlier slices.
+
+        A slice's end packet comes just before the packet that begins a later slice in its lane.
+        """
         ended, ended_before = self._advance(batch)
         templates, chosen = self._begin_templates(batch)
         end_templates, chosen_ends = self._end_templates(ended)
@@ -146,9 +149,10 @@ class _PacketEncoder:
         return packets.data
 
     def _advance(self, batch: Slices) -> tuple[_OpenSlices, Numbers]:
-        """Returns the slices that end within a batch, in order, and the row before which each does.
+        """Updates the open slices. Returns those to end in this batch, and where each end goes.
 
-        A slice is ended by the next slice of its lane that starts at or after its end.
+        An end goes before the next slice of the same lane that starts at or after it. The second
+        result has that slice's row in the batch.
         """
         count, groups = len(batch.starts), batch.groups.numbers
         lanes = np.array([lane.number for lane in batch.lanes])[groups]
@@ -217,7 +221,10 @@ class _PacketEncoder:
         return fields
 
     def _event(self, time_size: int, type: int, track: int, fields: Template | bytes) -> Template:
-        """Returns an event's packet with a blank for its time, and with the waiting definitions."""
+        """Returns the template of an event's packet, with a blank for its time.
+
+        It also defines the tracks and names that are new since the previous event.
+        """
         tracks = self._new_tracks
         names = message(_Packet.INTERNED_DATA, self._new_names) if self._new_names else b""
         self._new_tracks = self._new_names = b""

@@ -97,7 +97,9 @@ class SliceQueries:
     def slices(self, labels: str, shift_ns: int) -> str:
         """Returns a query for the slices, outer before inner. `labels` is the table of labels.
 
-        `flow` is the flow into a piece of GPU work, or the first of those out of a call, or 0.
+        A flow is an arrow from a call to the GPU work that it launched. The column `flow` has the
+        id of the arrow into a piece of work, or of the first arrow out of a call, or 0 if there is
+        none.
         """
         events = " UNION ALL ".join(
             self._labelled(source, name, labels) for source, name in enumerate(self._tables)

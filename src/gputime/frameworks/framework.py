@@ -27,7 +27,10 @@ class KernelKind(StrEnum):
 
 @dataclass(frozen=True)
 class Framework:
-    """Every field but the name holds regular expressions, and may be left out."""
+    """Describes how to recognise one framework's files, libraries and kernels.
+
+    Every field except `name` is optional, and holds regular expressions.
+    """
 
     name: str
     # Its Python packages, whose lines are never shown as the user's.

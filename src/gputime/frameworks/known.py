@@ -32,7 +32,7 @@ def is_autotuner(path: str | None, function: str | None) -> bool:
 
 
 def caching_allocator(kernel_names: Iterable[str]) -> str | None:
-    """Returns the name of the framework whose allocator these kernels give away."""
+    """Returns the framework whose caching allocator was in use, judging by the kernels' names."""
     names = list(kernel_names)
     for framework in FRAMEWORKS:
         if (pattern := framework.caching_kernels) and any(

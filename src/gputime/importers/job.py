@@ -52,7 +52,10 @@ def rank_of_file(path: Path, place: int) -> int:
 
 
 def _files_in(path: Path, note: Callable[[str, str, str], None]) -> Iterator[tuple[Path, Format]]:
-    """Yields a file, or the readable files of a folder without their second copies."""
+    """Yields the file and its format, or each file of a folder that gputime can import.
+
+    A file is skipped if the folder also has its exported or unzipped form.
+    """
     if not path.is_dir():
         yield path, detect(path)
         return

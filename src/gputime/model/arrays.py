@@ -37,9 +37,10 @@ def rows_with(keys: Numbers, wanted: Numbers) -> Numbers:
 
 
 def number_groups(columns: Sequence[Numbers]) -> tuple[Numbers, int]:
-    """Gives rows that agree in every column one number. Returns those, and how many there are.
+    """Returns each row's group number, and the number of groups.
 
-    The numbers count from 0, in the sorted order of the columns' values.
+    Rows that agree in every column form a group. The numbers count from 0, in the sorted order of
+    the columns' values.
     """
     rows = len(columns[0])
     packed, size = np.zeros(rows, np.int64), min(rows, 1)

@@ -67,7 +67,11 @@ class Coverage:
 def coverage_of(
     process: ProcessModel, landmarks: Landmarks, *, more_to_come: bool = False
 ) -> Coverage:
-    """With `more_to_come`, the landmarks are those so far, and every GPU is expected to work on."""
+    """Works out which of the process's time was recorded, and which went to compiling or profiling.
+
+    With `more_to_come`, the landmarks are only those seen so far, and every GPU is assumed to have
+    more work later.
+    """
     first_ns = landmarks.first_work_ns
     last_ns = dict.fromkeys(first_ns, LARGEST) if more_to_come else landmarks.last_work_ns
     times = [

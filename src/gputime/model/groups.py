@@ -89,7 +89,10 @@ class Groups(Struct, frozen=True):
         return self.of({name: self[name] for name in names} | new_keys, self.sums, self.longest)
 
     def with_key(self, name: str, values: Numbers) -> Self:
-        """Replaces one key's values by others that stand for them one to one."""
+        """Returns the groups with new values for one key.
+
+        The groups are not merged again, so different old values must get different new values.
+        """
         return type(self)(self.keys | {name: values}, self.sums, self.longest)
 
     def where(self, rows: Numbers) -> Self:
@@ -123,7 +126,10 @@ class Groups(Struct, frozen=True):
 def _longest(
     groups: Numbers, count: int, starts: Numbers, ends: Numbers
 ) -> tuple[Numbers, Numbers]:
-    """A member with no end loses to any other, and a group of only those gets the end LARGEST."""
+    """Returns the start and end of each group's longest member.
+
+    Members with no end are ignored. If a group has only such members, its end is LARGEST.
+    """
     lengths = np.where(ends < LARGEST, ends - starts, -LARGEST)
     longest, latest = np.full(count, -LARGEST), np.full(count, -LARGEST)
     np.maximum.at(longest, groups, lengths)

@@ -85,7 +85,11 @@ class Catalogue(Generic[Label]):
         return codes
 
     def _look_up(self, ids: Numbers) -> Numbers:
-        """Ids are hashes, so their low bits nearly always tell them apart. Only the rest are searched for."""
+        """Returns the code of each id, or NO_ROW for an id that is not in the catalogue.
+
+        Ids are hashes, so a table indexed by their low bits finds nearly all of them. Only the
+        others are searched for.
+        """
         codes = self._codes_by_low_bits[ids & _LOW_BITS]
         wrong = np.flatnonzero(np.append(self.ids, -1)[codes] != ids)
         codes[wrong] = rows_with(self.ids, ids[wrong])

@@ -28,9 +28,10 @@ class Launches(Spans, frozen=True):
 
 
 def launches_of(process: ProcessModel, work: Work) -> Launches:
-    """Finds the calls for all the work that starts in one span of time, given in order.
+    """Returns the call that launched each piece of work.
 
-    If several calls have the work's correlation id, the earliest is taken.
+    `work` must be all the work that starts in one span of time, sorted by start. If several calls
+    have the work's correlation id, the earliest is taken.
     """
     ids = work.correlations[work.correlations != NO_CORRELATION]
     calls = Calls.empty()
@@ -79,7 +80,10 @@ def _earlier_work(process: ProcessModel, ids: Numbers, before_ns: int) -> Work:
 
 
 def _may_hold_any(ids: Numbers) -> Callable[[Extent], bool]:
-    """Tests the ids one by one, so that one stray id does not bring in every file up to the others."""
+    """Returns a test of whether a file's range of correlation ids includes any of these ids.
+
+    Comparing only the lowest and highest id would let one outlier select every file in between.
+    """
     low, high = int(ids.min()), int(ids.max())
     return lambda file: (
         file.lowest_correlation <= high

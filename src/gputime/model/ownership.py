@@ -29,7 +29,10 @@ def range_threads(process: ProcessModel, launching_thread: int) -> list[int]:
 
 
 def owns_launch_sql(process: ProcessModel, range_: str, thread: str) -> str:
-    """Returns the rule as SQL: whether the row `range_` owns a launch on `thread` that lies inside it."""
+    """Returns an SQL condition: whether the range `range_` can own launches made on `thread`.
+
+    The condition ignores time. The caller must check that the launch lies inside the range.
+    """
     helpers = "".join(
         f" OR {thread} = {helper} AND {range_}.thread IN ({literals(range_threads(process, helper))})"
         for helper in process.backward_threads
@@ -40,10 +43,10 @@ def owns_launch_sql(process: ProcessModel, range_: str, thread: str) -> str:
 def owners_by_thread(
     process: ProcessModel, times: Numbers, threads: Numbers
 ) -> Iterator[tuple[Numbers, Ranges]]:
-    """Takes the start times and threads of launches, and yields an item for each thread.
+    """Yields, for each thread, the rows of its launches and the ranges that can own them.
 
-    The item has the rows of that thread's launches in order of time, and the ranges that own
-    whichever of them they contain.
+    `times` and `threads` have each launch's start and thread. The rows are in order of time. Each
+    of the ranges owns those launches that start inside it.
     """
     if not len(times) or not process.profile.has("ranges"):
         return

@@ -40,7 +40,7 @@ def _is_users_function(label: RangeLabel) -> bool:
 
 
 def _changes(ranges: Ranges) -> tuple[Numbers, Numbers]:
-    """Returns the times at which the latest function to have started changes, and what it changes to."""
+    """Returns the times at which the innermost running function changes, and the new function."""
     ranges = ranges[np.lexsort((-ranges.ends, ranges.starts))]
     never = LARGEST + 2
     changes, running = [(-never, NONE)], [(never, NONE)]

@@ -77,7 +77,11 @@ class WindowActivity(Struct, frozen=True):
         )
 
     def covered(self, windows: Spans) -> Covered:
-        """Work from before a window shows in that its first work, or a wait before that, was held up."""
+        """Returns the time that the windows cover, and the parts in which unrecorded work ran.
+
+        Work that was launched before a window opened is not recorded. It is inferred if the
+        window's first work was delayed, or if the CPU had a long wait before that work.
+        """
         opened = windows.starts
         rows = np.searchsorted(opened, self.work.opened, "right") - 1
         first_work, reach = np.full(len(opened), LARGEST), windows.ends.copy()

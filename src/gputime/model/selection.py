@@ -39,7 +39,7 @@ class Selection:
 
     @property
     def keeps_all_work(self) -> bool:
-        """Returns whether all the work of its devices, processes and time is kept."""
+        """Returns whether the selection filters neither by kernel nor by range."""
         return self.kernel is None and self.range is None
 
 
@@ -59,7 +59,10 @@ def select(profile: Profile, selection: Selection) -> Profile:
 
 
 def kernels_named(profile: Profile, text: str) -> str | None:
-    """Returns SQL for the kernels whose name contains the text, or else is shortened to it in reports."""
+    """Returns an SQL condition for the kernels whose name contains the text, or None if none match.
+
+    If no name contains it, the text is tried as a shortened name copied from a report.
+    """
     if literally := _first_that_matches(profile, "kernels", [_contains("name", text)]):
         return literally
     names = profile.rows("SELECT DISTINCT name FROM kernels WHERE name NOT NULL")
@@ -153,7 +156,10 @@ def _inside(process: ProcessModel, table: str, matches: str, key: str) -> str:
 def _keep(
     profile: Profile, queries: list[str], scopes: list[Profile], key: str = "process, correlation"
 ) -> str:
-    """Stores the keys that the queries give, and returns the condition of being among them."""
+    """Returns an SQL condition that a row's key is among those that the queries give.
+
+    The queries run now, and their keys are stored in a new table.
+    """
     table = f"kept_{nonce()}"
     columns = key.split(", ")
     profile.rows(f"CREATE TABLE {table} ({', '.join(f'{name} BIGINT' for name in columns)})")

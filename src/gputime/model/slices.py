@@ -100,7 +100,10 @@ class TimeSlice:
 
     @cached_property
     def running_calls(self) -> Calls:
-        """A call that never returned lasts until its recording window closed, or its log ends."""
+        """Returns the calls that overlap the slice.
+
+        A call that never returned lasts until its recording window closes, or its log ends.
+        """
         calls = self._overlapping_calls[self._overlapping_calls.starts < LARGEST]
         if not (is_open := calls.ends == LARGEST).any():
             return calls
@@ -124,7 +127,7 @@ class TimeSlice:
 
     @property
     def highest_unlaunched_correlation(self) -> int:
-        """Returns the highest id among the work whose call has not been recorded, or not yet."""
+        """Returns the highest correlation id of the work whose launching call is missing so far."""
         return int(self.work.correlations[~self.launches.is_known].max(initial=NO_CORRELATION))
 
     def work_kinds(self, work: Work) -> Numbers:

@@ -45,7 +45,11 @@ class SourceMap:
         self._places: dict[tuple[int, int | None], Place | None] = {}
 
     def place(self, process: int, stack: int | None) -> Place | None:
-        """Returns the user's innermost line. In an installed program, it is the innermost outside a framework."""
+        """Returns the innermost line of the user's code in the stack.
+
+        If the stack has only library code, as when the program is an installed package, it returns
+        the innermost line that is outside any framework.
+        """
         if (process, stack) not in self._places:
             self._places[process, stack] = self._find_place(process, stack)
         return self._places[process, stack]

@@ -41,9 +41,10 @@ class Steps:
 
 
 def find_steps(process: ProcessModel, coverage: Coverage) -> Steps | None:
-    """Searches only the longest recording window, since steps are missing between two.
+    """Returns the steps of the program's main loop, found from a range that repeats, or None.
 
-    If it is a range that opens the windows, none are missing, and all windows are searched.
+    Only the longest recording window is searched, since steps are missing between windows. With
+    `--range` none are missing, so all windows are searched.
     """
     stretches = coverage.stretches
     if not (len(stretches) and process.profile.has("ranges") and process.profile.has("gpu_work")):
@@ -119,7 +120,10 @@ def _stem(label: RangeLabel) -> str:
 
 
 def _after_warm_up(process: ProcessModel, name: str, edges: list[int], warm_up: int) -> Steps:
-    """`edges` has the start of each step, and then the end of the last."""
+    """Returns the steps' figures, with the first `warm_up` steps taken as the warm-up.
+
+    `edges` has the start of each step, and then the end of the last.
+    """
     periods = len(edges) - 2
     start_ns, end_ns = edges[warm_up], edges[-2]
     # A CPU that runs ahead takes its steps early. An excerpt cuts its first and last steps short.

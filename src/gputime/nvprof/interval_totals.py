@@ -55,9 +55,10 @@ class KeyedTotals(NamedTuple):
 def totals_in_intervals(
     by_position: KeyedTotals, owners: Numbers, lows: Numbers, highs: Numbers
 ) -> KeyedTotals:
-    """Returns totals keyed by the owner of half-open intervals of positions.
+    """Returns, for each owner, the totals of the positions inside its intervals.
 
-    A position counts once for an owner, however many of that owner's intervals contain it.
+    Interval `i` is `[lows[i], highs[i])` and belongs to `owners[i]`. A position counts once for an
+    owner, even if that owner's intervals overlap.
     """
     owners, lows, highs = _without_overlaps(owners, lows, highs)
     blocks, totals = by_position, KeyedTotals(*(column[:0] for column in by_position))

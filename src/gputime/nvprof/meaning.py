@@ -80,7 +80,7 @@ def recording_options(flags: Flags) -> RecordingOptions:
 
 
 def as_nvprof_records(process: Profile, flags: Flags) -> Profile:
-    """Without what these flags would have kept nvprof from recording."""
+    """Returns the profile without the rows that nvprof would not have recorded with these flags."""
     hidden = ["allocations"] if flags.get("track-memory-allocations") != "on" else []
     if flags.get("openacc-profiling") == "off":
         hidden.append("openacc")

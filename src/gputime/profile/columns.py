@@ -26,7 +26,10 @@ class Texts:
 
     @classmethod
     def from_numbers(cls, numbers: Numbers, text_of: Callable[[int], str | None]) -> "Texts":
-        """Calls `text_of` once for each distinct number, and with -1 for NULL."""
+        """Converts numbers to texts.
+
+        `text_of` is called once for each distinct number, and with -1 for NULL.
+        """
         distinct, codes = np.unique(np.ma.filled(numbers, -1), return_inverse=True)
         return cls(codes, [text_of(number) for number in distinct.tolist()])
 
@@ -59,7 +62,7 @@ def row_count(columns: Columns) -> int:
 
 
 def joined(batches: Sequence[Columns]) -> Columns:
-    """One after the other. They must have the same columns."""
+    """Concatenates the batches, which must have the same columns."""
     return {name: _joined([batch[name] for batch in batches]) for name in batches[0]}
 
 
@@ -82,7 +85,10 @@ def take(columns: Columns, rows: Numbers) -> dict[str, Column]:
 
 
 def column_of(values: Sequence[Any], is_text: bool) -> Column:
-    """From Python values. What is not of the column's type, or does not fit it, becomes NULL."""
+    """Converts Python values to a column of texts or integers.
+
+    A value that has another type, or is too large, becomes NULL.
+    """
     if is_text:
         return Texts.of(each if type(each) is str else None for each in values)
     if set(map(type, values)) == {int} and -LARGEST < min(values) <= max(values) < LARGEST:
@@ -98,7 +104,10 @@ def reals_of(values: Sequence[Any]) -> Numbers:
 
 
 def _whole(value: object) -> int:
-    """A file that went through another program may have 7.0 or "7"."""
+    """Returns the integer in a value such as 7.0 or "7", or LARGEST if it holds none.
+
+    Files that went through another program may have such values.
+    """
     if isinstance(value, str) and value.isdecimal() and len(value) < 19:
         return int(value)
     if isinstance(value, float | bool) and abs(value) < LARGEST and value == int(value):

@@ -42,7 +42,7 @@ def with_kinds_named(record: str, rows: Columns) -> Columns:
 
 
 def migration_causes(rows: Columns) -> Texts:
-    """Never NULL, since a cause is what tells a migration from a copy."""
+    """Returns the cause of each migration. It is never NULL, since NULL marks an ordinary copy."""
     unknown = np.zeros(len(rows["start_ns"]), np.int64)
     causes = numbers(rows, "cause_kind") if "cause_kind" in rows else unknown
     return Texts.from_enum(causes, ids.MIGRATION_CAUSES).map(str, null=ids.MIGRATION_CAUSES[0])

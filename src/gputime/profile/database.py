@@ -49,7 +49,10 @@ def connect(
 
 
 def _shows_progress(connection: Connection) -> bool:
-    """In a notebook without ipywidgets the bar is off, and even turning it off fails."""
+    """Returns whether DuckDB's progress bar is on.
+
+    In a notebook without ipywidgets the bar is already off, and trying to turn it off fails.
+    """
     return connection.execute("SELECT current_setting('enable_progress_bar')").fetchall() == [
         (True,)
     ]

@@ -33,7 +33,7 @@ def explain_failure(error: duckdb.Error, profile_name: str) -> GputimeError:
 
 
 def lack_of_resources(error: duckdb.Error, profile_name: str) -> GputimeError | None:
-    """Returns the explanation only if the machine ran short, whatever the query was."""
+    """Returns an explanation if DuckDB ran out of memory, disk or open files, or else None."""
     return explain_failure(error, profile_name) if _fix_for(error, _SHORTAGES) else None
 
 

@@ -46,7 +46,7 @@ def invocation_files(folder: Path) -> list[Path]:
 
 
 def read_invocations(folder: Path) -> list[Invocation]:
-    """Returns those that can be read, in the order in which they started."""
+    """Returns the profile's invocations in order of start, skipping any that cannot be read."""
     invocations = []
     for path in invocation_files(folder):
         try:

@@ -134,5 +134,8 @@ def write_json(path: Path, content: Struct) -> None:
 
 
 def is_plain_file(path: Path) -> bool:
-    """Links are not followed: a profile from someone else could point at any file of ours."""
+    """Returns whether the path is a regular file, and not a link to one.
+
+    A link in someone else's profile could point at any of the user's files.
+    """
     return path.is_file() and not path.is_symlink()

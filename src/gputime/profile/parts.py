@@ -63,7 +63,11 @@ class Part:
         return self.folder / file.name
 
     def is_intact(self, file: StoredFile) -> bool:
-        """Parquet has no checksum that DuckDB checks: a flipped bit is simply a wrong sum."""
+        """Returns whether the file still matches its stored CRC-32.
+
+        DuckDB checks no checksum in Parquet files, so a flipped bit would silently give wrong
+        totals.
+        """
         path = self.path(file)
         try:
             return is_plain_file(path) and _checksum(path) == file.crc32
@@ -81,7 +85,10 @@ def read_part(folder: Path) -> Part:
 def write_part(
     connection: Connection, folder: Path, rows: Iterable[Rows], index: PartIndex
 ) -> Part:
-    """Adds the files to `index`. The part appears whole or not at all. Raises OSError."""
+    """Writes the rows as a new part in `folder`, and adds its files to `index`.
+
+    The part appears whole or not at all. Raises OSError.
+    """
     draft = folder.with_name(f".{folder.name}.{nonce()}")
     draft.mkdir()
     try:
@@ -98,7 +105,10 @@ def write_part(
 
 
 def make_durable(part: Part) -> None:
-    """Without this, a power cut could keep the deletion of a log and lose the part made from it."""
+    """Syncs the part to disk.
+
+    Otherwise a power cut just after its log was deleted could lose both the log and the part.
+    """
     is_windows = sys.platform == "win32"  # which syncs only files, and only those open for writing
     folders = () if is_windows else (part.folder, part.folder.parent)
     for path in (*part.folder.iterdir(), *folders):
@@ -138,8 +148,10 @@ def _write_file(connection: Connection, folder: Path, batch: Rows) -> StoredFile
 
 
 def _text_sql(name: str, column: Texts) -> str:
-    """The SQL for each row's text. The texts travel as one literal, since arrays of Python objects
-    make DuckDB import pandas."""
+    """Returns SQL that turns the codes in the column `name` into their texts.
+
+    The texts are passed as one literal, since arrays of Python objects make DuckDB import pandas.
+    """
     used = np.zeros(len(column.values), bool)
     used[column.codes] = True
     values = [text if is_used else None for text, is_used in zip(column.values, used, strict=True)]
@@ -150,7 +162,10 @@ def _text_sql(name: str, column: Texts) -> str:
 
 
 def _in_time_order(columns: Columns) -> Columns:
-    """Sorted times compress to their differences, and let readers skip what they do not need."""
+    """Returns the rows sorted by `start_ns`, if they have that column.
+
+    Sorted times compress better, and let readers skip the rows that they do not need.
+    """
     if "start_ns" not in columns:
         return columns
     starts = np.ma.filled(numbers(columns, "start_ns"), 0)

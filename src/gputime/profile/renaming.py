@@ -14,7 +14,10 @@ def nonce() -> str:
 
 
 def rename(source: Path, target: Path) -> None:
-    """Windows refuses for as long as a reader, or a virus scanner, has a file of either open."""
+    """Renames a file or folder, and retries for a short time if permission is denied.
+
+    Windows refuses while a reader or a virus scanner has a file in the source or target open.
+    """
     for _ in range(0 if target.is_dir() else _TRIES):
         with suppress(PermissionError):
             source.replace(target)

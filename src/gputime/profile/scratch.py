@@ -8,7 +8,10 @@ from pathlib import Path
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """Unlike a TemporaryDirectory, it is not removed when a forked child exits."""
+    """Yields a temporary folder, and removes it afterwards.
+
+    Unlike a TemporaryDirectory, it is not removed when a forked child exits.
+    """
     folder, pid = Path(tempfile.mkdtemp(prefix="gputime-")).resolve(), os.getpid()
     try:
         yield folder

@@ -13,7 +13,10 @@ TIME_GRAIN = 22  # 4 ms
 def slices(
     profile: Profile, tables: Sequence[str], column: str, grain: int, most_rows: int | None = None
 ) -> list[tuple[int, int]]:
-    """Touching half-open spans that cover every value. None is narrower than 2 ** grain."""
+    """Splits the values of `column` into adjacent half-open spans of about `most_rows` rows each.
+
+    The spans cover every value, and none is narrower than 2 ** grain.
+    """
     most_rows = most_rows or ROWS_PER_SLICE
     edges, rows = [-LARGEST], 0
     if sum(map(profile.row_count, tables)) > most_rows:

@@ -17,7 +17,7 @@ _WINDOWS_FAULTS = {
 
 
 def is_abrupt(status: int) -> bool:
-    """A signal on Linux, or a fault on Windows."""
+    """Returns whether the exit status means a signal on Linux, or a fault on Windows."""
     return status < 0 or status >> 24 == 0xC0
 
 

@@ -32,7 +32,10 @@ class NewProcess:
 
 class ProfileWriter:
     def __init__(self, folder: Path, connection: Connection, origin_ns: int | None = None) -> None:
-        """With no origin, it is the earliest time seen before the first rows are written."""
+        """Creates the folder of a new profile, whose times count from `origin_ns`.
+
+        By default the origin is the earliest time seen before the first rows are written.
+        """
         self.processes: list[NewProcess] = []
         self.origin_ns = origin_ns
         self._folder = folder

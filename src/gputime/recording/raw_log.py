@@ -71,7 +71,10 @@ class Chunk:
 
 
 class Segment:
-    """Raises ValueError if no header survives."""
+    """One file of the raw log, parsed into its header and its intact chunks.
+
+    The constructor raises ValueError if the file has no intact header.
+    """
 
     def __init__(self, data: bytes) -> None:
         self.chunks: list[Chunk] = []

@@ -96,6 +96,6 @@ def _figures(change: KernelChange) -> list[str]:
 
 
 def _code(text: str) -> str:
-    """A code span, fenced so that nothing in a name can end it."""
+    """Returns the text as a Markdown code span, which no backtick in the text can end."""
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence} {printable(text)} {fence}" if len(fence) > 1 else f"`{printable(text)}`"

@@ -111,7 +111,10 @@ def write_result_json(result: Result, stream: TextIO) -> None:
 
 
 def _csv_cell(value: object) -> object:
-    """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
+    """Returns the value in a form that is safe in a CSV file.
+
+    Text that looks like a formula gets a leading apostrophe, so that no spreadsheet runs it.
+    """
     if not isinstance(value, str):
         return value
     text = printable(value)
@@ -129,7 +132,10 @@ def _json_value(value: Any) -> object:
 
 
 def _unique(columns: list[str]) -> list[str]:
-    """A join can give two columns one name, and an object would keep only the second."""
+    """Returns the column names, with `_1`, `_2` and so on added to repeated ones.
+
+    A join can give two columns one name, and a JSON object would keep only the second.
+    """
     return [
         f"{name}_{columns[:place].count(name)}" if name in columns[:place] else name
         for place, name in enumerate(columns)

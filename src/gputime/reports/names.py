@@ -60,13 +60,13 @@ def elide(text: str, width: int) -> str:
 
 
 def launch_shape(grid: str | None, block: str | None) -> str:
-    """`8x1x1` and `32x4x1` are `<<<8, 32x4>>>`."""
+    """Returns `<<<8, 32x4>>>` for the grid `8x1x1` and the block `32x4x1`."""
     sizes = ((each or "?").removesuffix("x1").removesuffix("x1") for each in (grid, block))
     return f"<<<{', '.join(sizes)}>>>"
 
 
 def _distinct_forms(names: Sequence[str]) -> dict[str, str]:
-    """The barest form of each name that no other name shares."""
+    """Returns, for each name, its simplest form that differs from all the other names' forms."""
 
     def bare(name: str) -> str:
         return CAST.sub("", _NAMESPACE.sub("", without_signature(name))).replace(" >", ">")
@@ -80,7 +80,10 @@ def _distinct_forms(names: Sequence[str]) -> dict[str, str]:
 
 
 def _shorten(form: str, commonness: Counter[str], width: int) -> str:
-    """Of a template, keep its name and the arguments that the fewest other kernels have."""
+    """Shortens a kernel's name to `width` columns.
+
+    A template keeps its own name, and the arguments that the fewest other kernels have.
+    """
     stem, is_template, arguments = form.partition("<")
     if cell_len(form) <= width or not is_template:
         return elide(form, width) if " " in form else _cut(form, width)
@@ -103,7 +106,7 @@ def _cut(text: str, width: int) -> str:
 
 
 def _tell_apart(forms: list[str], commonness: Counter[str], width: int) -> list[str]:
-    """Names that shorten alike get, in brackets, the words at which they part."""
+    """Shortens names that would look the same, and adds the words that differ in brackets."""
     marks: dict[str, list[str]] = {form: [] for form in forms}
     unsettled = [({form: _TOKEN.findall(form) for form in forms}, 0)]
     while unsettled:

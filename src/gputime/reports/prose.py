@@ -14,7 +14,10 @@ _GLUE = "\ue000"
 def paragraph(
     lead: str, text: str, width: int, style: str = "bold", limit: int | None = None
 ) -> list[Text]:
-    """Wrapped under its lead. A command stays on one line where it fits, so that it can be copied."""
+    """Returns `lead` followed by the text, wrapped and indented by the width of `lead`.
+
+    A command stays on one line where it fits, so that it can be copied.
+    """
     room = width - len(lead)
 
     def keep_together(match: re.Match[str]) -> str:

@@ -31,7 +31,10 @@ def to_json(value: Any, schema: Schema) -> Any:
 
 
 def _keys(names: str, **inner: Schema) -> dict[str, Schema]:
-    """Returns an object's schema. The keys that hold objects themselves are repeated as arguments."""
+    """Returns the schema of a JSON object whose keys are the words in `names`.
+
+    For a key that holds objects, also pass their schema as a keyword argument.
+    """
     return dict.fromkeys(names.split()) | inner
 
 

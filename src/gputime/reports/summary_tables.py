@@ -97,7 +97,10 @@ def _range_row(row: RangeSummary) -> Row:
 
 
 def _brief_range_rows(ranges: Sequence[RangeSummary]) -> Iterator[Row]:
-    """Yields the user's ranges, and of XLA's only those that run a function. Each shape has its own."""
+    """Yields a row for each of the user's ranges, and for each XLA range that runs a function.
+
+    XLA compiles a function again for each shape of its inputs, so a function may have several rows.
+    """
     seen = set()
     for row in ranges:
         if row.domain != xla.RANGE_DOMAIN:

@@ -69,7 +69,11 @@ class Table:
 
 
 def share_lines(tables: Sequence[Table], lines: int) -> list[int]:
-    """How many rows each table gets out of `lines`, headings included. Earlier tables go first."""
+    """Divides `lines` lines of output among the tables, and returns each table's number of rows.
+
+    Headings use up lines too. Rows are shared out by the tables' weights, and earlier tables win
+    ties.
+    """
     counts = [0] * len(tables)
     while True:
         wanting = [

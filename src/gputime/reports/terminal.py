@@ -34,7 +34,10 @@ _PLAIN_LETTERS = str.maketrans(
 
 
 def printable(text: str) -> str:
-    """Names come from the profiled program, and must not be able to drive the terminal."""
+    """Returns the text with its control characters escaped.
+
+    Names come from the profiled program, and must not be able to control the terminal.
+    """
     return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 

@@ -19,7 +19,7 @@ class Source(NamedTuple):
 
 
 def resolve(module: str, addresses: Sequence[int]) -> dict[int, list[Source]]:
-    """For each address, the function that it is in and those that this was inlined into."""
+    """Returns each address's function and line, then those of the callers that inlined it."""
     tool = next(filter(None, map(shutil.which, _TOOLS)), None)
     if not tool:
         return {}

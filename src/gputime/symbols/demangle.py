@@ -7,10 +7,11 @@ _MAX_SYMBOL_LENGTH = 16_384
 
 @lru_cache(maxsize=1 << 14)
 def demangle(symbol: str) -> str:
-    """The C++ name, or the symbol itself when it is none.
+    """Returns the demangled C++ name, or the symbol itself if it cannot be demangled.
 
-    GNU's spelling comes first because it is the one in compilers' messages and in torch.profiler.
-    It refuses symbols over 1,024 characters, which CUTLASS has; LLVM's demangler takes those.
+    GNU's demangler is tried first, because its spelling is the one in compilers' messages and in
+    torch.profiler. It refuses symbols over 1,024 characters, which CUTLASS has; LLVM's demangler
+    takes those.
     """
     if not symbol.startswith("_Z") or len(symbol) > _MAX_SYMBOL_LENGTH or "\0" in symbol:
         return symbol

@@ -23,7 +23,10 @@ _RESPELLINGS = [
 
 
 def common_spelling(name: str) -> str:
-    """For comparing only: the same for GNU's, nvprof's and Nsight Systems' demanglers."""
+    """Returns a form of the name that is the same whichever demangler wrote it.
+
+    It covers GNU's, nvprof's and Nsight Systems' demanglers, and is only for comparing names.
+    """
     for pattern, replacement in _RESPELLINGS:
         name = pattern.sub(replacement, name)
     return name
@@ -34,7 +37,7 @@ def without_return_type(name: str) -> str:
 
 
 def without_signature(name: str) -> str:
-    """`void ns::scale<float>(float*, int)` is `ns::scale<float>`."""
+    """Returns `ns::scale<float>` for `void ns::scale<float>(float*, int)`."""
     if name.endswith(")"):
         depth = 0
         for place in reversed(range(len(name))):
@@ -47,13 +50,16 @@ def without_signature(name: str) -> str:
 
 
 def bare_name(name: str) -> str:
-    """Short enough for a sentence: `void ns::scale<float>(float*, int)` is `ns::scale`."""
+    """Returns a name short enough for a sentence: `ns::scale` for `void ns::scale<float>(int)`."""
     stem = without_signature(name).partition("<")[0]
     return stem if len(stem) <= 50 else f"…{stem[-49:]}"
 
 
 def names_shortened_to(short: str, names: Iterable[str]) -> list[str]:
-    """Reports keep a name's start and a few of its words, as in `elementw…<AddFunctor> [128] #2`."""
+    """Returns the names that a report could have shortened to `short`.
+
+    Reports keep a name's start and a few of its words, as in `elementw…<AddFunctor> [128] #2`.
+    """
     stem, *words = re.findall(r"\w+", re.sub(r" #\d+$", "", short)) or [""]
     if not (stem and re.search(r"[<…\[]", short)):
         return []

@@ -39,7 +39,7 @@ class Events:
         self._place_spans(profile)
 
     def queries(self, condition: str = "true") -> list[str]:
-        """One for each table, since they are grouped faster apart."""
+        """Returns one query for each table of events, since grouping them separately is faster."""
         return [self._query(table, condition) for table in self._tables]
 
     def first_and_last_start(self) -> str:
@@ -60,7 +60,10 @@ class Events:
             ) WHERE {condition}"""
 
     def _place_spans(self, profile: Profile) -> None:
-        """A span's row is the number of its kind that are open when it starts."""
+        """Gives each range and OpenACC event a row in its lane, in the new table `placed_spans`.
+
+        The row is the number of spans of the same kind that are open on the thread when it starts.
+        """
         profile.rows(
             f"""
             CREATE OR REPLACE TABLE placed_spans AS

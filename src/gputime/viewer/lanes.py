@@ -20,7 +20,7 @@ def lane_id(process: int, kind: str, owner: int | None, stream: int | None) -> s
 
 
 def lanes(profile: Profile, curves: Curves) -> list[dict[str, Any]]:
-    """For each process: its GPUs, what is sampled, and its threads."""
+    """Returns the timeline's lanes in order: each process's GPUs and curves, then its threads."""
     found: dict[tuple[Any, ...], dict[str, Any]] = {}
     names = track_names(profile)
     gpus = {(process, device): name for process, device, name in profile.rows(

@@ -11,7 +11,11 @@ _STATIC = Path(__file__).parent / "static"
 
 
 def page(data: str = "") -> str:
-    """Users' text arrives only as data, and the policy lets no other script run."""
+    """Returns the viewer's HTML, with its scripts, its styles and `data` embedded.
+
+    Text from the profile arrives only as data, and the Content Security Policy lets no other script
+    run.
+    """
     modules = {}
     for path in sorted(_STATIC.glob("*.js")):
         source = re.sub(r'from "\./', 'from "gputime/', path.read_text("utf-8"))

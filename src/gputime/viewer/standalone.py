@@ -15,7 +15,10 @@ MOST_EVENTS = 600_000
 
 
 def standalone_page(profile: Profile) -> tuple[str, int]:
-    """With the time in which short events are merged, or 0 if every event is there."""
+    """Returns an HTML page that contains the profile, and the page's resolution in ns.
+
+    Short events are merged at that resolution. It is 0 if the page has every event.
+    """
     timeline = Timeline(profile)
     if timeline.events <= MOST_EVENTS:
         parts = {"outline": timeline.outline(), "frame": timeline.whole()}

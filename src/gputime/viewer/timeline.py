@@ -74,7 +74,7 @@ class Timeline:
         }
 
     def linked(self, process: int, start_ns: int, end_ns: int) -> Frame:
-        """The events with these times, and the call or work that belongs to them."""
+        """Returns the event with this start and end, and those that share its correlation id."""
         same = f"start_ns = {start_ns} AND end_ns = {end_ns}"
         (correlation,) = self._profile.row(
             f"SELECT max(correlation) FROM {self._every(f'process = {process} AND {same}')}"
@@ -85,7 +85,7 @@ class Timeline:
         )
 
     def summary(self, from_ns: int, to_ns: int) -> list[tuple[Any, ...]]:
-        """Kind, name, count, and time within the span."""
+        """Returns the kind, name, count and total time of the events in the span, clipped to it."""
         inside = self._every(
             f"start_ns <= {to_ns} AND end_ns >= {from_ns} AND (kind <> 'call' OR row = 0)"
         )

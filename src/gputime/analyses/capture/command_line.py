@@ -39,7 +39,11 @@ def relay_around_program(command: list[str]) -> ProgramOutOfReach | None:
 
 
 def misplaced_options(profile: Profile) -> Iterator[OptionAfterProgram]:
-    """Looks only after a failure, since otherwise the option was most likely the program's own."""
+    """Yields gputime's options that were written after the program's name, if the run went wrong.
+
+    That means that the program failed or ran no GPU work. Otherwise the options were most likely
+    the program's own.
+    """
     for invocation in profile.invocations[:1]:
         ours, rest = _split_off_our_options(invocation.command)
         if ours and (invocation.status or not profile.has("gpu_work")):

@@ -74,7 +74,10 @@ def write_failures(profile: Profile) -> Iterator[WriteFailed]:
 
 
 def _unfinished_launcher(profile: Profile) -> Iterator[Observation]:
-    """Even if every log has its end, the program may have gone on to start other processes."""
+    """Yields whether a launcher that has not finished is still running, or has ended early.
+
+    Even if every log has its end, the program may have gone on to start other processes.
+    """
     if any(map(launcher_is_running, profile.invocations)):
         yield StillRunning([])
     elif all(each.state.ended for each in profile.processes.values()):

@@ -167,7 +167,11 @@ def _by_range(summary: Summary) -> list[RangeCounters]:
 
 
 def _sums(process: ProcessModel, metrics: list[str]) -> Iterator[tuple[str, int, float]]:
-    """Yields the name of a sum, the id of a range's name, and something to add to that sum."""
+    """Yields the terms of each range's counter totals, as (total's name, range name's id, amount).
+
+    The totals are `kernels`, `measured`, `estimated`, and `sum METRIC` and `weight METRIC` for each
+    metric. The caller adds up the amounts.
+    """
 
     def per_launch(metric: str) -> str:
         """Returns SQL for each launch's measured value, or else the mean for its kernel and shape."""

@@ -31,7 +31,11 @@ class Roofline:
     peak_bytes_per_s: float | None
 
     def speed_up(self, compute: float, bandwidth: float) -> float:
-        """Returns how much faster the kernel gets before another part limits it. Caches grow with the cores."""
+        """Returns the kernel's speed-up on a GPU with these multiples of compute and bandwidth.
+
+        The speed-up ends where another resource becomes the bottleneck. The caches are assumed to
+        scale with `compute`.
+        """
         if self.bound == "latency":
             return 1.0
         on_chip = self.compute_share if self.limit == "dram" else self.share_of_peak

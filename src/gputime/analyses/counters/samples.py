@@ -22,7 +22,7 @@ class Sampled:
 
 
 def samples_in_windows(profile: Profile) -> str:
-    """Returns SQL for the samples in what the windows cover.
+    """Returns SQL for the samples that overlap a recording window or the work launched in it.
 
     The collector cannot know when a window's kernels end, so it samples for longer than that.
     """

@@ -27,7 +27,10 @@ class FailedCall(Flaw):
 
 
 def failed_calls(summary: Summary) -> Iterator[FailedCall]:
-    """Yields one for each error, earliest first, since the first tends to cause the rest."""
+    """Yields one flaw for each unexpected CUDA error, at the first call that returned it.
+
+    The earliest error comes first, since it tends to cause the rest.
+    """
     counts: Counter[str] = Counter()
     failures: list[tuple[Failure, int, str, str]] = []
     for number, own in summary.processes.items():

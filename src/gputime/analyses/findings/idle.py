@@ -109,7 +109,10 @@ def idle_gaps(subject: Subject) -> IdleGaps | None:
 
 
 def _gaps_by_places(subject: Subject) -> dict[_Places, list[GapSum]]:
-    """Groups the long gaps by the lines around them. A gap of the warm-up counts only if it comes back."""
+    """Groups the GPU's long idle gaps by the source lines before and after them.
+
+    A gap in the warm-up counts only if gaps of a similar length recur at those lines later.
+    """
     place = partial(subject.sources.place, subject.number)
 
     def places_of(gap: GapSum) -> _Places:
@@ -132,7 +135,10 @@ def _gaps_by_places(subject: Subject) -> dict[_Places, list[GapSum]]:
 
 
 def _range_around(subject: Subject, gaps: list[LongGap]) -> str | None:
-    """Returns the name of the tightest range that covers most of the longest gaps."""
+    """Returns the name of the range in which the longest gaps mostly lie, or None.
+
+    Each gap counts, by its length, for the shortest range that covers at least half of it.
+    """
     if not subject.profile.has("ranges"):
         return None
     sample = ", ".join(f"({gap.start_ns}, {gap.end_ns})" for gap in sorted(gaps)[-_GAPS_SAMPLED:])

@@ -86,7 +86,10 @@ def _device(subject: Subject) -> Device:
 def _worst(
     subject: Subject, lost_share: Callable[[_Shaped, float], float]
 ) -> tuple[_Shaped, CommonFields] | None:
-    """Returns the worst shape of the kernel that loses most, if what that kernel loses in all matters."""
+    """Finds the kernel that loses most time. Returns its worst launch shape and the flaw's fields.
+
+    Returns None if the kernel's loss, summed over all its shapes, is too small to report.
+    """
     if (_device(subject).multiprocessors or 0) <= 0:
         return None
     kernels = [
@@ -113,7 +116,7 @@ def _worst(
 
 
 def _occupancy(device: Device, shape: LaunchShape) -> Occupancy | None:
-    """Returns None where the source lacks a figure."""
+    """Returns the launch shape's theoretical occupancy, or None if the profile lacks an input."""
     needed = (
         shape.registers, shape.shared_bytes, device.compute_major, device.compute_minor,
         device.warps_per_sm, device.registers_per_sm, device.shared_bytes_per_sm,

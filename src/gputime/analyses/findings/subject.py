@@ -65,9 +65,10 @@ class Subject:
         return int(self.profile.row(f"SELECT count(*) {uploads}")[0])
 
     def blame(self, at_stake_ns: int, culprits: Groups) -> CommonFields:
-        """Returns a flaw's common fields, given the `ns` of the work, calls or gaps behind it by `stack`.
+        """Returns the fields that every flaw has, including its source lines and an example span.
 
-        The example is the longest of them at the costliest line.
+        `culprits` is the work, calls or gaps that cause the flaw, with their `ns` grouped by
+        `stack`. The example is the longest culprit at the costliest line.
         """
         located = (
             culprits.where(culprits["launcher"] != Launcher.UNKNOWN)

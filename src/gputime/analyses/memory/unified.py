@@ -117,7 +117,11 @@ def _counts_faults(profile: Profile) -> bool:
 
 
 def stalled_kernels(profile: Profile) -> Stalls:
-    """Faults do not name their kernel, so one that comes while several run goes to the latest of them."""
+    """Returns the kernels that page faults stalled, the longest stalled first.
+
+    A fault does not name its kernel. If several kernels are running, the fault's count and bytes go
+    to the one that started last.
+    """
     totals: defaultdict[int, Numbers] = defaultdict(lambda: np.zeros(5, np.int64))
     worst: dict[int, tuple[int, int, int]] = {}
     stalled_ns = 0

@@ -89,9 +89,11 @@ def _spreads(by_name: Mapping[str, AcrossRanks]) -> list[Spread]:
 def _straggler(
     times: list[RankTime], kernels: list[Spread], ranges: list[Spread]
 ) -> Straggler | None:
-    """Returns the rank that waits least, if it stands out. Ranks that work in step take equally long.
+    """Returns the rank that the others wait for, or None if no rank stands out.
 
-    The others wait in a communication kernel, or else on the CPU, where only busy time tells them apart.
+    Ranks that work in step take equally long, so the straggler is the one with the most time
+    outside communication kernels. If the others wait on the CPU instead, it is the one whose GPU is
+    busy longest.
     """
     for own_parts in (_OWN, _BUSY):
         worst = max(times, key=_time_in(*own_parts))
@@ -117,7 +119,10 @@ def _time_in(*parts: str) -> Callable[[RankTime], int]:
 
 
 def _culprit(spreads: list[Spread], rank: int, extra_ns: float) -> str | None:
-    """Returns the name with the least time that still holds at least half of the extra time."""
+    """Returns the kernel or range that explains at least half of the rank's extra time, or None.
+
+    If several do, it returns the name of the one with the least time, which is the most specific.
+    """
 
     def excess(each: Spread) -> float:
         return each.max_ns - (each.mean_ns * each.ranks - each.max_ns) / max(1, each.ranks - 1)

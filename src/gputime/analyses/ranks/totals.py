@@ -62,7 +62,11 @@ class JobTotals:
 
 
 def total_ranks(summary: Summary) -> JobTotals:
-    """Only processes that used a GPU stand for their rank, since a data loader's workers share its number."""
+    """Returns the times, kernels and ranges of each rank in the summary.
+
+    Only processes that used a GPU add to them, since a data loader's workers have the same rank as
+    their parent.
+    """
     totals = JobTotals()
     totals.expected = max(
         (each.ranks or 0 for each in summary.model.profile.invocations), default=0

@@ -36,7 +36,11 @@ class ProcessCache:
         self._next_save_s = 0.0
 
     def update(self, profile: Profile, is_whole: bool) -> None:
-        """Takes a profile of just this process, with all its parts so far. Raises OSError or GputimeError."""
+        """Sweeps the process's new events, and stores its summary from time to time.
+
+        `profile` has only this process, with all its parts so far. With `is_whole`, the sweep is
+        finished and stored at once. Small processes are skipped. Raises OSError or GputimeError.
+        """
         reader = self._reader = self._reader or EventReader(profile)
         reader.profile = profile
         (process,) = RunModel(profile, reader).processes()

@@ -32,7 +32,11 @@ class ProcessSweep:
     def __init__(
         self, process: ProcessModel, progress: Progress, span: tuple[int, int] | None = EVERYTHING
     ) -> None:
-        """`span` is the time whose accounting is expected to be asked for, or None if none will be."""
+        """Prepares a sweep that continues from `progress`.
+
+        The sweep also works out the accounting of the time in `span`. Pass None if no accounting is
+        needed.
+        """
         self.process = process
         self.progress = progress
         self._span = span
@@ -52,7 +56,7 @@ class ProcessSweep:
             self.progress.add(stretch)
 
     def _read(self, edges: list[int]) -> Iterator[tuple[TimeSlice, Landmarks, Coverage | None]]:
-        """Yields each slice with its landmarks, and the coverage that is expected once it has been seen."""
+        """Yields each slice, its landmarks, and the coverage estimated from the slices so far."""
         so_far = [each.totals.landmarks for each in self.progress.stretches]
         for start_ns, end_ns in pairwise(edges):
             first_work_ns = min(
@@ -82,7 +86,11 @@ class ProcessSweep:
     def device_totals(
         self, device: int, coverage: DeviceCoverage, keep: bool = False
     ) -> DeviceTotals:
-        """Adds up the device's time under this coverage. With `keep`, slices that are swept again are kept."""
+        """Adds up the device's time under this coverage.
+
+        A slice that was swept under another coverage is swept again. With `keep`, its new totals
+        replace the stored ones.
+        """
         slices = [each for stretch in self.progress.stretches for each in stretch.slices]
         parts = [
             totals for each in slices if (totals := self._in_slice(each, device, coverage, keep))

@@ -63,7 +63,11 @@ class Progress(Struct):
         return self.stretches[-1].slices[-1].end_ns if self.stretches else -LARGEST
 
     def add(self, stretch: Stretch) -> None:
-        """Merges older stretches into ever longer ones. That bounds memory, and late records undo little."""
+        """Appends a stretch of swept slices, and merges older stretches into longer ones.
+
+        Merging bounds the memory. Recent stretches stay short, so that a record that arrives late
+        forces only a little to be swept again.
+        """
         stretches = self.stretches
         stretches.append(stretch)
         last = len(stretches) - 1
@@ -94,9 +98,10 @@ class Progress(Struct):
         self.last_segment, self.fingerprint = newest, _fingerprint(process, newest)
 
     def _first_change(self, process: ProcessModel) -> tuple[int, int]:
-        """Returns the earliest time that the new rows change, and the lowest id of a new call.
+        """Returns the earliest time that new rows affect, and the new calls' lowest correlation id.
 
-        A row that was open before was taken to last for ever, so it changes only what follows its end.
+        A row that had no end in the earlier sweep was assumed to last for ever. Once its end is
+        known, it changes only the time after that end.
         """
         earliest_ns = lowest_correlation = LARGEST
         for table in _TIMED_TABLES:
@@ -135,7 +140,11 @@ def _files(process: ProcessModel) -> Iterator[tuple[str, TableFile]]:
 
 
 def _start_sql(table: str) -> str:
-    """A window with no start was open from the beginning. Other rows with none belong to the last slice."""
+    """Returns SQL for a row's start time, with a substitute where the start is NULL.
+
+    A recording window with no start was open from the beginning. Other rows with no start belong to
+    the last slice.
+    """
     return f"coalesce(start_ns, {-LARGEST if table == 'windows' else LARGEST})"
 
 

@@ -60,7 +60,11 @@ def _code_version() -> bytes:
 
 
 def _encode_array(array: Numbers) -> tuple[str, bytes]:
-    """Integers become their differences, a byte position at a time, which compresses many times better."""
+    """Returns the array's type code and its bytes, arranged to compress well.
+
+    Integers are stored as differences from the previous value: all their first bytes, then all
+    their second bytes, and so on.
+    """
     if array.dtype == bool:
         return "b", array.tobytes()
     differences = np.diff(array.astype(_DTYPES["i"]), prepend=0)

@@ -109,7 +109,10 @@ def _summarise(model: RunModel, span: tuple[int, int] | None) -> Summary:
 
 
 def _stored_progress(process: ProcessModel) -> Progress:
-    """A stored summary is of all the rows, so it is of no use under a selection."""
+    """Returns the sweep's stored progress for this process, or empty progress if none is usable.
+
+    A stored summary covers all the rows, so it cannot be used when a filter selects only some.
+    """
     folder = process.profile.only_process.folder
     if process.profile.conditions or not folder or not (progress := store.load(folder)):
         return Progress()

@@ -28,7 +28,10 @@ class Totals(Struct, frozen=True):
 
     @classmethod
     def of(cls, time_slice: TimeSlice, landmarks: Landmarks) -> Self:
-        """The sweep reduces the landmarks ahead of the rest, since it needs them for the coverage."""
+        """Runs every reducer on the slice, except `Landmarks`.
+
+        The sweep passes the landmarks in, because it has already needed them for the coverage.
+        """
         return cls(landmarks, *(reducer.of(time_slice) for _, reducer in _REDUCERS[1:]))
 
     @classmethod

@@ -74,7 +74,10 @@ class DeviceTotals(Struct, frozen=True):
 
     @classmethod
     def of(cls, time_slice: TimeSlice, device: int, coverage: DeviceCoverage) -> Self:
-        """The coverage must be clipped to the slice."""
+        """Returns the device's busy and idle time in the slice.
+
+        `coverage` must be clipped to the slice.
+        """
         active = coverage.active
         work = time_slice.running_work[time_slice.running_work.devices == device]
         kinds = time_slice.work_kinds(work)
@@ -161,7 +164,10 @@ class DeviceTotals(Struct, frozen=True):
         )
 
     def finish(self, edges: Sequence[Neighbours]) -> Self:
-        """Classifies the loose gaps too. `edges` has the device's work at the edges of every slice."""
+        """Returns the totals with `loose_gaps` classified, which no slice could do by itself.
+
+        `edges` has the device's first and last work in every slice.
+        """
         if not len(self.loose_gaps):
             return self
         work = Neighbours.joined([*edges, self.neighbours])

@@ -98,7 +98,11 @@ class GapTotals(Struct, frozen=True):
     def classify(
         cls, gaps: Gaps, work_starts: Numbers, launches: Launches, nearest_stacks: NearestStacks
     ) -> Self:
-        """`work_starts` and `launches` describe the GPU's work in order, or at least that around each gap."""
+        """Blames each short gap on launching, copying or synchronising, and collects the long gaps.
+
+        `work_starts` and `launches` describe the GPU's work in order of time. They must include at
+        least the work just before and after each gap.
+        """
         ns = gaps.unexplained_ns
         host_ns = np.minimum(ns, gaps.ends - gaps.starts - gaps.in_calls_ns)
         following = np.minimum(np.searchsorted(work_starts, gaps.ends), len(work_starts) - 1)

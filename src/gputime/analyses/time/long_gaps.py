@@ -64,7 +64,10 @@ class LongGaps(Struct, frozen=True):
 
     @classmethod
     def of(cls, to_keep: GapRows, to_sum: GapRows) -> Self:
-        """Keeps the longest of `to_keep` one by one, and sums its others with `to_sum`."""
+        """Keeps the `_KEPT` longest gaps of `to_keep` as separate rows.
+
+        The rest of them, and all of `to_sum`, are summed by stack.
+        """
         if len(to_keep) > _KEPT:
             order = np.lexsort((to_keep.starts, to_keep.ns))
             to_keep, to_sum = (

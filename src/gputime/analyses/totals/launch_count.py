@@ -71,7 +71,10 @@ def _must_have_work(label: CallLabel) -> bool:
 
 
 def _paired_off(calls: _LaunchCalls, seen: _LaunchCalls) -> tuple[_LaunchCalls, _LaunchCalls]:
-    """Returns the rows of each side that the other lacks. Only `calls` can have an id twice."""
+    """Removes the rows that are in both `calls` and `seen`, and returns what is left of each.
+
+    Rows match by correlation id and start. Only `calls` can have an id twice.
+    """
     if not len(calls) or not len(seen):
         return calls.copied(), seen.copied()
     rows = rows_with(calls.correlations, seen.correlations)

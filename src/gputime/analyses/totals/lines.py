@@ -32,7 +32,10 @@ class OriginTotal(NamedTuple):
 
 
 def origin_totals(summary: Summary) -> Iterator[OriginTotal]:
-    """Yields the GPU time of each origin, for the processes that have stacks or functions at all."""
+    """Yields the GPU time launched from each stack or Python function.
+
+    Processes that have neither stacks nor functions are skipped.
+    """
     for number, process in summary.processes.items():
         is_import = not process.model.profile.invocations
         functions = {

@@ -26,7 +26,10 @@ class Statistics(NamedTuple):
 
 
 def statistics(durations: Groups, key_of_label: Mapping[int, _Key]) -> dict[_Key, Statistics]:
-    """Returns the statistics of each key. Labels with one key count together, and those with none not at all."""
+    """Returns the statistics of the durations for each key in `key_of_label`.
+
+    Labels that share a key are counted together. Labels that have no key are left out.
+    """
     numbers: dict[_Key, int] = {}
     ids = sorted(key_of_label)
     of_label = np.array(

@@ -91,7 +91,10 @@ def gpu_table(summary: Summary) -> list[GpuSummary]:
 
 
 def _sizes(sizes: Groups, labels: dict[int, WorkLabel]) -> dict[tuple[str, str], Counter[str]]:
-    """Returns the sums of bytes for each kind and name. A sum that nothing was known for is absent."""
+    """Returns `bytes`, `timed_bytes` and `pageable_bytes` for each kind and name of GPU work.
+
+    A sum is left out, and not set to 0, if the profile lacks the data for it.
+    """
     sums: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     for id, size, timed, timed_size in sizes.rows("label", "bytes", "timed", "timed_bytes"):
         label = labels[id]
@@ -138,7 +141,10 @@ def call_table(summary: Summary, unfold: bool = False) -> list[CallSummary]:
 
 
 def _calling_libraries(summary: Summary) -> dict[str, dict[str, int]]:
-    """Returns how many calls of each name libraries made for the user. It needs native stacks."""
+    """Returns, for each CUDA function, how many times each library called it.
+
+    The result is empty unless native stacks were recorded.
+    """
     counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
     if summary.model.profile.options.stacks != "native" or not summary.model.profile.has("frames"):
         return {}

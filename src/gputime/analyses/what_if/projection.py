@@ -146,7 +146,11 @@ def _replayed_ns(process: Profile, speed_up: str) -> float:
 def _savings(
     summary: ProcessSummary, changes: Sequence[Change], speed_up: str, reasons: set[Assumption]
 ) -> list[float]:
-    """Returns the time saved: one figure, or one for each way to read what the profile leaves open."""
+    """Returns estimates of the time that the changes would save in this process.
+
+    There are several if the profile does not show what waited for what, or cannot be replayed. Then
+    the reason is added to `reasons`.
+    """
     process = summary.model.profile
     work = _work_sql(changes, speed_up)
     (events,) = process.row("SELECT (SELECT count(*) FROM gpu_work) + (SELECT count(*) FROM calls)")

@@ -48,7 +48,11 @@ class Replay:
     def __init__(
         self, calls: list[Call], work: list[Work], launch_factor: float, keep_order: bool
     ) -> None:
-        """Takes calls and work in order of start. With `keep_order`, work waits for all that ended before it."""
+        """Prepares a replay of the calls and the GPU work, both sorted by start.
+
+        With `keep_order`, each piece of work waits for all the work that had ended before it
+        started in the recording.
+        """
         self._calls, self._work = calls, work
         self._launch_factor = launch_factor
         self._keep_order = keep_order

@@ -17,7 +17,10 @@ def with_devices(kernels: str = "kernels") -> str:
 
 
 def by_name(profile: Profile, changes: Sequence[Change]) -> str:
-    """Names are looked up in the whole profile, so that each means the same in every process."""
+    """Returns SQL for each kernel's speed-up under the changes that name a kernel.
+
+    Names are looked up in the whole profile, so that each means the same in every process.
+    """
     factors = ["1"]
     for change in changes:
         if not change.kernel:
@@ -34,7 +37,10 @@ def by_hardware(process: Profile, changes: Sequence[Change]) -> str:
 
 
 def by_cores(factor: float) -> str:
-    """Returns SQL for the multiprocessors that a kernel could use then, divided by those that it can use now."""
+    """Returns SQL for a kernel's speed-up on a GPU with `factor` times as many multiprocessors.
+
+    A kernel cannot use more multiprocessors than it has blocks.
+    """
     used = "least({}, multiprocessors * {}::DOUBLE)"
     return (
         f"coalesce({used.format(BLOCKS_SQL, factor)} / nullif({used.format(BLOCKS_SQL, 1)}, 0), 1)"

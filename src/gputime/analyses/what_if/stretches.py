@@ -23,7 +23,11 @@ class Stretches:
         ]
 
     def split(self, calls: list[Call], work: list[Work]) -> Iterator[tuple[list[Call], list[Work]]]:
-        """Takes calls and work in order of start. In each part, the CPU runs on until its last window closes."""
+        """Yields the calls and the GPU work of each recorded stretch. Both must be sorted by start.
+
+        An empty call is added where the stretch's last window closes, so that the replay includes
+        the CPU's time until then.
+        """
         for span in pairwise(self._edges):
             yield _inside(calls, *span) + _inside(self._closings, *span)[-1:], _inside(work, *span)
 

@@ -116,7 +116,10 @@ class EventStream(Generic[_E]):
         return events, b""
 
     def _decode_one(self, piece: bytes) -> tuple[_E | None, bool]:
-        """Returns the event if the text parses, and whether more text might complete it if not."""
+        """Returns (event, False) if the text parses, with repairs if necessary.
+
+        Otherwise it returns None, and whether the text seems to be cut short.
+        """
         goes_on = False
         for attempt, text in enumerate(_repairs(piece)):
             try:

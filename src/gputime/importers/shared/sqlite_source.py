@@ -132,7 +132,10 @@ class SqliteSource:
 
 
 def read_only_uri(path: PurePath) -> str:
-    """Puts the host of a Windows share into the URI's path, since SQLite accepts no host there."""
+    """Returns the URI with which SQLite opens the file read-only.
+
+    The host of a Windows share goes into the URI's path, since SQLite accepts no host in a URI.
+    """
     place = path.as_uri().removeprefix("file:")
     return f"file:{place if place.startswith('///') else '//' + place}?mode=ro&immutable=1"
 
