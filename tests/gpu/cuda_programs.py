@@ -12,9 +12,14 @@ EXAMPLES = ROOT / "examples"
 
 
 def compiled(source):
-    """Builds a program from a name in programs/, or from a path."""
+    """Builds a program from a name in programs/, or from a path.
+
+    A first line such as `// nvcc -rdc=true` adds flags.
+    """
     path = PROGRAMS / source
     flags = ("-arch=native", "-std=c++17", "-g", "-O2", "-ldl")
+    if (first_line := path.read_text().partition("\n")[0]).startswith("// nvcc "):
+        flags += tuple(first_line.split()[2:])
     return build(path.stem, [path], *flags, compiler="nvcc", folder=BUILD / "gpu")
 
 
