@@ -7,6 +7,7 @@
 namespace gputime {
 namespace {
 
+constexpr uint32_t kFirstVersionWithGreenSize = 23;  // 12.5
 constexpr uint32_t kFirstVersionWithCopyCount = 26;  // 12.8
 
 std::string_view text_of(const char* text) { return text ? text : ""; }
@@ -118,6 +119,12 @@ class Translator {
     device.copy_engines = from.numMemcpyEngines;
     recorder_.names.add_device(device, text_of(from.name),
                                format_uuid(from.isMigEnabled ? from.migUuid : from.uuid));
+  }
+
+  void add(const CUpti_ActivityContext3& from) {
+    if (version_ >= kFirstVersionWithGreenSize && from.isGreenContext) {
+      chunk_.add(GreenContext{from.contextId, from.numMultiprocessors});
+    }
   }
 
   void add(const CUpti_ActivityOverhead3& from) {
@@ -241,6 +248,8 @@ class Translator {
     if (from.graphNodeId) {
       work.graph = from.graphId;
       work.graph_node = from.graphNodeId;
+      if (const uint64_t stack = recorder_.graph_node_stacks.find(from.graphNodeId))
+        work.stack = stack;
     }
   }
 
@@ -276,6 +285,8 @@ bool visit(const CUpti_Activity& activity, Use use) {
       return use(*static_cast<const CUpti_ActivityMemset4*>(record)), true;
     case CUPTI_ACTIVITY_KIND_DEVICE:
       return use(*static_cast<const CUpti_ActivityDevice5*>(record)), true;
+    case CUPTI_ACTIVITY_KIND_CONTEXT:
+      return use(*static_cast<const CUpti_ActivityContext3*>(record)), true;
     case CUPTI_ACTIVITY_KIND_OVERHEAD:
       return use(*static_cast<const CUpti_ActivityOverhead3*>(record)), true;
     case CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER:
@@ -294,6 +305,7 @@ bool visit(const CUpti_Activity& activity, Use use) {
 }
 
 bool has_ended(const CUpti_ActivityDevice5& device, uint64_t) { return device.name; }
+bool has_ended(const CUpti_ActivityContext3& context, uint64_t) { return context.contextId; }
 
 // Some records have no end time that would show them to be complete, so we wait until they are old.
 bool has_settled(uint64_t time_ns, uint64_t now_ns) {

@@ -40,18 +40,22 @@ bool ActivityStream::start() {
   };
   return succeeded(cupti_.register_clock(os::now_ns), "setting the clock") &&
          succeeded(cupti_.register_buffer_callbacks(lend_buffer, take_buffer), "lending buffers") &&
-         succeeded(cupti_.enable(CUPTI_ACTIVITY_KIND_DEVICE), "listing devices");
+         succeeded(cupti_.enable(CUPTI_ACTIVITY_KIND_DEVICE), "listing devices") &&
+         succeeded(cupti_.enable(CUPTI_ACTIVITY_KIND_CONTEXT), "listing contexts");
 }
 
 void ActivityStream::catch_up() {
   // Attaching again makes CUPTI 13.0 drop one record, before anything of the program's is traced.
   size_t dropped = 0;
   if (cupti_.count_dropped) cupti_.count_dropped(nullptr, 0, &dropped);
-  if (cupti_.enable_and_dump) cupti_.enable_and_dump(CUPTI_ACTIVITY_KIND_DEVICE);
+  if (!cupti_.enable_and_dump) return;
+  cupti_.enable_and_dump(CUPTI_ACTIVITY_KIND_DEVICE);
+  cupti_.enable_and_dump(CUPTI_ACTIVITY_KIND_CONTEXT);
 }
 
 void ActivityStream::stop() {
   cupti_.disable(CUPTI_ACTIVITY_KIND_DEVICE);
+  cupti_.disable(CUPTI_ACTIVITY_KIND_CONTEXT);
   uint8_t no = 0;  // the next tool's buffers may not be zeroed
   size_t bytes = sizeof no;
   if (cupti_.set_attribute)

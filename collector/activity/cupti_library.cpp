@@ -49,6 +49,7 @@ bool CuptiLibrary::open(const std::string& chosen_path, Health& health) {
   find(get_stream_id, "cuptiGetStreamIdEx");
   if (!missing.empty()) health.note(Note::kCuptiLacks, missing);
   find(configure_unified_memory, "cuptiActivityConfigureUnifiedMemoryCounter");
+  find(get_graph_node_id, "cuptiGetGraphNodeId");
   find(initialize_openacc, "cuptiOpenACCInitialize");
   find(enable_and_dump, "cuptiActivityEnableAndDump");
   find(unsubscribe, "cuptiUnsubscribe");

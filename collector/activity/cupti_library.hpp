@@ -40,6 +40,7 @@ struct CuptiLibrary {
   decltype(&cuptiSetThreadIdType) set_thread_id_type;
   decltype(&cuptiGetStreamIdEx) get_stream_id;
   decltype(&cuptiActivityConfigureUnifiedMemoryCounter) configure_unified_memory;
+  decltype(&cuptiGetGraphNodeId) get_graph_node_id;
   CUptiResult (*initialize_openacc)(void*, void*, void*);
   decltype(&cuptiActivityEnableAndDump) enable_and_dump;
   decltype(&cuptiUnsubscribe) unsubscribe;

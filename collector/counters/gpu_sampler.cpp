@@ -26,7 +26,7 @@ int64_t offset_from_first(uint64_t first_end, uint64_t started_ns) {
 class GpuSampler final : public Feature {
  public:
   explicit GpuSampler(const FeatureSetup& setup)
-      : cupti_(open_counter_api(setup.cupti_path)),
+      : cupti_(open_counter_api(setup.cupti.path)),
         metrics_(setup.settings.sampled),
         sink_(setup.sink) {}
 

@@ -83,7 +83,7 @@ class KernelCounters final : public Feature {
 KernelCounters::KernelCounters(const FeatureSetup& setup)
     : settings_(setup.settings),
       sink_(setup.sink),
-      cupti_(open_counter_api(setup.cupti_path)),
+      cupti_(open_counter_api(setup.cupti.path)),
       metrics_(settings_.metrics),
       is_rerun_(settings_.runs > 1),
       filter_(settings_) {}

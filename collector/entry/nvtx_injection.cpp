@@ -5,6 +5,7 @@
 #include <initializer_list>
 
 #include "host/nvtx_names.hpp"
+#include "host/nvtx_payloads.hpp"
 #include "os/os.hpp"
 #include "os/utf8.hpp"
 #include "session/cuda_tracing.hpp"
@@ -22,6 +23,7 @@ constexpr uint64_t kHoldsWindow = uint64_t{1} << 63;  // in the id of a started 
 class Message {
  public:
   Message(const char* text) : view_(text ? text : "") {}
+  Message(std::string_view text) : view_(text) {}
   Message(const wchar_t* text) { set_wide(text); }
   Message(Attributes attributes) {
     if (!attributes || attributes->size < sizeof *attributes) return;
@@ -65,6 +67,7 @@ int push_in(Domain domain, From from) {
       ranges.window_depth = ranges.depth;
     }
   });
+  thread->open_ranges.push(domain, depth, message.text());
   thread->emit(RangePushed{edge_now(*thread, domain, depth)}, message.text());
   return depth;
 }
@@ -77,6 +80,7 @@ int pop_in(Domain domain) {
   if (ranges.depth == 0) return -1;
   const bool holds_window = ranges.window_depth == ranges.depth;
   thread->emit(RangePopped{edge_now(*thread, domain, --ranges.depth)});
+  thread->open_ranges.pop(domain, ranges.depth);
   if (holds_window) {
     ranges.window_depth = 0;
     guarded([&] { thread->recorder.window.leave_range(); });
@@ -223,6 +227,42 @@ void fill_tables(const NvtxExportTableCallbacks& callbacks) {
         {NVTX_CBID_CUDART_NameCudaStreamW, name_stream<Wide>}});
 }
 
+std::atomic<const nvtxPayloadEntryTypeInfo_t*> payload_types{nullptr};
+
+// The payload extension has its own form of each event, and a range may begin in one form and end
+// in the other.
+void fill_payload_slots(const nvtxExtModuleSegment_t& segment) {
+  using Payloads = const nvtxPayloadData_t*;
+  static constexpr auto name = [](Domain domain, Payloads payloads, size_t count) {
+    return message_in(or_default(domain), payloads, count);
+  };
+  const auto fill = [&](size_t slot, auto function) {
+    if (slot < segment.slotCount)
+      segment.functionSlots[slot] = reinterpret_cast<intptr_t>(+function);
+  };
+  fill(NVTX3EXT_CBID_nvtxPayloadSchemaRegister,
+       [](Domain domain, const nvtxPayloadSchemaAttr_t* schema) {
+         uint64_t id = 0;
+         if (schema)
+           guarded([&] { id = register_schema(or_default(domain), *schema, payload_types); });
+         return id;
+       });
+  fill(NVTX3EXT_CBID_nvtxMarkPayload, [](Domain domain, Payloads payloads, size_t count) {
+    mark_in(domain, name(domain, payloads, count));
+  });
+  fill(NVTX3EXT_CBID_nvtxRangePushPayload, [](Domain domain, Payloads payloads, size_t count) {
+    return push_in(domain, name(domain, payloads, count));
+  });
+  fill(NVTX3EXT_CBID_nvtxRangePopPayload,
+       [](Domain domain, Payloads, size_t) { return pop_in(domain); });
+  fill(NVTX3EXT_CBID_nvtxRangeStartPayload, [](Domain domain, Payloads payloads, size_t count) {
+    return start_in(domain, name(domain, payloads, count));
+  });
+  fill(NVTX3EXT_CBID_nvtxRangeEndPayload,
+       [](Domain domain, nvtxRangeId_t id, Payloads, size_t) { end_in(domain, id); });
+  fill(NVTX3EXT_CBID_nvtxDomainIsEnabled, [](Domain) { return uint8_t{1}; });
+}
+
 }  // namespace
 }  // namespace gputime
 
@@ -232,5 +272,15 @@ extern "C" __attribute__((visibility("default"))) int InitializeInjectionNvtx2(
   const void* callbacks = get_export_table(NVTX_ETID_CALLBACKS);
   if (!callbacks) return 0;
   gputime::fill_tables(*static_cast<const NvtxExportTableCallbacks*>(callbacks));
+  return 1;
+}
+
+// It always succeeds, because a module may unload an injection library that refuses.
+extern "C" __attribute__((visibility("default"))) int InitializeInjectionNvtxExtension(
+    nvtxExtModuleInfo_t* module) {
+  if (module && module->moduleId == NVTX_EXT_PAYLOAD_MODULEID && module->segmentsCount) {
+    gputime::payload_types = static_cast<const nvtxPayloadEntryTypeInfo_t*>(module->extInfo);
+    gputime::fill_payload_slots(module->segments[0]);
+  }
   return 1;
 }

@@ -25,6 +25,10 @@ bool is_timed_by_default(std::string_view verb) {
                                 "GraphExecUpdate", "Memcpy", "Memset", "MemPrefetch"}) ||
          starts_with_any(verb, {"StreamWait", "EventRecord", "StreamBeginCapture",
                                 "StreamEndCapture", "StreamCreate", "StreamDestroy"}) ||
+         starts_with_any(
+             verb, {"StreamAddCallback", "StreamWriteValue", "StreamBatchMemOp", "CtxRecordEvent",
+                    "CtxWaitEvent", "GreenCtx", "ExecutionCtxRecordEvent", "ExecutionCtxWaitEvent",
+                    "WaitExternalSemaphores", "SignalExternalSemaphores"}) ||
          starts_with_any(verb, {"Malloc", "Free", "HostAlloc", "HostRegister", "HostUnregister",
                                 "MemAlloc", "MemFree", "MemHostAlloc", "MemHostRegister",
                                 "MemHostUnregister", "MemCreate", "MemRelease", "MemMap",
@@ -51,8 +55,19 @@ Role role_of(std::string_view name, std::string_view verb) {
   if (starts_with_any(verb, {"DeviceReset", "CtxDestroy", "DevicePrimaryCtxReset"})) {
     return Role::kTeardown;
   }
+  if (verb == "EventQuery" || verb == "StreamQuery") return Role::kPoll;
   const bool waits = verb.find("Synchronize") != verb.npos;
   return waits || verb == "Memcpy" || verb == "MemcpyDtoH" ? Role::kWait : Role::kOther;
+}
+
+CopyArguments copy_arguments_of(std::string_view name) {
+  const size_t async = name.rfind("Async");
+  if (async != name.npos && async + 5 == name.size()) name = name.substr(0, async);
+  if (name == "cudaMemcpy") return CopyArguments::kSizeAndKind;
+  if (name == "cudaMemcpyPeer" || name == "cuMemcpyPeer") return CopyArguments::kPeer;
+  const bool has_direction =
+      name == "cuMemcpyHtoD" || name == "cuMemcpyDtoH" || name == "cuMemcpyDtoD";
+  return has_direction ? CopyArguments::kSize : CopyArguments::kUnknown;
 }
 
 LaunchShape shape_of(dim3 grid, dim3 block, size_t shared) {
@@ -82,12 +97,34 @@ ApiFunction ApiFunction::named(std::string_view cupti_name) {
   function.returns_status =
       !starts_with_any(name, {"cudaGetErrorName", "cudaGetErrorString", "cudaCreateChannelDesc"});
   function.readies_graph = is_readying_graph(verb);
+  function.copies_graph = starts_with_any(
+      verb, {"GraphInstantiate", "GraphClone", "GraphExecUpdate", "GraphAddChildGraphNode"});
+  function.starts_work = starts_with_any(verb, {"Launch", "GraphLaunch", "Memcpy", "Memset"});
   function.role = role_of(name, verb);
-  if (verb == "StreamSynchronize" || verb == "StreamWaitEvent") function.stream_argument = 0;
+  function.copy_arguments = copy_arguments_of(name);
+  if (function.role == Role::kPoll) function.polling_name = function.name + " (polling)";
+  if (verb == "StreamSynchronize" || verb == "StreamWaitEvent" || verb == "StreamQuery")
+    function.stream_argument = 0;
+  if (verb == "EventQuery") function.event_argument = 0;
   if (verb == "StreamWaitEvent") function.event_argument = 1;
   if (verb == "EventSynchronize" || starts_with(verb, "EventRecord")) function.event_argument = 0;
   if (starts_with(verb, "EventRecord")) function.stream_argument = 1;
   return function;
+}
+
+// A copy of nothing, onto itself, or between two places in host memory never reaches the GPU.
+bool ApiFunction::must_copy(const void* arguments) const {
+  if (copy_arguments == CopyArguments::kUnknown) return false;
+  if (!arguments) return true;
+  if (copy_arguments == CopyArguments::kPeer) {
+    const auto& copy = *static_cast<const cudaMemcpyPeer_v4000_params*>(arguments);
+    return copy.count && copy.dst != copy.src;
+  }
+  // The driver's functions begin with the same three arguments.
+  const auto* copy = static_cast<const cudaMemcpy_v3020_params*>(arguments);
+  if (!copy->count || copy->dst == copy->src) return false;
+  return copy_arguments == CopyArguments::kSize ||
+         (copy->kind != cudaMemcpyHostToHost && copy->kind != cudaMemcpyDefault);
 }
 
 bool ApiFunction::read_launch_shape(const void* arguments, LaunchShape& shape) const {

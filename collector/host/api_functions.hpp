@@ -17,10 +17,14 @@ enum class Role : uint8_t {
   kBeginCapture,
   kEndCapture,
   kWait,
+  kPoll,
   kTeardown,
   kProfilerStart,
   kProfilerStop
 };
+
+// Where a copying function has its size and its direction.
+enum class CopyArguments : uint8_t { kUnknown, kSize, kSizeAndKind, kPeer };
 
 struct ApiFunction {
   std::string name;  // as the user wrote it: no _v2 or _ptsz
@@ -29,12 +33,18 @@ struct ApiFunction {
   bool per_thread_stream = false;
   bool returns_status = true;  // a few return text or a struct
   bool readies_graph = false;  // instantiates one, or updates an instance
+  bool copies_graph = false;   // instantiates or clones one, or takes one as a child
+  bool starts_work = false;    // launches, copies or sets memory
+  std::string polling_name;    // for a loop of these calls
   Role role = Role::kOther;
+  CopyArguments copy_arguments = CopyArguments::kUnknown;
   // Which of its leading arguments, all of them pointers, is a stream or an event; or -1.
   int stream_argument = -1, event_argument = -1;
 
   static ApiFunction named(std::string_view cupti_name);
 
+  // Returns whether a successful call with these arguments must leave a record of a copy.
+  bool must_copy(const void* arguments) const;
   bool read_launch_shape(const void* arguments, LaunchShape& shape) const;
 };
 

@@ -3,13 +3,15 @@
 #include <utility>
 
 #include "os/os.hpp"
-#include "stacks/native_stacks.hpp"
 
 namespace gputime {
 namespace {
 
 constexpr CUpti_CallbackId kCallbackIds = 1536;  // 13.0 uses some 800 driver and 500 runtime ids
 constexpr std::chrono::seconds kTeardownPatience{2};
+
+// A thread that asks this often, this many times, and until the answer is yes, is waiting.
+constexpr uint64_t kLongestPollPauseNs = 20'000'000, kFewestPolls = 3;
 
 void* pointer_argument(const CUpti_CallbackData& call, int place) {
   return static_cast<void* const*>(call.functionParams)[place];
@@ -57,7 +59,8 @@ bool CallTracer::start() {
     recorder_.health.note(Note::kCuptiError, "subscribing gave " + cupti_.describe(result));
     return false;
   }
-  if (recorder_.settings.stacks != Stacks::kNone) python_.find_interpreter(recorder_.health);
+  cupti_.enable_callback(1, subscriber_, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
+  origins_.start();
   driver_.resize(kCallbackIds);
   runtime_.resize(kCallbackIds);
   const CallDetail detail = recorder_.settings.calls;
@@ -81,7 +84,8 @@ void CallTracer::set_tracing(bool on) {
   for_each_function([&](CUpti_CallbackDomain domain, CUpti_CallbackId id, const Traced& traced) {
     const Role role = traced.function.role;
     if (controls_window(role) || !traced.listeners.empty()) return;  // always on
-    if (traced.timed || role == Role::kWait || role == Role::kTeardown) {
+    const bool watches_polls = role == Role::kPoll && recorder_.settings.calls != CallDetail::kNone;
+    if (traced.timed || watches_polls || role == Role::kWait || role == Role::kTeardown) {
       cupti_.enable_callback(on, subscriber_, domain, id);
     }
   });
@@ -110,6 +114,9 @@ void CUPTIAPI CallTracer::on_callback(void* user_data, CUpti_CallbackDomain doma
   if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
     return self.features_->on_resource_event(CUpti_CallbackIdResource(id),
                                              static_cast<const CUpti_ResourceData*>(data));
+  }
+  if (domain == CUPTI_CB_DOMAIN_STATE && id == CUPTI_CBID_STATE_FATAL_ERROR) {
+    return guarded([&] { self.on_shutdown(*static_cast<const CUpti_StateData*>(data)); });
   }
   if (!is_runtime && domain != CUPTI_CB_DOMAIN_DRIVER_API) return;
   const Traced& traced = (is_runtime ? self.runtime_ : self.driver_)[id];
@@ -159,6 +166,7 @@ void CallTracer::on_enter(ThreadState& thread, const Traced& traced,
   if (depth > 0 && recorder_.settings.calls != CallDetail::kAll) return;
   if (traced.function.role == Role::kTeardown) recorder_.flush(kTeardownPatience);
   if (!traced.timed) return;
+  thread.polling.polls = 0;
   const uint64_t stack = depth == 0 ? capture_stack(thread, traced.function) : kNoStack;
   thread.emit(CallEntered{os::now_ns(), stack, &traced.function.name, call.correlationId, depth});
 }
@@ -166,22 +174,15 @@ void CallTracer::on_enter(ThreadState& thread, const Traced& traced,
 void CallTracer::on_exit(ThreadState& thread, const Traced& traced,
                          const CUpti_CallbackData& call) {
   if (thread.call_depth == 0) return;
-  const uint16_t depth = --thread.call_depth;
+  const uint8_t depth = --thread.call_depth;
   if (depth > 0 && recorder_.settings.calls != CallDetail::kAll) return;
   const ApiFunction& function = traced.function;
 
+  if (function.role == Role::kPoll && !traced.timed) return on_poll(thread, function, call);
   if (traced.timed) {
-    CallReturned returned{os::now_ns(), kNull64, kNull32, 0, depth};
-    if (call.functionReturnValue && function.returns_status) {
-      returned.result = *static_cast<const int*>(call.functionReturnValue);
-    }
-    if (returned.result == 0 && call.functionParams) {
-      if (function.stream_argument >= 0) returned.stream = stream_id(function, call);
-      if (function.event_argument >= 0) {
-        returned.event =
-            reinterpret_cast<uintptr_t>(pointer_argument(call, function.event_argument));
-      }
-    }
+    CallReturned returned = describe_return(function, call);
+    returned.depth = depth;
+    if (depth == 0 && std::exchange(thread.call_may_run_nothing, false)) returned.expects_work = 0;
     thread.emit(returned);
 
     LaunchFailed failed{{}, call.correlationId};
@@ -193,11 +194,52 @@ void CallTracer::on_exit(ThreadState& thread, const Traced& traced,
   if (depth == 0 && function.role == Role::kWait) recorder_.flush_within_budget(thread);
 }
 
-uint64_t CallTracer::capture_stack(ThreadState& thread, const ApiFunction& function) const {
-  if (recorder_.settings.stacks == Stacks::kNative) {
-    return capture_native_stack(thread, python_.capture(thread));
+// A whole loop of polls becomes one call, which is written when the last one succeeds.
+void CallTracer::on_poll(ThreadState& thread, const ApiFunction& function,
+                         const CUpti_CallbackData& call) {
+  ThreadState::Polling& polling = thread.polling;
+  const uint64_t now_ns = os::now_ns();
+  if (now_ns - std::exchange(polling.latest_ns, now_ns) > kLongestPollPauseNs) polling.polls = 0;
+  const int result =
+      call.functionReturnValue ? *static_cast<const int*>(call.functionReturnValue) : 0;
+  if (result == CUDA_ERROR_NOT_READY) {  // the runtime has the same number for it
+    if (polling.polls++ == 0) polling.first_ns = now_ns;
+  } else if (std::exchange(polling.polls, 0) >= kFewestPolls) {
+    thread.emit(CallEntered{polling.first_ns, origins_.of_call(thread, false),
+                            &function.polling_name, call.correlationId, 0});
+    thread.emit(describe_return(function, call));
   }
-  return function.timed_by_default ? python_.capture(thread) : kNoStack;
+}
+
+// After a fatal error CUPTI detaches itself. Calls and kernels then stop together, so nothing else
+// would show that the rest of the run is missing.
+void CallTracer::on_shutdown(const CUpti_StateData& state) {
+  const auto& [result, message] = state.notification;
+  recorder_.health.note(Note::kCuptiShutDownAtNs,
+                        std::to_string(int64_t(os::now_ns() - recorder_.writer.origin_ns())));
+  recorder_.health.note(Note::kCuptiShutDown,
+                        cupti_.describe(result) + (message ? std::string(": ") + message : ""));
+}
+
+CallReturned CallTracer::describe_return(const ApiFunction& function,
+                                         const CUpti_CallbackData& call) const {
+  CallReturned returned{os::now_ns(), kNull64, kNull32, 0, 0, kNull8};
+  if (call.functionReturnValue && function.returns_status) {
+    returned.result = *static_cast<const int*>(call.functionReturnValue);
+  }
+  if (returned.result != 0) return returned;
+  if (function.must_copy(call.functionParams)) returned.expects_work = 1;
+  if (!call.functionParams) return returned;
+  if (function.stream_argument >= 0) returned.stream = stream_id(function, call);
+  if (function.event_argument >= 0) {
+    returned.event = reinterpret_cast<uintptr_t>(pointer_argument(call, function.event_argument));
+  }
+  return returned;
+}
+
+uint64_t CallTracer::capture_stack(ThreadState& thread, const ApiFunction& function) const {
+  const bool is_wanted = function.timed_by_default || recorder_.settings.stacks == Stacks::kNative;
+  return is_wanted ? origins_.of_call(thread, function.starts_work) : kNoStack;
 }
 
 uint32_t CallTracer::stream_id(const ApiFunction& function, const CUpti_CallbackData& call) const {

@@ -8,13 +8,14 @@
 #include "host/api_functions.hpp"
 #include "session/feature_runner.hpp"
 #include "session/recorder.hpp"
-#include "stacks/python_stacks.hpp"
+#include "stacks/origins.hpp"
 
 namespace gputime {
 
 class CallTracer {
  public:
-  CallTracer(const CuptiLibrary& cupti, Recorder& recorder) : cupti_(cupti), recorder_(recorder) {}
+  CallTracer(const CuptiLibrary& cupti, Recorder& recorder, Origins& origins)
+      : cupti_(cupti), recorder_(recorder), origins_(origins) {}
 
   // Subscribes even when no call is to be timed: that is what keeps a later tool from taking our
   // buffers. Returns false if another tool came first.
@@ -40,6 +41,9 @@ class CallTracer {
   void on_profiler_call(Role role, const CUpti_CallbackData& call);
   void on_enter(ThreadState& thread, const Traced& traced, const CUpti_CallbackData& call);
   void on_exit(ThreadState& thread, const Traced& traced, const CUpti_CallbackData& call);
+  void on_poll(ThreadState& thread, const ApiFunction& function, const CUpti_CallbackData& call);
+  void on_shutdown(const CUpti_StateData& state);
+  CallReturned describe_return(const ApiFunction& function, const CUpti_CallbackData& call) const;
   uint64_t capture_stack(ThreadState& thread, const ApiFunction& function) const;
   uint32_t stream_id(const ApiFunction& function, const CUpti_CallbackData& call) const;
 
@@ -48,9 +52,9 @@ class CallTracer {
 
   const CuptiLibrary& cupti_;
   Recorder& recorder_;
+  Origins& origins_;
   CUpti_SubscriberHandle subscriber_ = nullptr;
   FeatureRunner* features_ = nullptr;
-  PythonStacks python_;
   std::vector<Traced> driver_, runtime_;  // by callback id
 };
 

@@ -24,7 +24,8 @@ struct CallReturned {
   static constexpr uint8_t kType = 1;
   uint64_t time_ns, event;
   uint32_t stream;
-  uint16_t result, depth;
+  uint16_t result;
+  uint8_t depth, expects_work;
 };
 
 struct alignas(8) LaunchFailed {  // text: the kernel's symbol
@@ -74,10 +75,19 @@ struct ProfilerWorked {  // the collector delayed this thread
   const char* name = "profiler";
 };
 
-struct FrameSeen {  // text: a Python file and then its function, or a native module
+// A frame is a place in the code, or one of three marks between such frames.
+enum class FrameKind : uint64_t {
+  kCode,      // text: a Python file and then its function, or a native module
+  kLayer,     // text: the class of a PyTorch module; `address` is the module's
+  kBackward,  // text: an autograd node, whose parent is the stack of its forward operation
+  kRange,     // text: the domain and then the name of a range around the capture of a graph's node
+};
+
+struct FrameSeen {
   static constexpr uint8_t kType = 10;
   uint64_t stack, parent, address;
-  uint32_t line, file_bytes;
+  uint32_t line, file_bytes;  // the second is the length of the text's first part
+  FrameKind kind = FrameKind::kCode;
 };
 
 struct OpenAccEnded {  // text: the kernel or the variable
@@ -88,6 +98,17 @@ struct OpenAccEnded {  // text: the kernel or the variable
 struct MetricRead {  // text: its name, a space and its unit
   static constexpr uint8_t kType = 12;
   Reading record;
+};
+
+struct alignas(8) SubmoduleSeen {  // text: its name in its parent, and then its class
+  static constexpr uint8_t kType = 13;
+  uint64_t parent, instance;
+  uint32_t name_bytes;
+};
+
+struct alignas(8) GeneratedLineSeen {  // text: the generated file, and then the model's traceback
+  static constexpr uint8_t kType = 14;
+  uint32_t line, file_bytes;
 };
 
 }  // namespace gputime

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "host/nvtx_names.hpp"
 #include "os/os.hpp"
 #include "session/recording_window.hpp"
 #include "stacks/stack_nodes.hpp"
@@ -47,6 +48,10 @@ void HostTimeline::take(uint32_t id, const EventHead& head, const char* bytes) {
       return dispatch<OpenAccEnded>(thread, head, bytes);
     case MetricRead::kType:
       return dispatch<MetricRead>(thread, head, bytes);
+    case SubmoduleSeen::kType:
+      return dispatch<SubmoduleSeen>(thread, head, bytes);
+    case GeneratedLineSeen::kType:
+      return dispatch<GeneratedLineSeen>(thread, head, bytes);
     case ProfilerWorked::kType:
       return dispatch<ProfilerWorked>(thread, head, bytes);
   }
@@ -76,6 +81,7 @@ void HostTimeline::on(Thread& thread, const CallReturned& event, std::string_vie
   call.result = event.result;
   call.stream = event.stream;
   call.event = event.event;
+  call.expects_work = event.expects_work;
   chunk_.add(call);
 }
 
@@ -136,6 +142,17 @@ void HostTimeline::on(Thread& thread, const ProfilerWorked& event, std::string_v
 
 void HostTimeline::on(Thread&, const FrameSeen& event, std::string_view text) {
   frames_.add(event, text);
+}
+
+void HostTimeline::on(Thread&, const SubmoduleSeen& event, std::string_view text) {
+  const std::string_view name = text.substr(0, event.name_bytes);
+  chunk_.add(Submodule{event.parent, event.instance, chunk_.text(name),
+                       chunk_.text(text.substr(name.size()))});
+}
+
+void HostTimeline::on(Thread&, const GeneratedLineSeen& event, std::string_view text) {
+  const std::string_view file = text.substr(0, event.file_bytes);
+  chunk_.add(GeneratedLine{event.line, chunk_.text(file), chunk_.text(text.substr(file.size()))});
 }
 
 void HostTimeline::on(Thread& thread, const OpenAccEnded& event, std::string_view subject) {
@@ -209,8 +226,9 @@ void HostTimeline::write_range(const OpenRange& open, RangeKind kind, Time end_n
   if (end_ns != Time{}) range.end_ns = clipped_to_window(range.start_ns, end_ns);
   range.name = chunk_.text(open.name);
   range.thread = open.thread;
-  range.domain = chunk_.text(open.start.domain->name);
-  range.range_kind = kind;
+  const bool is_operator = open.start.domain == &operator_domain();
+  if (!is_operator) range.domain = chunk_.text(open.start.domain->name);
+  range.range_kind = is_operator ? kOperator : kind;
   if (kind == kPushPop) range.depth = open.start.depth;
   chunk_.add(range);
 }

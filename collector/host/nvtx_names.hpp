@@ -18,4 +18,10 @@ inline const RangeDomain& default_domain() {
   return *domain;
 }
 
+// It holds the ranges of `--operators`.
+inline const RangeDomain& operator_domain() {
+  static const RangeDomain* const domain = domain_named("gputime operators");
+  return *domain;
+}
+
 }  // namespace gputime

@@ -51,6 +51,7 @@ class JsonItems {
 const char* type_name(Time) { return "time"; }
 const char* type_name(Real) { return "f64"; }
 const char* type_name(Text) { return "text"; }
+const char* type_name(uint8_t) { return "u8"; }
 const char* type_name(uint16_t) { return "u16"; }
 const char* type_name(uint32_t) { return "u32"; }
 const char* type_name(uint64_t) { return "u64"; }

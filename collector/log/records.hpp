@@ -13,12 +13,13 @@ enum class Real : uint64_t {};  // the bits of a double; NaN is NULL
 enum class Text : uint32_t {};  // a place in the chunk's strings; 0 is NULL
 
 // An integer with every bit set is NULL.
+constexpr uint8_t kNull8 = 0xff;
 constexpr uint32_t kNull32 = ~uint32_t{0};
 constexpr uint64_t kNull64 = ~uint64_t{0};
 
 struct GpuWork {
   Time start_ns{}, end_ns{};
-  uint64_t correlation = kNull64, graph_node = kNull64;
+  uint64_t correlation = kNull64, graph_node = kNull64, stack = kNull64;
   uint32_t device = 0, context = 0, stream = 0, graph = kNull32;
 
   template <class Field>
@@ -27,6 +28,7 @@ struct GpuWork {
     field("end_ns", &GpuWork::end_ns);
     field("correlation", &GpuWork::correlation);
     field("graph_node", &GpuWork::graph_node);
+    field("stack", &GpuWork::stack);
     field("device", &GpuWork::device);
     field("context", &GpuWork::context);
     field("stream", &GpuWork::stream);
@@ -235,7 +237,8 @@ struct Call : HostSpan {
   static constexpr const char* kName = "calls";
   uint64_t correlation = kNull64, event = kNull64, stack = kNull64;
   uint32_t stream = kNull32;
-  uint16_t result = 0xffff, nested = 0;
+  uint16_t result = 0xffff;
+  uint8_t nested = 0, expects_work = kNull8;
 
   template <class Field>
   static void describe(Field field) {
@@ -246,14 +249,15 @@ struct Call : HostSpan {
     field("stream", &Call::stream);
     field("result", &Call::result);
     field("nested", &Call::nested);
+    field("expects_work", &Call::expects_work);
   }
 };
 
 struct StackFrame {
   static constexpr const char* kName = "frames";
-  uint64_t stack = 0, parent = kNull64, address = kNull64;
-  Text file{}, function{}, module{};
-  uint32_t line = kNull32;
+  uint64_t stack = 0, parent = kNull64, address = kNull64, instance = kNull64;
+  Text file{}, function{}, module{}, domain{};
+  uint32_t line = kNull32, frame_kind = 0;
 
   template <class Field>
   static void describe(Field field) {
@@ -264,6 +268,48 @@ struct StackFrame {
     field("function", &StackFrame::function);
     field("module", &StackFrame::module);
     field("line", &StackFrame::line);
+    field("instance", &StackFrame::instance);
+    field("domain", &StackFrame::domain);
+    field("frame_kind", &StackFrame::frame_kind);
+  }
+};
+
+struct Submodule {
+  static constexpr const char* kName = "submodules";
+  uint64_t parent = 0, instance = 0;
+  Text name{}, type{};
+
+  template <class Field>
+  static void describe(Field field) {
+    field("parent", &Submodule::parent);
+    field("instance", &Submodule::instance);
+    field("name", &Submodule::name);
+    field("type", &Submodule::type);
+  }
+};
+
+struct GeneratedLine {
+  static constexpr const char* kName = "generated_lines";
+  uint64_t generated_line = 0;
+  Text generated_file{}, traceback{};
+
+  template <class Field>
+  static void describe(Field field) {
+    field("generated_line", &GeneratedLine::generated_line);
+    field("generated_file", &GeneratedLine::generated_file);
+    field("traceback", &GeneratedLine::traceback);
+  }
+};
+
+// A context that has only some of its GPU's multiprocessors.
+struct GreenContext {
+  static constexpr const char* kName = "green_contexts";
+  uint32_t context = 0, multiprocessors = 0;
+
+  template <class Field>
+  static void describe(Field field) {
+    field("context", &GreenContext::context);
+    field("multiprocessors", &GreenContext::multiprocessors);
   }
 };
 
@@ -280,7 +326,7 @@ struct FailedLaunch : LaunchShape {
   }
 };
 
-enum RangeKind : uint16_t { kPushPop, kStartEnd, kMark };
+enum RangeKind : uint16_t { kPushPop, kStartEnd, kMark, kOperator };
 
 struct Range : HostSpan {
   static constexpr const char* kName = "ranges";
@@ -392,8 +438,9 @@ struct CountRecord {
   }
 };
 
-using Records = std::tuple<Kernel, Copy, Memset, Call, StackFrame, FailedLaunch, Range, Overhead,
-                           WindowSpan, Device, Label, Status, NoteRecord, CountRecord, Migration,
-                           PageFault, MemoryEvent, OpenAccEvent, Reading>;
+using Records =
+    std::tuple<Kernel, Copy, Memset, Call, StackFrame, FailedLaunch, Range, Overhead, WindowSpan,
+               Device, Label, Status, NoteRecord, CountRecord, Migration, PageFault, MemoryEvent,
+               OpenAccEvent, Reading, Submodule, GeneratedLine, GreenContext>;
 
 }  // namespace gputime

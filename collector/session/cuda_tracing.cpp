@@ -19,12 +19,14 @@ struct CudaTracing {
       : recorder(recorder),
         kinds(cupti, recorder.settings, recorder.health),
         activities(cupti, recorder),
-        calls(cupti, recorder) {}
+        origins(recorder),
+        calls(cupti, recorder, origins) {}
 
   Recorder& recorder;
   CuptiLibrary cupti{};
   ActivityKinds kinds;
   ActivityStream activities;
+  Origins origins;
   CallTracer calls;
   std::optional<FeatureRunner> features;  // made once CUPTI is open
   std::atomic<bool> works{false};
@@ -68,7 +70,7 @@ void start_tracing(ThreadState& thread) {
       cuda->activities.start()) {
     if (recorder.settings.in_process) cuda->activities.catch_up();
     const bool is_first_start = !cuda->features;
-    if (is_first_start) cuda->features.emplace(recorder, cuda->cupti.path, cuda->kinds);
+    if (is_first_start) cuda->features.emplace(recorder, cuda->cupti, cuda->kinds, cuda->origins);
     cuda->features->start();
     cuda->calls.attach(*cuda->features);
     recorder.window.drive([cuda](bool on) {
@@ -86,6 +88,11 @@ void start_tracing(ThreadState& thread) {
 }
 
 bool has_started_tracing() { return tracing; }
+
+Origins* traced_origins() {
+  CudaTracing* const cuda = tracing;
+  return cuda && &cuda->recorder == Recorder::existing() ? &cuda->origins : nullptr;
+}
 
 void stop_features() {
   if (CudaTracing* const cuda = tracing; cuda && cuda->works) cuda->features->stop();

@@ -14,11 +14,14 @@
 
 namespace gputime {
 
+class Origins;
+
 // What a feature's `make_` function may use. All of it lives as long as the process.
 struct FeatureSetup {
   const Settings& settings;
-  const std::string& cupti_path;
+  const CuptiLibrary& cupti;
   ActivityKinds& activity_kinds;
+  Origins& origins;
   FeatureSink sink;
 };
 

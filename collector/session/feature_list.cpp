@@ -4,6 +4,8 @@
 // Features see a call's entry in this order, and its exit in the reverse order.
 #define FOR_EACH_FEATURE(DO) \
   DO(make_peer_copy_guard)   \
+  DO(make_device_launches)   \
+  DO(make_graph_origins)     \
   DO(make_unified_memory)    \
   DO(make_gauges)            \
   DO(make_gpu_sampler)       \

@@ -21,11 +21,11 @@ void FeatureRunner::inside_feature(Body body) {
   is_inside_feature_ = was_inside;
 }
 
-FeatureRunner::FeatureRunner(Recorder& recorder, const std::string& cupti_path,
-                             ActivityKinds& activity_kinds)
+FeatureRunner::FeatureRunner(Recorder& recorder, const CuptiLibrary& cupti,
+                             ActivityKinds& activity_kinds, Origins& origins)
     : recorder_(recorder),
-      features_(make_features(
-          {recorder.settings, cupti_path, activity_kinds, FeatureSink(recorder, stop_at_exit)})) {}
+      features_(make_features({recorder.settings, cupti, activity_kinds, origins,
+                               FeatureSink(recorder, stop_at_exit)})) {}
 
 void FeatureRunner::start() {
   const std::lock_guard lock(mutex_);

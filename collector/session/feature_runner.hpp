@@ -15,7 +15,8 @@ class FeatureRunner {
  public:
   using Listeners = std::vector<Feature*>;
 
-  FeatureRunner(Recorder& recorder, const std::string& cupti_path, ActivityKinds& activity_kinds);
+  FeatureRunner(Recorder& recorder, const CuptiLibrary& cupti, ActivityKinds& activity_kinds,
+                Origins& origins);
 
   void start();
   void stop();

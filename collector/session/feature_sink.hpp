@@ -32,6 +32,8 @@ class FeatureSink {
   uint64_t correlation(uint32_t cupti_id) const { return recorder_.unwrap(cupti_id); }
   void mark_distorted(uint64_t correlation) const { recorder_.distorted.add(correlation); }
 
+  GraphNodeStacks& graph_node_stacks() const { return recorder_.graph_node_stacks; }
+
   // Exit handlers run in the reverse order of their registration. A feature calls this after it has
   // initialised a library, so that `stop` runs before that library's own exit handlers.
   void stop_first_at_exit() const { os::at_exit(stop_features_); }

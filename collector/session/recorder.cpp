@@ -34,7 +34,9 @@ std::mutex creation_mutex;
 }  // namespace
 
 ThreadState::ThreadState(Recorder& recorder, BlockPool& pool)
-    : recorder(recorder), id(os::thread_id()), queue(pool) {}
+    : recorder(recorder), id(os::thread_id()), queue(pool) {
+  if (id == os::process_id()) recorder.main_thread = this;
+}
 
 Recorder::Recorder(Settings from) : settings(std::move(from)), pid_(os::process_id()) {
   if (remote_.obey()) remote_.acknowledge(writer.folder());
@@ -94,6 +96,8 @@ ThreadState* Recorder::add_this_thread(const Settings* fallback) noexcept {
 
 void Recorder::end_this_thread(void* state) {
   thread_ = nullptr;
+  const ThreadState* ending = static_cast<ThreadState*>(state);
+  ending->recorder.main_thread.compare_exchange_strong(ending, nullptr);
   static_cast<ThreadState*>(state)->ended.store(true, std::memory_order_release);
 }
 

@@ -10,9 +10,11 @@
 
 #include "activity/distorted_launches.hpp"
 #include "host/host_timeline.hpp"
+#include "host/open_ranges.hpp"
 #include "log/log_writer.hpp"
 #include "session/recording_window.hpp"
 #include "session/remote_control.hpp"
+#include "stacks/graph_node_stacks.hpp"
 #include "stacks/stack_nodes.hpp"
 
 namespace gputime {
@@ -48,6 +50,16 @@ struct ThreadState {
     uint32_t window_depth = 0;  // of the range that keeps the window open; 0 if none does
   };
   std::array<Ranges, kMaxRangeDomains> ranges;
+  OpenRanges open_ranges;
+
+  bool call_may_run_nothing = false;
+  struct Polling {
+    uint64_t first_ns = 0, latest_ns = 0, polls = 0;
+  } polling;
+
+  uint64_t latest_forward_stack = kNoStack;  // of the autograd node that launched last
+  uint64_t operator_stack = kNoStack;
+  uint32_t operator_depth = 0;
 };
 
 class Recorder {
@@ -86,6 +98,8 @@ class Recorder {
   SeenStacks seen_stacks;
   NameTable names;
   DistortedLaunches distorted;
+  GraphNodeStacks graph_node_stacks;
+  std::atomic<const ThreadState*> main_thread{nullptr};
 
  private:
   enum class Stage { kRunning, kGpuEnded, kEnded };

@@ -27,6 +27,7 @@ Settings Settings::from_environment() {
   const std::string stacks = os::variable("GPUTIME_STACKS");
   if (stacks == "none") settings.stacks = Stacks::kNone;
   if (stacks == "native") settings.stacks = Stacks::kNative;
+  settings.operator_hook = os::variable("GPUTIME_OPERATOR_HOOK");
 
   // Times arrive as Unix times because a process may run on another host than its launcher.
   const int64_t unix_to_monotonic = os::now_ns() - os::unix_ns();

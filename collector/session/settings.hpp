@@ -16,6 +16,7 @@ struct Settings {
   std::string cupti;
   CallDetail calls = CallDetail::kDefault;
   Stacks stacks = Stacks::kPython;
+  std::string operator_hook;  // the Python file that watches operators; empty if none are wanted
 
   // Both on this host's monotonic clock.
   int64_t origin_ns = 0;

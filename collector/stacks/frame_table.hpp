@@ -32,6 +32,7 @@ class FrameTable {
     uint64_t parent, address;
     const std::string *file_or_module, *function;
     uint32_t line;
+    FrameKind kind;
     uint64_t used_in_chunk = 0;
     RepeatSchedule schedule{};
   };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <utility>
 
 #include "os/os.hpp"
 #include "os/utf8.hpp"
@@ -15,7 +16,7 @@ constexpr uint8_t kStringIsCompact = 0x20, kStringIsAscii = 0x40;
 constexpr uint8_t kFirstInternalOwner = 3;  // frames that the interpreter makes for itself
 constexpr uintptr_t kReferenceTags = 3;
 
-constexpr size_t kMaxFrames = 192;  // the innermost are kept
+constexpr size_t kMaxFrames = 256;  // the innermost are kept
 constexpr size_t kMaxLetters = 400, kLineTableBytesHashed = 256;
 
 template <class Value = const char*>
@@ -49,11 +50,12 @@ char* write_letters(char* out, const Letters& letters) {
   return out;
 }
 
-uint64_t mix_bytes(uint64_t hash, const char* bytes, size_t count) {
-  for (; count >= 8; count -= 8, bytes += 8) hash = mix(hash, field<uint64_t>(bytes, 0));
-  uint64_t rest = 0;
-  if (count) std::memcpy(&rest, bytes, count);
-  return mix(hash, rest);
+bool ends_with(const Letters& letters, std::string_view end) {
+  if (letters.count < end.size()) return false;
+  const char* letter = letters.bytes + (letters.count - end.size()) * letters.width;
+  return std::all_of(end.begin(), end.end(), [&](char wanted) {
+    return *std::exchange(letter, letter + letters.width) == wanted;
+  });
 }
 
 template <class Function>
@@ -89,22 +91,80 @@ void PythonStacks::find_interpreter(Health& health) {
     health.note(Note::kUnknownPython, std::string(version.substr(0, version.find(" ("))));
 }
 
-uint64_t PythonStacks::capture(ThreadState& thread) const {
-  // While it shuts down, the interpreter frees the frames of threads that are still running.
-  if (!layout_ || !is_initialized_()) return kNoStack;
-  Frame frames[kMaxFrames];
-  const size_t count = read_frames(frames, kMaxFrames);
-  uint64_t stack = kNoStack;
+// While it shuts down, the interpreter frees the frames of threads that are still running.
+bool PythonStacks::is_running() const { return layout_ && is_initialized_(); }
+
+PythonStacks::Captured PythonStacks::capture(ThreadState& thread, uint64_t root,
+                                             size_t skipped_frames) const {
+  if (!is_running()) return {root, false};
+  Frame all[kMaxFrames];
+  const size_t total = read_frames(all, kMaxFrames);
+  Frame* const frames = all + std::min(skipped_frames, total);
+  size_t count = all + total - frames;
+  uint64_t stack = chain(frames, count, root);
+  if (!count || thread.recorder.seen_stacks.contains(stack)) return {stack, false};
+
+  if (recognise_pytorch(frames, count)) stack = chain(frames, count, root);
+  for (size_t place = count; place-- > 0;) {
+    describe(thread, frames[place], place + 1 < count ? frames[place + 1].with_layer : root);
+  }
+  return {stack, true};
+}
+
+// Gives each frame its stack, and returns the innermost. In a backward pass, which has a root, it
+// first drops the frames that called backward(): the root stands for those.
+uint64_t PythonStacks::chain(Frame* frames, size_t& count, uint64_t root) const {
+  const uint64_t layer_call = layer_call_, backward_call = backward_call_;
+  for (size_t place = 0; root != kNoStack && place < count; ++place) {
+    if (frames[place].identity == backward_call) count = place;
+  }
+  uint64_t stack = root;
   for (size_t place = count; place-- > 0;) {
     Frame& frame = frames[place];
-    frame.stack = stack = stack_id(stack, mix(identity(frame.code), frame.instruction_bytes));
-  }
-  if (count && !thread.recorder.seen_stacks.contains(stack)) {
-    for (size_t place = count; place-- > 0;) {
-      describe(thread, frames[place], place + 1 < count ? frames[place + 1].stack : kNoStack);
+    frame.stack = stack = stack_id(stack, mix(frame.identity, frame.instruction_bytes));
+    if (const char* layer = frame.identity == layer_call ? self_of(frame) : nullptr) {
+      stack = stack_id(stack, mix(field<uintptr_t>(layer, kObjectType), uintptr_t(layer)));
     }
+    frame.with_layer = stack;
   }
   return stack;
+}
+
+// Looks for the two functions of PyTorch's that matter here. Returns whether one is newly found.
+bool PythonStacks::recognise_pytorch(const Frame* frames, size_t count) const {
+  bool is_found = false;
+  const auto look_for = [&](std::atomic<uint64_t>& known, const char* file, const char* function) {
+    for (const Frame* frame = frames; !known && frame != frames + count; ++frame) {
+      if (ends_with(letters_of(field(frame->code, layout_->code_name), *layout_), function) &&
+          ends_with(letters_of(field(frame->code, layout_->code_file), *layout_), file)) {
+        known = frame->identity;
+        is_found = true;
+      }
+    }
+  };
+  look_for(layer_call_, "module.py", "_wrapped_call_impl");
+  look_for(backward_call_, "graph.py", "_engine_run_backward");
+  return is_found;
+}
+
+const char* PythonStacks::self_of(const Frame& frame) const {
+  return reinterpret_cast<const char*>(field<uintptr_t>(frame.state, layout_->frame_locals) &
+                                       ~kReferenceTags);
+}
+
+std::vector<PyObject*> PythonStacks::running_layers() const {
+  Frame frames[kMaxFrames];
+  std::vector<PyObject*> layers;
+  for (size_t place = is_running() ? read_frames(frames, kMaxFrames) : 0; place-- > 0;) {
+    if (const char* layer =
+            frames[place].identity == layer_call_ ? self_of(frames[place]) : nullptr)
+      layers.push_back(reinterpret_cast<PyObject*>(const_cast<char*>(layer)));
+  }
+  return layers;
+}
+
+const char* PythonStacks::class_name(const void* object) {
+  return field(field(static_cast<const char*>(object), kObjectType), kTypeName);
 }
 
 size_t PythonStacks::read_frames(Frame* frames, size_t most) const {
@@ -125,7 +185,8 @@ size_t PythonStacks::read_frames(Frame* frames, size_t most) const {
         layout.code_instructions < 0
             ? 2 * field<int>(frame, layout.frame_instruction)
             : field(frame, layout.frame_instruction) - (code + layout.code_instructions);
-    frames[count++] = {code, std::max(instruction_bytes, -1), kNoStack};
+    frames[count++] = {frame,    code,    identity(code), std::max(instruction_bytes, -1),
+                       kNoStack, kNoStack};
   }
   return count;
 }
@@ -149,6 +210,12 @@ uint64_t PythonStacks::identity(const char* code) const {
 
 void PythonStacks::describe(ThreadState& thread, const Frame& frame, uint64_t parent) const {
   SeenStacks& seen = thread.recorder.seen_stacks;
+  if (frame.with_layer != frame.stack && !seen.contains(frame.with_layer)) {
+    const char* const layer = self_of(frame);
+    const FrameSeen event{frame.with_layer, frame.stack, uintptr_t(layer),
+                          kNull32,          0,           FrameKind::kLayer};
+    if (thread.emit(event, class_name(layer))) seen.add(frame.with_layer);
+  }
   if (seen.contains(frame.stack)) return;
   char text[2 * kMaxLetters * kMaxUtf8Bytes + 1];
   char* end = write_letters(text, letters_of(field(frame.code, layout_->code_file), *layout_));

@@ -3,30 +3,47 @@
 // our call.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
-#include <string>
+#include <vector>
 
 #include "session/recorder.hpp"
 
 namespace gputime {
 
 struct PythonLayout;
+struct PyObject;
 
 class PythonStacks {
  public:
   // Looks for an interpreter in this process, and notes one that it does not know.
   void find_interpreter(Health& health);
 
-  uint64_t capture(ThreadState& thread) const;
+  bool is_running() const;
+
+  struct Captured {
+    uint64_t stack;
+    bool is_new;
+  };
+  // Puts the frames, without the innermost few, on top of the stack `root`. Each call of a PyTorch
+  // module gets an extra frame, which names that layer.
+  Captured capture(ThreadState& thread, uint64_t root, size_t skipped_frames) const;
+
+  std::vector<PyObject*> running_layers() const;  // of the calling thread, the outermost first
+  static const char* class_name(const void* object);
 
  private:
   struct Frame {
-    const char* code;
+    const char *state, *code;
+    uint64_t identity;
     int instruction_bytes;
-    uint64_t stack;
+    uint64_t stack, with_layer;
   };
 
   size_t read_frames(Frame* frames, size_t most) const;
+  uint64_t chain(Frame* frames, size_t& count, uint64_t root) const;
+  bool recognise_pytorch(const Frame* frames, size_t count) const;
+  const char* self_of(const Frame& frame) const;
   uint64_t identity(const char* code) const;
   void describe(ThreadState& thread, const Frame& frame, uint64_t parent) const;
 
@@ -35,6 +52,7 @@ class PythonStacks {
   int (*is_initialized_)() = nullptr;
   const char* (*this_thread_state_)() = nullptr;
   int (*line_at_)(const char* code, int instruction_bytes) = nullptr;
+  mutable std::atomic<uint64_t> layer_call_{0}, backward_call_{0};  // identities of code
 };
 
 }  // namespace gputime

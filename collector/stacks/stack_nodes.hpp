@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <cstring>
 
 namespace gputime {
 
@@ -12,6 +13,17 @@ constexpr uint64_t kNoStack = 0;
 inline uint64_t mix(uint64_t hash, uint64_t value) {
   const __uint128_t product = __uint128_t(hash ^ value ^ 0x2d358dccaa6c78a5) * 0x9e3779b97f4a7c15;
   return static_cast<uint64_t>(product >> 64) ^ static_cast<uint64_t>(product);
+}
+
+inline uint64_t mix_bytes(uint64_t hash, const char* bytes, size_t count) {
+  uint64_t word;
+  for (; count >= sizeof word; count -= sizeof word, bytes += sizeof word) {
+    std::memcpy(&word, bytes, sizeof word);
+    hash = mix(hash, word);
+  }
+  word = 0;
+  if (count) std::memcpy(&word, bytes, count);
+  return mix(hash, word);
 }
 
 // The id is small enough to be positive in SQL, and is never kNoStack.

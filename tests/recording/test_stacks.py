@@ -90,10 +90,15 @@ def test_the_layout_of_each_python_is_that_of_its_headers(minor, tmp_path):
     if not (headers / "Python.h").exists():
         pytest.skip(f"no headers of Python 3.{minor}")
     programs = TESTS / "programs"
-    theirs = build("theirs", [programs / "python_offsets.c"], f"-I{headers}", compiler="gcc", folder=tmp_path)
+    theirs = build(
+        "theirs", [programs / "python_offsets.c"], f"-I{headers}", compiler="gcc", folder=tmp_path
+    )
     ours = build("ours", [programs / "our_python_offsets.cpp"], f"-I{COLLECTOR}", folder=tmp_path)
 
-    assert subprocess.check_output([ours, str(minor)]).split() == subprocess.check_output([theirs]).split()
+    assert (
+        subprocess.check_output([ours, str(minor)]).split()
+        == subprocess.check_output([theirs]).split()
+    )
 
 
 def test_an_unknown_interpreter_gets_no_lines_and_a_note(record, double, tmp_path):

@@ -40,6 +40,9 @@ _NUMBER = click.IntRange(0, 2**62)
     default="python",
     help="Which source lines to record. native adds C, C++ and Fortran, built with -g.",
 )
+@click.option(
+    "--operators", is_flag=True, help="Watch a few steps for PyTorch's operators and shapes, and give FLOP/s."
+)
 @click.option("--paused", is_flag=True, help="Wait for cudaProfilerStart or `gputime start`.")
 @click.option("--delay", type=TIME, default=0, help="Begin this long after the program starts.")
 @click.option("--duration", type=TIME, help="Record for this long; the program runs on.")
@@ -83,6 +86,7 @@ def command(
     force: bool,
     calls: str,
     stacks: str,
+    operators: bool,
     paused: bool,
     delay: int,
     duration: int | None,
@@ -132,6 +136,8 @@ def command(
         raise click.UsageError(
             "Kernels are tied to ranges through their calls, so drop --calls none."
         )
+    if operators and "none" in (calls, stacks):
+        raise click.UsageError("--operators needs calls and stacks. Drop --calls none and --stacks none.")
     if stacks == "native" and IS_WINDOWS:
         raise click.UsageError(
             "--stacks native needs Linux. Python's lines are recorded without it."
@@ -140,6 +146,7 @@ def command(
     options = RecordingOptions(
         calls=calls,
         stacks=stacks,
+        operators=operators,
         paused=paused,
         delay_ns=delay,
         duration_ns=duration or 0,

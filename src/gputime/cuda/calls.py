@@ -8,8 +8,9 @@ _KINDS = {
     "graph": r"GraphLaunch",
     "copy": r"Memcpy|MemPrefetch",
     "memset": r"Memset",
-    "wait": r".*Synchronize",
-    "order": r"EventRecord|StreamWait",
+    "wait": r".*Synchronize|.* \(polling\)",
+    "order": r"EventRecord|Stream(Wait|WriteValue|BatchMemOp)|\w*Ctx(Record|Wait)Event"
+    r"|(Wait|Signal)ExternalSemaphores",
     "capture": r"Stream(Begin|End)Capture",
     "allocate": r"Malloc|Free|(Mem)?Host(Alloc|Register|Unregister|Malloc|Free)|Array(3D)?Create"
     r"|Mem(Alloc|Free|Create|Release|Map|Unmap|SetAccess)",

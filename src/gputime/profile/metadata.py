@@ -57,6 +57,7 @@ class RecordingOptions(Struct, frozen=True):
     metrics_last: Integer = 0
     rerun: bool = False
     sample_gpu: bool = False
+    operators: bool = False
     # Only nvprof's flags ask for these.
     one_pass: bool = False
     sample_gauges: bool = False

@@ -25,6 +25,7 @@ _GPU_WORK = _SPAN | {
     "context": _BIG,
     "graph": _BIG,
     "graph_node": _BIG,
+    "stack": _BIG,
 }
 _SHAPE = {f"{part}_{axis}": _BIG for part in ("grid", "block") for axis in "xyz"} | {
     "dynamic_shared_bytes": _BIG
@@ -72,9 +73,10 @@ TABLES = {
             "stream": _BIG,
             "event": _BIG,
             "stack": _BIG,
+            "expects_work": "BOOLEAN",
         }
     ),
-    "ranges": Table(_SPAN | {"thread": _BIG, "kind": _TEXT, "domain": _TEXT, "depth": _INT}),
+    "ranges": Table(_SPAN | {"thread": _BIG, "kind": _TEXT, "domain": _TEXT, "depth": _INT, "inputs": _TEXT}),
     "page_faults": Table(
         _SPAN
         | {
@@ -129,9 +131,25 @@ TABLES = {
             "function": _TEXT,
             "module": _TEXT,
             "address": _BIG,
+            "kind": _TEXT,
+            "instance": _BIG,
+            "domain": _TEXT,
         },
         key=("stack",),
     ),
+    "submodules": Table({"parent": _BIG, "instance": _BIG, "name": _TEXT, "type": _TEXT}),
+    "generated_lines": Table(
+        {
+            "generated_file": _TEXT,
+            "generated_line": _INT,
+            "depth": _INT,
+            "file": _TEXT,
+            "line": _INT,
+            "function": _TEXT,
+            "called_attribute": _TEXT,
+        }
+    ),
+    "green_contexts": Table({"context": _BIG, "multiprocessors": _INT}),
     "failed_launches": Table({"name": _TEXT, "correlation": _BIG} | _SHAPE),
     "overheads": Table(_SPAN | {"thread": _BIG}),
     "windows": Table({"start_ns": _BIG, "end_ns": _BIG}),

@@ -21,13 +21,15 @@ from gputime.profile.cupti_enums import with_kinds_named
 from gputime.profile.database import Connection
 from gputime.profile.metadata import ProcessState, is_plain_file
 from gputime.profile.parts import Part, PartIndex, Rows, write_part
+from gputime.recording.generated_code import model_lines
 from gputime.recording.job import rank_from
 from gputime.recording.native_frames import with_source_lines
 from gputime.recording.raw_log import Segment
 from gputime.symbols.demangle import demangle
 
 _MAX_SEGMENT_BYTES = 512 << 20  # the collector starts a new segment at 16 MiB
-_RANGE_KINDS = ("push", "start", "mark")
+_RANGE_KINDS = ("push", "start", "mark", "operator")
+_FRAME_KINDS = (None, "layer", "backward", "range")
 _MAY_BE_OPEN = ("calls", "ranges", "windows")
 # The collector writes these more than once, in case a chunk is damaged.
 _KEYS_OF_REPEATED = {"windows": "start_ns", "devices": "device"}
@@ -108,7 +110,11 @@ def _tables(segment: Segment, is_ours: bool) -> Iterator[Rows]:
         yield Rows("samples", take(readings, is_sample))
     if frames := segment.records("frames"):
         frames = _without_repeats(frames, "stack")
+        if "frame_kind" in frames:
+            frames = {**frames, "kind": Texts.from_enum(numbers(frames, "frame_kind"), _FRAME_KINDS)}
         yield Rows("frames", with_source_lines(frames) if is_ours else frames)
+    if generated := segment.records("generated_lines"):
+        yield Rows("generated_lines", model_lines(generated, may_read_sources=is_ours))
     yield from _labels(segment)
 
 
@@ -134,7 +140,15 @@ def _copies(records: Columns) -> Columns:
 
 
 def _ranges(records: Columns) -> Columns:
-    return {**records, "kind": Texts.from_enum(numbers(records, "range_kind"), _RANGE_KINDS)}
+    kinds, names = numbers(records, "range_kind"), texts(records, "name")
+    ranges = {**records, "kind": Texts.from_enum(kinds, _RANGE_KINDS)}
+    if (is_operator := np.asarray(kinds == _RANGE_KINDS.index("operator"))).any():
+        # An operator's text is its name and its inputs, with a tab between them.
+        parts = [(text or "").partition("\t") for text in names.values]
+        codes = names.codes + is_operator * len(parts)
+        ranges["name"] = Texts(codes, [*names.values, *(each[0] for each in parts)])
+        ranges["inputs"] = Texts(codes, [*[None] * len(parts), *(each[2] for each in parts)])
+    return ranges
 
 
 _TRANSLATIONS: dict[str, Callable[[Columns], Columns]] = {
@@ -151,6 +165,8 @@ _TRANSLATIONS: dict[str, Callable[[Columns], Columns]] = {
     "overheads": dict,
     "windows": dict,
     "devices": dict,
+    "submodules": dict,
+    "green_contexts": dict,
 }
 
 

@@ -58,6 +58,7 @@ def collector_variables(
         "LAUNCHED_UNIX_NS": origin_unix_ns + invocation.start_ns,
         "CALLS": options.calls,
         "STACKS": options.stacks,
+        "OPERATOR_HOOK": options.operators and Path(__file__).with_name("operator_hook.py"),
         "PAUSED": int(options.paused),
         "DELAY_NS": options.delay_ns,
         "DURATION_NS": options.duration_ns,

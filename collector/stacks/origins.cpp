@@ -1,0 +1,87 @@
+#include "stacks/origins.hpp"
+
+#include "stacks/native_stacks.hpp"
+
+namespace gputime {
+namespace {
+
+uint64_t with_ranges(ThreadState& thread, uint64_t stack, const OpenRanges& ranges) {
+  SeenStacks& seen = thread.recorder.seen_stacks;
+  ranges.outermost_first([&](const RangeDomain& domain, std::string_view name) {
+    const uint64_t parent = stack;
+    stack = stack_id(parent, mix_bytes(domain.index, name.data(), name.size()));
+    if (seen.contains(stack)) return;
+    const FrameSeen frame{
+        stack, parent, kNull64, kNull32, uint32_t(domain.name.size()), FrameKind::kRange};
+    if (thread.emit(frame, domain.name + std::string(name))) seen.add(stack);
+  });
+  return stack;
+}
+
+}  // namespace
+
+void Origins::start() {
+  if (recorder_.settings.stacks == Stacks::kNone) return;
+  python_.find_interpreter(recorder_.health);
+  autograd_.find_pytorch(recorder_.health);
+}
+
+uint64_t Origins::of_call(ThreadState& thread, bool starts_work) {
+  if (recorder_.settings.stacks == Stacks::kNone) return kNoStack;
+  uint64_t stack = thread.operator_depth ? thread.operator_stack : python_origin(thread, 0);
+  if (recorder_.settings.stacks == Stacks::kNative) stack = capture_native_stack(thread, stack);
+  if (!starts_work || stack == kNoStack) return stack;
+  // A backward pass builds no nodes, except while it runs a checkpointed forward pass again. So on
+  // its threads this only ever stores the stacks of those.
+  autograd_.remember_forward(stack);
+  if (!recorder_.settings.operator_hook.empty() && autograd_.has_pytorch() &&
+      operators_.needs_switching_after(stack))
+    inspector_.request();
+  return stack;
+}
+
+uint64_t Origins::of_graph_node(ThreadState& thread) {
+  uint64_t stack = of_call(thread, true);
+  // The main thread waits in backward() meanwhile, and its ranges own what is launched for it.
+  const ThreadState* const main = recorder_.main_thread;
+  if (main && main != &thread && autograd_.running_node()) {
+    stack = with_ranges(thread, stack, main->open_ranges);
+  }
+  return with_ranges(thread, stack, thread.open_ranges);
+}
+
+void Origins::begin_operator(ThreadState& thread, size_t hook_frames) {
+  if (thread.operator_depth == 0) thread.operator_stack = python_origin(thread, hook_frames);
+  ++thread.operator_depth;
+}
+
+void Origins::end_operator(ThreadState& thread) {
+  if (thread.operator_depth) --thread.operator_depth;
+}
+
+uint64_t Origins::python_origin(ThreadState& thread, size_t skipped_frames) {
+  const std::optional<AutogradNode> node = autograd_.running_node();
+  const PythonStacks::Captured captured =
+      python_.capture(thread, node ? backward_root(thread, *node) : kNoStack, skipped_frames);
+  if (captured.is_new) {
+    autograd_.find_pytorch(recorder_.health);
+    if (autograd_.has_pytorch()) inspector_.request();
+  }
+  return captured.stack;
+}
+
+uint64_t Origins::backward_root(ThreadState& thread, const AutogradNode& node) {
+  // A parameter's gradient is accumulated straight after the node that computed it.
+  const uint64_t forward =
+      node.accumulates_gradient() ? thread.latest_forward_stack : autograd_.forward_stack(node);
+  thread.latest_forward_stack = forward;
+  const uint64_t stack = stack_id(forward, reinterpret_cast<uintptr_t>(node.type));
+  SeenStacks& seen = recorder_.seen_stacks;
+  if (!seen.contains(stack) &&
+      thread.emit(FrameSeen{stack, forward, kNull64, kNull32, 0, FrameKind::kBackward},
+                  node.name()))
+    seen.add(stack);
+  return stack;
+}
+
+}  // namespace gputime
