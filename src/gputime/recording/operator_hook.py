@@ -4,6 +4,7 @@ The collector runs this file inside the profiled program, whose Python may be as
 need not have gputime installed. So it imports only PyTorch and the standard library.
 """
 
+import builtins
 import ctypes
 import os
 import sys
@@ -12,6 +13,7 @@ from typing import Any
 import torch
 from torch.utils import _python_dispatch as dispatch
 
+__builtins__ = builtins  # the collector runs this without it, and an import from C needs it
 # With PyDLL the GIL is kept, so that the collector's calls do not let other threads in.
 _collector = ctypes.PyDLL(os.environ["CUDA_INJECTION64_PATH"])
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
@@ -60,10 +62,14 @@ class _Watcher(dispatch.TorchDispatchMode):  # type: ignore[misc]
 
     def __torch_dispatch__(self, operator: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        call = f"{operator.name().partition('.')[0]}\t{', '.join(map(_describe, args))}"
+        try:
+            call = f"{operator.name().partition('.')[0]}\t{', '.join(map(_describe, args))}"
+            is_taken_apart = _is_composite(operator) and not any(map(_is_special, args))
+        except Exception:  # an operator that we cannot describe must still run
+            call, is_taken_apart = "(unknown)\t", False
         _collector.gputime_begin_operator(call.encode(), _own_frames())
         try:
-            if _is_composite(operator) and not any(map(_is_special, args)):
+            if is_taken_apart:
                 with self:
                     return operator._op_dk(_COMPOSITE, *args, **kwargs)
             return operator(*args, **kwargs)
