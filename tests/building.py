@@ -27,7 +27,7 @@ def build(name, sources, *flags, compiler="g++", folder=BUILD, headers=()):
     inputs = [each.read_bytes() for each in sorted([*sources, *headers]) if each.is_file()]
     fingerprint = hashlib.sha256(repr((inputs, flags)).encode()).hexdigest()
     with (folder / f"{name}.built").open("a+") as stamp:
-        fcntl.lockf(stamp, fcntl.LOCK_EX)
+        fcntl.flock(stamp, fcntl.LOCK_EX)
         stamp.seek(0)
         if stamp.read() != fingerprint or not target.exists():
             subprocess.run([compiler, "-o", target, *sources, *flags], check=True)
@@ -57,7 +57,7 @@ def build_double(*flags, compiler="g++", folder=BUILD / "double"):
         paths = [DOUBLE / source for source in sources]
         return build(name, paths, *cxx_flags(), *flags, *shared, compiler=compiler, folder=folder)
 
-    driver = library("libcuda.so.1", "driver.cpp", "cupti.cpp", "counters.cpp")
+    driver = library("libcuda.so.1", "driver.cpp", "cupti.cpp", "counters.cpp", "graphs.cpp")
     library("libcupti.so.13", "cupti_version.cpp", links=(str(driver),))
     library("libnvidia-ml.so.1", "nvml.cpp")
     return folder

@@ -44,6 +44,22 @@ bool is_readying_graph(std::string_view verb) {
          (starts_with(verb, "GraphExec") && verb.find("NodeSet") != verb.npos);
 }
 
+GraphEffect graph_effect_of(std::string_view verb) {
+  if (starts_with(verb, "GraphInstantiate")) return GraphEffect::kInstantiates;
+  if (verb == "GraphClone") return GraphEffect::kClones;
+  if (verb == "GraphNodeSetEnabled") return GraphEffect::kSwitchesNode;
+  if (verb == "GraphExecDestroy") return GraphEffect::kDestroysInstance;
+  if (starts_with_any(verb, {"GraphAddKernel", "GraphAddMemcpy", "GraphAddMemset"}))
+    return GraphEffect::kNone;
+  const bool can_be_captured =
+      starts_with_any(verb, {"MallocAsync", "MallocFromPool", "FreeAsync", "MemAllocAsync",
+                             "MemAllocFromPool", "MemFreeAsync", "LaunchHostFunc"}) ||
+      starts_with_any(verb, {"EventRecordWithFlags", "StreamWait", "StreamWriteValue",
+                             "StreamBatchMemOp", "WaitExternal", "SignalExternal"});
+  return can_be_captured || starts_with(verb, "GraphAdd") ? GraphEffect::kAddsNoWork
+                                                          : GraphEffect::kNone;
+}
+
 Role role_of(std::string_view name, std::string_view verb) {
   // The runtime's versions call these two.
   if (name == "cuProfilerStart") return Role::kProfilerStart;
@@ -101,6 +117,7 @@ ApiFunction ApiFunction::named(std::string_view cupti_name) {
       verb, {"GraphInstantiate", "GraphClone", "GraphExecUpdate", "GraphAddChildGraphNode"});
   function.starts_work = starts_with_any(verb, {"Launch", "GraphLaunch", "Memcpy", "Memset"});
   function.role = role_of(name, verb);
+  function.graph_effect = graph_effect_of(verb);
   function.copy_arguments = copy_arguments_of(name);
   if (function.role == Role::kPoll) function.polling_name = function.name + " (polling)";
   if (verb == "StreamSynchronize" || verb == "StreamWaitEvent" || verb == "StreamQuery")
@@ -114,7 +131,6 @@ ApiFunction ApiFunction::named(std::string_view cupti_name) {
 
 // A copy of nothing, onto itself, or between two places in host memory never reaches the GPU.
 bool ApiFunction::must_copy(const void* arguments) const {
-  if (copy_arguments == CopyArguments::kUnknown) return false;
   if (!arguments) return true;
   if (copy_arguments == CopyArguments::kPeer) {
     const auto& copy = *static_cast<const cudaMemcpyPeer_v4000_params*>(arguments);

@@ -26,6 +26,16 @@ enum class Role : uint8_t {
 // Where a copying function has its size and its direction.
 enum class CopyArguments : uint8_t { kUnknown, kSize, kSizeAndKind, kPeer };
 
+// What a function does to graphs, as far as that decides whether their launches run any work.
+enum class GraphEffect : uint8_t {
+  kNone,
+  kAddsNoWork,  // it can add a node that is not sure to run a kernel, copy or memset
+  kClones,
+  kInstantiates,
+  kSwitchesNode,
+  kDestroysInstance
+};
+
 struct ApiFunction {
   std::string name;  // as the user wrote it: no _v2 or _ptsz
   bool is_drivers = false;
@@ -37,6 +47,7 @@ struct ApiFunction {
   bool starts_work = false;    // launches, copies or sets memory
   std::string polling_name;    // for a loop of these calls
   Role role = Role::kOther;
+  GraphEffect graph_effect = GraphEffect::kNone;
   CopyArguments copy_arguments = CopyArguments::kUnknown;
   // Which of its leading arguments, all of them pointers, is a stream or an event; or -1.
   int stream_argument = -1, event_argument = -1;
@@ -44,6 +55,7 @@ struct ApiFunction {
   static ApiFunction named(std::string_view cupti_name);
 
   // Returns whether a successful call with these arguments must leave a record of a copy.
+  // `copy_arguments` must be known.
   bool must_copy(const void* arguments) const;
   bool read_launch_shape(const void* arguments, LaunchShape& shape) const;
 };

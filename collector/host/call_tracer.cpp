@@ -228,7 +228,9 @@ CallReturned CallTracer::describe_return(const ApiFunction& function,
     returned.result = *static_cast<const int*>(call.functionReturnValue);
   }
   if (returned.result != 0) return returned;
-  if (function.must_copy(call.functionParams)) returned.expects_work = 1;
+  if (function.copy_arguments != CopyArguments::kUnknown) {
+    returned.expects_work = function.must_copy(call.functionParams);
+  }
   if (!call.functionParams) return returned;
   if (function.stream_argument >= 0) returned.stream = stream_id(function, call);
   if (function.event_argument >= 0) {

@@ -5,6 +5,7 @@
 #define FOR_EACH_FEATURE(DO) \
   DO(make_peer_copy_guard)   \
   DO(make_device_launches)   \
+  DO(make_graph_contents)    \
   DO(make_graph_origins)     \
   DO(make_unified_memory)    \
   DO(make_gauges)            \

@@ -32,6 +32,11 @@ class FeatureSink {
   uint64_t correlation(uint32_t cupti_id) const { return recorder_.unwrap(cupti_id); }
   void mark_distorted(uint64_t correlation) const { recorder_.distorted.add(correlation); }
 
+  // Says that the call that this thread is entering may rightly leave no record of GPU work.
+  void excuse_current_call() const {
+    if (ThreadState* const thread = Recorder::this_thread()) thread->call_may_run_nothing = true;
+  }
+
   GraphNodeStacks& graph_node_stacks() const { return recorder_.graph_node_stacks; }
 
   // Exit handlers run in the reverse order of their registration. A feature calls this after it has

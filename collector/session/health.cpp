@@ -17,6 +17,7 @@ constexpr std::pair<Count, const char*> kCountNames[] = {
     {Count::kRangeMatches, "range_matches"},
     {Count::kUnmatchedCounters, "unmatched_counters"},
     {Count::kSampleOverflows, "sample_overflows"},
+    {Count::kEarlierGraphs, "earlier_graphs"},
 };
 
 constexpr std::pair<Note, const char*> kNoteNames[] = {

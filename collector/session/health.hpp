@@ -23,6 +23,7 @@ enum class Count {
   kRangeMatches,
   kUnmatchedCounters,
   kSampleOverflows,
+  kEarlierGraphs,
   kEnd,
 };
 

@@ -1,37 +1,42 @@
 #include "stacks/operator_watch.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace gputime {
 namespace {
 
 constexpr size_t kMostStacks = 1 << 18;
-constexpr uint64_t kShortestPeriod = 8;
+constexpr uint64_t kShortestPeriod = 8, kLongestPeriod = 100'000;
 constexpr uint64_t kPeriodsWatched = 2;  // so that one whole step is inside, wherever it begins
 
 }  // namespace
 
 bool OperatorWatch::needs_switching_after(uint64_t stack) {
-  if (watches_left_ <= 0 && !is_wanted_) return is_on_;
+  if (launches_left_ <= 0 && !is_wanted_) return is_on_;
   const std::lock_guard lock(mutex_);
+  const auto start_afresh = [&] { calm_since_ = launches_, period_ = 0, repeats_unwatched_ = false; };
   ++launches_;
-  if (const auto known = latest_launch_.find(stack); known != latest_launch_.end()) {
-    period_ = std::max(period_, launches_ - known->second);
-    known->second = launches_;
-  } else if (latest_launch_.size() < kMostStacks) {
-    latest_launch_.emplace(stack, launches_);
-    newest_stack_at_ = launches_;
-    has_unwatched_stacks_ = true;
+  if (const auto known = stacks_.find(stack); known != stacks_.end()) {
+    Seen& seen = known->second;
+    seen.was_watched |= is_on_;
+    const uint64_t distance = launches_ - std::exchange(seen.latest_launch, launches_);
+    period_ = std::max(period_, distance);
+    repeats_unwatched_ |= !seen.was_watched;
+    // A stack of an earlier loop, which comes back only now and then, is not worth such a long watch.
+    if (distance > kLongestPeriod) start_afresh();
+  } else if (stacks_.size() < kMostStacks) {
+    stacks_.emplace(stack, Seen{launches_, false});
+    start_afresh();
   }
 
   if (is_wanted_) {
-    if (is_on_ && --launches_to_watch_ == 0) is_wanted_ = false;
+    if (is_on_ && --launches_to_watch_ == 0) is_wanted_ = false, start_afresh();
   } else if (const uint64_t period = std::max(period_, kShortestPeriod);
-             has_unwatched_stacks_ && !is_on_ && launches_ - newest_stack_at_ >= period) {
+             repeats_unwatched_ && !is_on_ && launches_ - calm_since_ >= period) {
     launches_to_watch_ = kPeriodsWatched * period + 1;
-    has_unwatched_stacks_ = false;
+    launches_left_ -= launches_to_watch_;
     is_wanted_ = true;
-    --watches_left_;
   }
   return is_wanted_ != is_on_;
 }

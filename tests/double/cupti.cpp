@@ -40,7 +40,13 @@ const std::vector<std::string>& kRuntimeNames =
                                   "cudaDeviceReset_v3020",
                                   "cudaProfilerStart_v4000",
                                   "cudaProfilerStop_v4000",
-                                  "cudaGetErrorString_v3020"};
+                                  "cudaGetErrorString_v3020",
+                                  "cudaStreamQuery_v3020",
+                                  "cudaStreamAddCallback_v5000",
+                                  "cudaMallocAsync_v11020",
+                                  "cudaGraphAddNode_v12020",
+                                  "cudaGraphInstantiate_v12000",
+                                  "cudaGraphNodeSetEnabled_v11060"};
 const std::vector<std::string>& kDriverNames =
     *new std::vector<std::string>{"",
                                   "cuLaunchKernel",
@@ -58,7 +64,9 @@ const std::vector<std::string>& kDriverNames =
                                   "cuGraphExecChildGraphNodeSetParams",
                                   "cuGraphExecDestroy",
                                   "cuStreamBeginCapture_v2",
-                                  "cuStreamEndCapture"};
+                                  "cuStreamEndCapture",
+                                  "cuStreamWaitValue32_v2",
+                                  "cuCtxWaitEvent"};
 
 struct Unfinished {
   CUpti_Activity* record;
@@ -75,7 +83,7 @@ struct Buffer {
 struct State {
   std::atomic<CUpti_CallbackFunc> callback{nullptr};
   void* user_data = nullptr;
-  std::atomic<bool> driver_ready{false}, callback_on[4][64] = {}, kind_on[128] = {};
+  std::atomic<bool> driver_ready{false}, callback_on[CUPTI_CB_DOMAIN_SIZE][64] = {}, kind_on[128] = {};
   std::atomic<uint32_t> correlation{0};
   std::atomic<size_t> dropped{0};
   std::atomic<CUpti_TimestampCallbackFunc> clock{nullptr};
@@ -105,6 +113,8 @@ size_t record_size(CUpti_ActivityKind kind) {
       return sizeof(CUpti_ActivityMemset4);
     case CUPTI_ACTIVITY_KIND_DEVICE:
       return is_old ? sizeof(CUpti_ActivityDevice4) : sizeof(CUpti_ActivityDevice5);
+    case CUPTI_ACTIVITY_KIND_CONTEXT:
+      return sizeof(CUpti_ActivityContext3);
     case CUPTI_ACTIVITY_KIND_OVERHEAD:
       return is_old ? sizeof(CUpti_ActivityOverhead) : sizeof(CUpti_ActivityOverhead3);
     case CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER:
@@ -203,16 +213,34 @@ int api_call(const std::string& name, const void* parameters, const char* symbol
   return result;
 }
 
+void announce(CUpti_CallbackIdResource id, void* descriptor) {
+  CUpti_ResourceData resource{};
+  resource.resourceDescriptor = descriptor;
+  if (state.callback_on[CUPTI_CB_DOMAIN_RESOURCE][id]) {
+    state.callback.load()(state.user_data, CUPTI_CB_DOMAIN_RESOURCE, id, &resource);
+  }
+}
+
 void finish_init() {
   state.driver_ready = true;
-  const auto id = CUPTI_CBID_RESOURCE_CU_INIT_FINISHED;
-  if (state.callback_on[CUPTI_CB_DOMAIN_RESOURCE][id]) {
-    state.callback.load()(state.user_data, CUPTI_CB_DOMAIN_RESOURCE, id, nullptr);
+  announce(CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, nullptr);
+}
+
+void shut_down(const char* message) {
+  CUpti_StateData fatal{};
+  fatal.notification = {CUPTI_ERROR_INSUFFICIENT_PRIVILEGES, message};
+  const auto id = CUPTI_CBID_STATE_FATAL_ERROR;
+  if (state.callback_on[CUPTI_CB_DOMAIN_STATE][id]) {
+    state.callback.load()(state.user_data, CUPTI_CB_DOMAIN_STATE, id, &fatal);
   }
+  deliver(true, true);
+  cuptiUnsubscribe(nullptr);
+  cuptiFinalize();
 }
 
 void set_next_correlation(uint32_t id) { state.correlation = id - 1; }
 void drop_records(size_t count) { state.dropped += count; }
+bool is_enabled(CUpti_ActivityKind kind) { return state.kind_on[kind]; }
 void force_enable(CUpti_ActivityKind kind) { state.kind_on[kind] = true; }
 
 void add_record(const void* record, uint64_t end_ns) {
@@ -314,7 +342,7 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const
 
 CUptiResult cuptiEnableCallback(uint32_t on, CUpti_SubscriberHandle, CUpti_CallbackDomain domain,
                                 CUpti_CallbackId id) {
-  if (domain > CUPTI_CB_DOMAIN_RESOURCE) return CUPTI_ERROR_INVALID_PARAMETER;
+  if (domain > CUPTI_CB_DOMAIN_RESOURCE && domain != CUPTI_CB_DOMAIN_STATE) return CUPTI_ERROR_INVALID_PARAMETER;
   state.callback_on[domain][id] = on;
   return CUPTI_SUCCESS;
 }
@@ -363,6 +391,11 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext, uint32_t, size_t* dropp
 
 CUptiResult cuptiGetStreamIdEx(CUcontext, CUstream stream, uint8_t, uint32_t* id) {
   *id = reinterpret_cast<uintptr_t>(stream);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t* id) {
+  *id = reinterpret_cast<uintptr_t>(node);
   return CUPTI_SUCCESS;
 }
 

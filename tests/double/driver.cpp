@@ -23,6 +23,7 @@ struct Gpu {
   std::map<uint64_t, uint64_t> events;
   std::set<std::string> symbols;
   std::atomic<int64_t> kernels_to_lose{0}, kernels_to_leave_untimed{0};
+  std::atomic<int64_t> copies_to_lose{0}, early_start_ns{0}, context{1};
   std::atomic<bool> holds_call{false};
 };
 
@@ -49,7 +50,7 @@ Record queued(CUpti_ActivityKind kind, uint32_t correlation, uint32_t stream, ui
   Record record{};
   record.kind = kind;
   record.correlationId = correlation;
-  record.contextId = 1;
+  record.contextId = gpu.context;
   record.streamId = stream;
   const std::lock_guard lock(gpu.mutex);
   record.start = std::max(gpu.busy_until[stream], fake::now_ns());
@@ -57,8 +58,10 @@ Record queued(CUpti_ActivityKind kind, uint32_t correlation, uint32_t stream, ui
   return record;
 }
 
-void run_kernel(uint32_t correlation, const char* symbol, uint64_t ns, uint32_t stream,
-                uint32_t blocks, uint32_t threads, uint64_t graph_node = 0) {
+}  // namespace
+
+void fake::run_kernel(uint32_t correlation, const char* symbol, uint64_t ns, uint32_t stream,
+                uint32_t blocks, uint32_t threads, uint64_t graph_node) {
   auto kernel = queued<CUpti_ActivityKernel10>(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, correlation,
                                                stream, ns);
   {
@@ -71,7 +74,8 @@ void run_kernel(uint32_t correlation, const char* symbol, uint64_t ns, uint32_t 
   kernel.registersPerThread = 32;
   kernel.staticSharedMemory = 128;
   kernel.graphNodeId = graph_node;
-  kernel.graphId = graph_node ? 2 : 0;
+  kernel.graphId = graph_node >> 32;
+  kernel.start -= gpu.early_start_ns;
   const fake::Measuring measuring = fake::measure_kernel(symbol, uint64_t{blocks} * threads, ns);
   if (measuring == fake::Measuring::kByReplay) kernel.start = kernel.end = 0;
   if (measuring == fake::Measuring::kInOnePass) {
@@ -83,6 +87,8 @@ void run_kernel(uint32_t correlation, const char* symbol, uint64_t ns, uint32_t 
   if (gpu.kernels_to_leave_untimed-- > 0) kernel.start = kernel.end = 0;
   fake::add_record(&kernel, kernel.end);
 }
+
+namespace {
 
 void report_device() {
   CUpti_ActivityDevice5 device{};
@@ -132,7 +138,7 @@ int double_launch(const char* call, const char* symbol, uint64_t ns, uint32_t st
     const cuLaunchKernel_params launch{nullptr, blocks, 1, 1, threads, 1, 1, 0, {}, {}, {}};
     return fake::api_call("cuLaunchKernel", &launch, symbol, [&](uint32_t correlation) -> int {
       if (threads > 1024) return CUDA_ERROR_INVALID_VALUE;
-      if (ns) run_kernel(correlation, symbol, ns, stream, blocks, threads);
+      if (ns && !fake::capture_kernel(symbol, ns)) fake::run_kernel(correlation, symbol, ns, stream, blocks, threads);
       return CUDA_SUCCESS;
     });
   };
@@ -147,17 +153,6 @@ void double_launch_many(const char* symbol, uint64_t ns, uint64_t count) {
   while (count--) double_launch("cudaLaunchKernel", symbol, ns, kDefaultStream, 1000, 256);
 }
 
-void double_launch_graph(uint32_t nodes, uint64_t ns) {
-  fake::api_call("cudaGraphLaunch", nullptr, nullptr, [&](uint32_t) {
-    return fake::api_call("cuGraphLaunch", nullptr, nullptr, [&](uint32_t correlation) {
-      for (uint32_t node = 1; node <= nodes; ++node) {
-        run_kernel(correlation, "node", ns, kDefaultStream, 1000, 256, node);
-      }
-      return 0;
-    });
-  });
-}
-
 void double_copy(const char* call, uint32_t kind, uint32_t from, uint32_t to, uint64_t bytes,
                  uint64_t ns, uint32_t stream) {
   fake::api_call(call, nullptr, nullptr, [&](uint32_t correlation) {
@@ -166,7 +161,7 @@ void double_copy(const char* call, uint32_t kind, uint32_t from, uint32_t to, ui
       copy.srcKind = from;
       copy.dstKind = to;
       copy.bytes = bytes;
-      fake::add_record(&copy, copy.end);
+      if (gpu.copies_to_lose-- <= 0) fake::add_record(&copy, copy.end);
       if (std::strcmp(call, "cudaMemcpy") == 0) wait_until(copy.end);
     };
     if (kind == CUPTI_ACTIVITY_MEMCPY_KIND_PTOP) {
@@ -275,6 +270,30 @@ int double_call(const char* call, const char* nested, int result, uint64_t ns) {
   });
 }
 
+void double_poll(const char* call, uint32_t stream) {
+  const void* const parameters[] = {handle(stream)};
+  while (fake::api_call(call, parameters, nullptr, [&](uint32_t) {
+    return fake::now_ns() < busy_until(stream) ? cudaErrorNotReady : cudaSuccess;
+  })) {
+  }
+}
+
+void double_start_kernels_early(uint64_t ns) { gpu.early_start_ns = ns; }
+
+void double_enter_green_context(uint32_t multiprocessors) {
+  CUpti_ActivityContext3 context{CUPTI_ACTIVITY_KIND_CONTEXT, uint32_t(++gpu.context)};
+  context.isGreenContext = 1;
+  context.numMultiprocessors = multiprocessors;
+  fake::add_record(&context, 0);
+}
+
+void double_load_module(const char* bytes, uint64_t size) {
+  CUpti_ModuleResourceData module{1, size, bytes};
+  fake::announce(CUPTI_CBID_RESOURCE_MODULE_LOADED, &module);
+}
+
+int double_traces_peer_copies() { return fake::is_enabled(CUPTI_ACTIVITY_KIND_MEMCPY2); }
+
 void double_hold_call(const char* call) {
   fake::api_call(call, nullptr, nullptr, [](uint32_t) {
     gpu.holds_call = true;
@@ -292,6 +311,8 @@ void double_release_held_call() { gpu.holds_call = false; }
 void double_misbehave(const char* how, uint64_t amount) {
   const std::string what = how;
   if (what == "lose kernels") gpu.kernels_to_lose = amount;
+  if (what == "lose copies") gpu.copies_to_lose = amount;
+  if (what == "shut down") fake::shut_down("Its buffer is corrupt");
   if (what == "leave untimed") gpu.kernels_to_leave_untimed = amount;
   if (what == "drop") fake::drop_records(amount);
   if (what == "next correlation") fake::set_next_correlation(amount);

@@ -9,7 +9,6 @@ void double_init();
 int double_launch(const char* call, const char* symbol, uint64_t ns, uint32_t stream,
                   uint32_t blocks, uint32_t threads);
 void double_launch_many(const char* symbol, uint64_t ns, uint64_t count);
-void double_launch_graph(uint32_t nodes, uint64_t ns);
 void double_copy(const char* call, uint32_t kind, uint32_t from, uint32_t to, uint64_t bytes,
                  uint64_t ns, uint32_t stream);
 void double_memset(uint64_t bytes, uint32_t value, uint64_t ns);
@@ -22,6 +21,21 @@ void double_synchronize_stream(uint32_t stream);
 void double_record_event(uint64_t event, uint32_t stream);
 void double_wait_for_event(uint32_t stream, uint64_t event);
 int double_call(const char* call, const char* nested, int result, uint64_t ns);
+void double_poll(const char* call, uint32_t stream);  // until the stream is idle
+void double_start_kernels_early(uint64_t ns);  // as under programmatic dependent launch
+void double_enter_green_context(uint32_t multiprocessors);
+void double_load_module(const char* bytes, uint64_t size);
+int double_traces_peer_copies();
+
+// Graphs are known by number. Launches between the first two of these calls are captured.
+int double_begin_capture();
+void double_end_capture();
+void double_capture_allocation();
+void double_capture_loop(const char* symbol, uint64_t ns, uint32_t iterations);
+int double_instantiate(uint32_t graph);
+void double_disable_nodes(uint32_t instance);
+void double_replay(uint32_t instance);
+
 // A call that stays in progress until another thread releases it, and then fails.
 void double_hold_call(const char* call);
 void double_wait_for_held_call();

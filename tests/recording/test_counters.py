@@ -128,7 +128,7 @@ def test_kernels_that_talk_to_other_ranks_graphs_and_failed_launches_are_left_al
             cuda.launch("own", blocks=1, threads=3)
             cuda.launch("_Z23ncclDevKernel_AllReducev")
             cuda.launch("own", blocks=1, threads=4)
-            cuda.launch_graph(3)
+            cuda.graph_of(3).replay()
             cuda.launch("own", blocks=1, threads=5)
             cuda.launch("own", threads=4096)
             cuda.call("cudaStreamBeginCapture", "cuStreamBeginCapture")

@@ -134,12 +134,9 @@ def test_a_failed_launch_is_shown_with_its_cause(record):
 def test_kernels_of_a_graph_are_tied_to_its_launches_and_capture_runs_nothing(record):
     run = record.python("""
         import double_cuda as cuda
-        cuda.call("cudaStreamBeginCapture")
-        for _ in range(3):
-            cuda.launch(ns=0)
-        cuda.call("cudaStreamEndCapture")
+        graph = cuda.graph_of(nodes=3)
         for _ in range(10):
-            cuda.launch_graph(nodes=3)
+            graph.replay()
         cuda.synchronize()
     """)
 

@@ -23,6 +23,19 @@ def test_every_form_in_nvidias_headers_is_recorded(record):
     ]
 
 
+def test_every_form_that_takes_a_payload_is_recorded(record):
+    flags = (*cxx_flags(), "-ldl")
+    run = record.run([build("nvtx_payloads", [TESTS / "programs/nvtx_payloads.cpp"], *flags)])
+
+    assert run.result.stdout == "1\n"
+    assert run.rows("SELECT name, kind, depth, end_ns >= start_ns FROM ranges ORDER BY start_ns") == [
+        ("init", "push", 0, True),
+        ("pushed", "push", 0, True),
+        ("started", "start", None, True),
+        ("marked", "mark", None, True),
+    ]
+
+
 def test_pythons_nvtx_is_recorded_from_before_the_first_cuda_call(record):
     run = record.python("""
         import nvtx, double_cuda as cuda

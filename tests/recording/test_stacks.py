@@ -178,13 +178,13 @@ def test_fortran_lines(record, double, tmp_path):
           interface
             subroutine double_init() bind(c)
             end subroutine
-            subroutine double_launch_graph(nodes, ns) bind(c)
-              integer(4), value :: nodes
-              integer(8), value :: ns
+            subroutine double_memset(bytes, fill, ns) bind(c)
+              integer(8), value :: bytes, ns
+              integer(4), value :: fill
             end subroutine
           end interface
           call double_init()
-          call double_launch_graph(3, 10_8)  ! here
+          call double_memset(64_8, 0, 30_8)  ! here
         end program
     """)
     program = build(

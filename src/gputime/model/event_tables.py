@@ -27,16 +27,26 @@ _SPAN = {
 }
 _CORRELATION = {"correlations": f"coalesce(correlation, {NO_CORRELATION})"}
 _THREAD = {"threads": f"coalesce(thread, {NONE})"}
-_WORK = _SPAN | _CORRELATION | {"devices": f"coalesce(device, {NONE})", "sizes": f"{NONE}::TINYINT"}
+_STACK = {"stacks": f"coalesce(stack, {NONE})"}
+_WORK = (
+    _SPAN
+    | _CORRELATION
+    | _STACK
+    | {
+        "devices": f"coalesce(device, {NONE})",
+        "streams": f"coalesce(stream, {NONE})",
+        "sizes": f"{NONE}::TINYINT",
+    }
+)
 _SIZED_WORK = _WORK | {"sizes": f"coalesce(bytes, {NONE})"}
 _IS_SHAPED = f"end_ns - {SHORTEST_SHAPED_NS} >= start_ns"
 _SHAPE = (
     f"if({_IS_SHAPED}, ({BLOCKS_SQL}, block_x::DOUBLE * block_y * block_z, registers,"
-    " static_shared_bytes + coalesce(dynamic_shared_bytes, 0), carveout_percent), NULL)"
+    " static_shared_bytes + coalesce(dynamic_shared_bytes, 0), carveout_percent, context), NULL)"
 )
 _SHAPE_HASH = (
     f"if({_IS_SHAPED}, hash(grid_x, grid_y, grid_z, block_x, block_y, block_z, registers,"
-    " static_shared_bytes, dynamic_shared_bytes, carveout_percent), 0)"
+    " static_shared_bytes, dynamic_shared_bytes, carveout_percent, context), 0)"
 )
 
 
@@ -78,8 +88,8 @@ EVENT_TABLES = {
     "graphs": EventTable(Work, _WORK, ["name"], lambda name: WorkLabel("graph", name or UNNAMED)),
     "calls": EventTable(
         Calls,
-        _SPAN | _CORRELATION | _THREAD | {"stacks": f"coalesce(stack, {NONE})"},
-        ["name", "kind", "error"],
+        _SPAN | _CORRELATION | _THREAD | _STACK,
+        ["name", "kind", "error", "expects_work"],
         lambda name, *rest: CallLabel(name or UNNAMED, *rest),
         condition="NOT nested",
     ),

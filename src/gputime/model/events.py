@@ -105,6 +105,8 @@ class Work(Events, frozen=True):
     devices: Numbers
     correlations: Numbers
     sizes: Numbers  # in bytes, or NONE
+    streams: Numbers
+    stacks: Numbers  # where it was captured, if it is a node of a graph
 
 
 class Calls(Events, frozen=True):

@@ -24,6 +24,7 @@ class LaunchShape(Struct, frozen=True, array_like=True):
     registers: int | None
     shared_bytes: int | None
     carveout_percent: int | None
+    context: int | None
 
 
 class WorkLabel(Struct, frozen=True, array_like=True):
@@ -43,6 +44,7 @@ class CallLabel(Struct, frozen=True, array_like=True):
     name: str
     kind: str | None
     error: str | None
+    expects_work: bool | None = None  # if None, its kind says whether it must lead to GPU work
 
 
 class RangeLabel(Struct, frozen=True, array_like=True):

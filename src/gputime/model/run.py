@@ -58,6 +58,12 @@ class RunModel:
         }
 
     @cached_property
+    def green_contexts(self) -> dict[tuple[int, int | None], int]:
+        """Returns the multiprocessors of each context that has only some, by process and context."""
+        rows = self._by_process("green_contexts", "context, multiprocessors FROM green_contexts")
+        return {(process, context): size for process, own in rows.items() for context, size in own if size}
+
+    @cached_property
     def _windows(self) -> dict[int, list[Any]]:
         return self._by_process(
             "windows", f"coalesce(start_ns, {-LARGEST}), coalesce(end_ns, {LARGEST}) FROM windows"

@@ -20,6 +20,7 @@ from gputime.model.events import (
 )
 from gputime.model.launches import Launches, launches_of
 from gputime.model.run import ProcessModel
+from gputime.model.stream_overlap import head_starts
 from gputime.profile.columns import LARGEST, Numbers
 
 ROWS_PER_SLICE = 400_000
@@ -85,6 +86,13 @@ class TimeSlice:
     @cached_property
     def work(self) -> Work:
         return self._overlapping_work[self._holds(self._overlapping_work.starts)]
+
+    @cached_property
+    def elapsed_ns(self) -> Numbers:
+        """Returns the duration of each row of `work`, without its wait for earlier work on its stream."""
+        overlapping = self._overlapping_work
+        waits = head_starts(overlapping)[self._holds(overlapping.starts)]
+        return np.asarray(self.work.durations() - waits)
 
     @cached_property
     def calls(self) -> Calls:

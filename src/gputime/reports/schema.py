@@ -80,7 +80,7 @@ REPORT = _keys(
         "changes wall_ns projected_ns low_ns high_ns assumptions",
         capped_kernels=_keys("name total_ns speed_up"),
     ),
-    gpu=_keys(f"{_TOTALS} kind bytes pageable_bytes bytes_per_s kernel_kind"),
+    gpu=_keys(f"{_TOTALS} kind bytes pageable_bytes bytes_per_s kernel_kind elapsed_ns"),
     source_lines=_keys("file line function backward launches total_ns share"),
     calls=_keys(f"{_TOTALS} errors by_library"),
     ranges=_keys(f"{_TOTALS} domain is_mark gpu_ns"),

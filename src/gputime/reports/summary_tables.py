@@ -23,6 +23,7 @@ from gputime.units import format_bytes, format_share, format_time, listed
 
 _FIGURES = ("Total", "Calls", "Mean", "Median", "Min", "Max")
 _LEAST_NEEDED = ("Min", "Mean", "Max")
+_NEARLY_ALL = 0.8
 
 
 def summary_tables(report: Report, brief: bool) -> list[Table]:
@@ -61,11 +62,13 @@ def _figures(row: NameTotals) -> list[str]:
 
 def _gpu_row(row: GpuSummary) -> Row:
     remark = format_bytes(row.bytes) if row.bytes is not None else ""
+    if row.elapsed_ns is not None and row.elapsed_ns < _NEARLY_ALL * (row.total_ns or 0):
+        remark += f" {format_time(row.elapsed_ns)} elapsed"
     if row.bytes_per_s is not None:
         remark += f" {format_bytes(row.bytes_per_s)}/s"
     if row.pageable_bytes and 2 * row.pageable_bytes > (row.bytes or 0):
         remark += ", pageable"
-    return Row([format_share(row.share), *_figures(row)], row.name, remark)
+    return Row([format_share(row.share), *_figures(row)], row.name, remark.strip())
 
 
 def _line_row(row: SourceLine) -> Row:

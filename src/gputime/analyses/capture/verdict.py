@@ -7,8 +7,8 @@ from gputime.analyses.capture.command_line import misplaced_options
 from gputime.analyses.capture.endings import ending_problems, running_processes
 from gputime.analyses.capture.losses import counter_problems, loss_problems, missing_kernels
 from gputime.analyses.capture.observation import Noticed
-from gputime.analyses.capture.peer_copies import missing_peer_copies
 from gputime.analyses.capture.remarks import remarks
+from gputime.analyses.capture.untraced import missing_copies, untraced_notes, untraced_problems
 from gputime.analyses.sweep.summary import Summary, summarise
 from gputime.model.events import NONE
 from gputime.model.run import Device
@@ -37,12 +37,13 @@ def judge_capture(profile: Profile) -> Verdict:
         problems=[
             *profile.manifest.problems,
             *explain_absence(profile, still_running),
+            *untraced_problems(summary),
             *ending_problems(profile),
-            *([*missing_kernels(summary), *missing_peer_copies(summary)] if can_match_work else []),
+            *([*missing_kernels(summary), *missing_copies(summary)] if can_match_work else []),
             *loss_problems(profile),
             *counter_problems(profile, still_running),
         ],
-        notes=[*misplaced_options(profile), *remarks(summary), *profile.manifest.notes],
+        notes=[*misplaced_options(profile), *untraced_notes(summary), *remarks(summary), *profile.manifest.notes],
         counts={
             "processes": len(profile.processes),
             **{table: profile.row_count(table) for table in _COUNTED_TABLES},

@@ -39,16 +39,16 @@ class _Shaped:
     shape: LaunchShape
     blocks: int
     total_ns: int
+    multiprocessors: int  # that its context may use
 
 
 def small_grid(subject: Subject) -> SmallGrid | None:
-    multiprocessors = _device(subject).multiprocessors or 0
-    worst = _worst(subject, lambda each, alone: max(0, alone - each.blocks / multiprocessors))
+    worst = _worst(subject, lambda each, alone: max(0, alone - each.blocks / each.multiprocessors))
     if not worst:
         return None
     kernel, fields = worst
     return SmallGrid(
-        kernel=kernel.name, blocks=kernel.blocks, multiprocessors=multiprocessors, **fields
+        kernel=kernel.name, blocks=kernel.blocks, multiprocessors=kernel.multiprocessors, **fields
     )
 
 
@@ -58,7 +58,7 @@ def low_occupancy(subject: Subject) -> LowOccupancy | None:
     def lost_share(kernel: _Shaped, _: float) -> float:
         fit = _occupancy(device, kernel.shape)
         # Nothing is lost where the whole grid is resident anyway.
-        if not fit or not fit.blocks or kernel.blocks <= fit.blocks * (device.multiprocessors or 0):
+        if not fit or not fit.blocks or kernel.blocks <= fit.blocks * kernel.multiprocessors:
             return 0
         return max(0, 1 - fit.share / _ENOUGH_OCCUPANCY) / 2
 
@@ -90,11 +90,12 @@ def _worst(
 
     Returns None if the kernel's loss, summed over all its shapes, is too small to report.
     """
-    if (_device(subject).multiprocessors or 0) <= 0:
+    if (whole := _device(subject).multiprocessors or 0) <= 0:
         return None
+    green = subject.process.model.run.green_contexts
     kernels = [
-        _Shaped(id, label.name, label.shape, int(label.shape.blocks or 0), ns)
-        for id, ns in subject.work.groups.sum_by("label", "ns").items()
+        _Shaped(id, label.name, label.shape, int(label.shape.blocks or 0), ns, green.get((subject.number, label.shape.context), whole))
+        for id, ns in subject.work.groups.sum_by("label", "elapsed_ns").items()
         if (label := subject.work.labels[id]).shape
         and min(label.shape.blocks or 0, label.shape.threads or 0) > 0
     ]

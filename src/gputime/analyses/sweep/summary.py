@@ -8,6 +8,7 @@ from gputime.analyses.sweep import store
 from gputime.analyses.sweep.process_sweep import EVERYTHING, ProcessSweep
 from gputime.analyses.sweep.progress import Progress
 from gputime.analyses.time.accounting import DeviceTime, account_for, estimate_profiler_ns
+from gputime.analyses.totals.launch_count import Tally
 from gputime.analyses.totals.reducers import CallTotals, Durations, RangeTotals, WorkTotals
 from gputime.frameworks import xla
 from gputime.model.coverage import Coverage
@@ -17,6 +18,7 @@ from gputime.model.steps import find_steps
 from gputime.profile.profile import Profile
 
 _UNMERGED_ROWS = 2_000_000
+_NOTABLE_OVERLAP = 0.05
 
 
 @dataclass(frozen=True)
@@ -27,8 +29,7 @@ class ProcessSummary:
     work: WorkTotals
     calls: CallTotals
     ranges: RangeTotals
-    launches: int  # of kernels and graphs, that should have led to GPU work
-    launches_without_work: int
+    launches: Tally
     has_repeated_ids: bool
     times: list[DeviceTime]  # for each device, in the span that was asked for
 
@@ -57,11 +58,18 @@ class Summary:
 
     @property
     def launches(self) -> int:
-        return sum(each.launches for each in self.processes.values())
+        return sum(each.launches.launches for each in self.processes.values())
 
     @property
     def launches_without_work(self) -> int:
-        return sum(each.launches_without_work for each in self.processes.values())
+        return sum(each.launches.without_work for each in self.processes.values())
+
+    @cached_property
+    def overlap_on_streams_ns(self) -> int:
+        """Returns the time that kernels spent waiting for earlier ones, or 0 if that is too little to matter."""
+        totals = [each.work.groups for each in self.processes.values()]
+        ns, elapsed_ns = (sum(each.total(name) for each in totals) for name in ("ns", "elapsed_ns"))
+        return ns - elapsed_ns if ns - elapsed_ns >= _NOTABLE_OVERLAP * ns else 0
 
     @property
     def uses_unified_memory(self) -> bool:
@@ -95,7 +103,7 @@ def _summarise(model: RunModel, span: tuple[int, int] | None) -> Summary:
             totals.work,
             totals.calls,
             totals.ranges,
-            *totals.launches.finish(sweep.coverage),
+            totals.launches.finish(sweep.coverage, is_import=not process.profile.invocations),
             totals.launches.repeated_ids > 0,
             list(_times(sweep, span)) if span else [],
         )

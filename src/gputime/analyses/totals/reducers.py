@@ -94,6 +94,7 @@ class WorkTotals(Struct, frozen=True):
                 "count": None,
                 "timed": is_timed,
                 "ns": work.durations(),
+                "elapsed_ns": time_slice.elapsed_ns,
                 "launches": launches.is_first,
             },
             (work.starts, work.ends),

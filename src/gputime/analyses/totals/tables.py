@@ -40,6 +40,7 @@ class GpuSummary(NameTotals):
     pageable_bytes: int | None = None
     bytes_per_s: int | None = None
     kernel_kind: str | None = None  # what a kernel does, such as "matrix product"
+    elapsed_ns: int | None = None  # `total_ns` without the waits for earlier work on its stream
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +66,10 @@ def gpu_table(summary: Summary) -> list[GpuSummary]:
         id: label for each in summary.processes.values() for id, label in each.work.labels.items()
     }
     sizes = _sizes(Groups.merged([each.work.sizes for each in summary.processes.values()]), labels)
+    elapsed_ns: Counter[tuple[str, str]] = Counter()
+    for each in summary.processes.values():
+        for id, ns in each.work.groups.sum_by("label", "elapsed_ns").items():
+            elapsed_ns[labels[id].kind, labels[id].name] += ns
     by_kind = defaultdict(list)
     for (kind, name), figures in statistics(
         summary.durations.work, {id: (each.kind, each.name) for id, each in labels.items()}
@@ -76,6 +81,7 @@ def gpu_table(summary: Summary) -> list[GpuSummary]:
                 name=name,
                 kind="migration" if kind == "copy" and name.startswith("migration") else kind,
                 kernel_kind=kernel_kind(name).value if kind == "kernel" else None,
+                elapsed_ns=None if figures.total_ns is None else elapsed_ns[kind, name],
                 bytes=size.get("bytes"),
                 pageable_bytes=size.get("pageable_bytes"),
                 bytes_per_s=size["timed_bytes"] * 10**9 // (figures.total_ns or 1)
@@ -85,9 +91,14 @@ def gpu_table(summary: Summary) -> list[GpuSummary]:
             )
         )
     rows = [row for kind in GPU_WORK_TABLES for row in _longest_first(by_kind[kind])]
-    # Migrations mostly happen inside the kernels that wait for them, so they have no share.
-    total_ns = sum(each.total_ns or 0 for each in rows if each.kind != "migration")
-    return [each if each.kind == "migration" else _with_share(each, total_ns) for each in rows]
+
+    def counted_ns(row: GpuSummary) -> int | None:
+        if row.kind == "migration":  # it mostly happens inside the kernel that waits for it
+            return None
+        return row.elapsed_ns if summary.overlap_on_streams_ns else row.total_ns
+
+    total_ns = sum(counted_ns(each) or 0 for each in rows)
+    return [_with_share(each, counted_ns(each), total_ns) for each in rows]
 
 
 def _sizes(sizes: Groups, labels: dict[int, WorkLabel]) -> dict[tuple[str, str], Counter[str]]:
@@ -137,7 +148,7 @@ def call_table(summary: Summary, unfold: bool = False) -> list[CallSummary]:
             for name, figures in statistics(own, names).items()
         ]
     total_ns = sum(row.total_ns or 0 for row in rows)
-    return [_with_share(row, total_ns) for row in _longest_first(rows)]
+    return [_with_share(row, row.total_ns, total_ns) for row in _longest_first(rows)]
 
 
 def _calling_libraries(summary: Summary) -> dict[str, dict[str, int]]:
@@ -195,7 +206,5 @@ def _longest_first(rows: Iterable[_Row]) -> list[_Row]:
     return sorted(rows, key=lambda row: (row.total_ns is None, -(row.total_ns or 0), row.name))
 
 
-def _with_share(row: _Row, total_ns: int) -> _Row:
-    return replace(
-        row, share=row.total_ns / total_ns if row.total_ns is not None and total_ns else None
-    )
+def _with_share(row: _Row, ns: int | None, total_ns: int) -> _Row:
+    return replace(row, share=ns / total_ns if ns is not None and total_ns else None)

@@ -179,7 +179,7 @@ def _savings(
     )
     calls = list(map(Call._make, rows))
     readings = [(calls, False)]
-    if any("WaitEvent" in call.name and call.event is None for call in calls):
+    if any(each.kind == CallKind.ORDER and "Wait" in each.name and each.event is None for each in calls):
         reasons.add(Assumption.NO_EVENTS)
         readings.append((calls, True))
     if any(_QUEUES_CALLBACK.search(call.name) for call in calls):

@@ -3,7 +3,6 @@
 from gputime.analyses.capture import losses
 from gputime.analyses.capture.losses import Loss
 from gputime.analyses.capture.observation import Observation
-from gputime.analyses.capture.peer_copies import MissingPeerCopies
 from gputime.analyses.diff import UnknownTimes
 from gputime.profile.metadata import Problem
 from gputime.units import counted, listed
@@ -46,14 +45,7 @@ def in_words(observation: Observation) -> Problem | None:
                 f"{without_work:,} of {_launches(launches)} {'has' if without_work == 1 else 'have'} no kernel record.",
                 "The tracer stopped before they ran, or lost them. `gputime PROGRAM` records them."
                 if is_import
-                else "Synchronise before the program exits, and turn off any other profiler in it.",
-            )
-        case MissingPeerCopies(copies):
-            return Problem(
-                "missing_peer_copies",
-                f"{counted(copies, 'copy', 'copies')} between GPUs left no record. gputime stops asking CUPTI "
-                "for them once a CUDA graph is made, since that can crash the program.",
-                "To see them, run without graphs.",
+                else "CUPTI gave no reason. If the program runs a profiler of its own, turn that off.",
             )
         case losses.UnmatchedCounters(launches, by_rerun):
             return Problem(
