@@ -255,6 +255,7 @@ void add_record(const void* record, uint64_t end_ns) {
       Buffer& buffer = state.buffers.emplace_back();
       size_t max_records;
       state.request(&buffer.bytes, &buffer.size, &max_records);
+      if (!buffer.bytes) return state.buffers.pop_back(), drop_records(1);  // the tool declined
     }
     Buffer& buffer = state.buffers.back();
     uint8_t* const place = buffer.bytes + buffer.used;
