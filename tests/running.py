@@ -26,6 +26,7 @@ _INHERITED_STATE = (
     "OMPI_COMM",
     "TORCHELASTIC",
     "GPUTIME_",
+    "CUDA_GPUTIME_",
     "RANK",
     "COLUMNS",
     "FORCE_COLOR",

@@ -46,7 +46,13 @@ def test_the_program_gets_the_same_signal_state_descriptors_and_environment(reco
     ).stdout
 
     lines = record.run(probe).result.stdout.splitlines()
-    ours = ("GPUTIME_", "ACC_PROFLIB", "CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH")
+    ours = (
+        "GPUTIME_",
+        "CUDA_GPUTIME_",
+        "ACC_PROFLIB",
+        "CUDA_INJECTION64_PATH",
+        "NVTX_INJECTION64_PATH",
+    )
     assert [line for line in lines if not line.startswith(ours)] == bare.splitlines()
 
 

@@ -13,6 +13,7 @@ from gputime.errors import GputimeError
 from gputime.exporters.own_format import write_profile
 from gputime.model.selection import Selection, select
 from gputime.profile.scratch import scratch_folder
+from gputime.recording.environment import inherited_setting
 from gputime.recording.in_process import Span, outer_profile, recording_into
 from gputime.reports.wording.capture import describe_problems
 from gputime.sources.folders import open_folder
@@ -54,7 +55,7 @@ def _copy_span(outer: Path, from_ns: int, to_ns: int, folder: Path) -> None:
             invocations = [
                 structs.replace(each, start_ns=from_ns, end_ns=to_ns, ranks=None)
                 for each in whole.invocations
-                if each.id == os.environ.get("GPUTIME_LAUNCHER")
+                if each.id == inherited_setting("LAUNCHER")
             ]
             own = replace(whole, processes=ended, invocations=invocations)
             manifest = structs.replace(

@@ -9,6 +9,7 @@ from pathlib import Path
 from gputime.errors import LaunchError
 from gputime.profile.metadata import Problem, RecordingOptions
 from gputime.profile.statuses import describe_status, is_abrupt
+from gputime.recording.environment import setting_variables
 from gputime.recording.program import Program
 
 
@@ -50,7 +51,7 @@ def plan_counters(
         "METRICS_FIRST": options.metrics_first,
         "METRICS_LAST": options.metrics_last,
     }
-    variables = {f"GPUTIME_{name}": str(value) for name, value in settings.items() if value}
+    variables = setting_variables(settings)
     dropped = f"Without replay, these do not fit and were left out: {', '.join(plan.dropped)}."
     notes = [Problem("metrics_dropped", dropped, "")] if plan.dropped else []
     return CounterPlan(variables, plan.runs, problem, notes)
@@ -68,11 +69,11 @@ def earlier_runs(
     with tempfile.TemporaryDirectory(prefix="gputime-") as folder:
 
         def for_run(number: int) -> dict[str, str]:
-            settings = {"RERUN_FOLDER": folder, "RUN": number, "RUNS": runs}
-            return {f"GPUTIME_{name}": str(value) for name, value in settings.items()}
+            return setting_variables({"RERUN_FOLDER": folder, "RUN": number, "RUNS": runs})
 
         for number in range(runs - 1):
-            program = Program(command, {**variables, **for_run(number), "GPUTIME_PROFILE": folder})
+            elsewhere = setting_variables({"PROFILE": folder})
+            program = Program(command, {**variables, **for_run(number), **elsewhere})
             status = program.wait()
             program.restore_signals()
             if is_abrupt(status):

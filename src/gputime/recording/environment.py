@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,6 +11,25 @@ from gputime.errors import GputimeError
 from gputime.profile.metadata import Invocation
 from gputime.system.conflicts import INJECTION_VARIABLES
 from gputime.system.platform_names import IS_WINDOWS, LIBRARY_SUFFIX
+
+# Ray and similar launchers pass on only the variables that look like CUDA's, so each setting has
+# two names. The first wins.
+_PREFIXES = ("GPUTIME_", "CUDA_GPUTIME_")
+
+
+def setting_variables(settings: Mapping[str, object]) -> dict[str, str]:
+    """Leaves out the settings that are 0 or empty, which the collector assumes by itself."""
+    return {
+        prefix + name: str(value)
+        for name, value in settings.items()
+        for prefix in _PREFIXES
+        if value
+    }
+
+
+def inherited_setting(name: str) -> str | None:
+    """Returns what the launcher that records this process has set."""
+    return next(filter(None, (os.environ.get(prefix + name) for prefix in _PREFIXES)), None)
 
 
 def native_library(name: str) -> Path | None:
@@ -70,7 +90,7 @@ def collector_variables(
         "SERIAL_KERNELS": int(options.serial_kernels),
         "DEVICE_BUFFER_BYTES": options.device_buffer_bytes,
     }
-    ours = {f"GPUTIME_{name}": str(value) for name, value in settings.items() if value}
+    ours = setting_variables(settings)
     if not IS_WINDOWS:
         openacc_tools = filter(None, (os.environ.get("ACC_PROFLIB"), str(collector)))
         ours["ACC_PROFLIB"] = ";".join(openacc_tools)

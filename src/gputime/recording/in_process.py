@@ -19,7 +19,7 @@ from gputime.profile.metadata import Problem, RecordingOptions, write_json
 from gputime.profile.renaming import nonce
 from gputime.recording import output
 from gputime.recording.compactor import Compactor
-from gputime.recording.environment import find_collector
+from gputime.recording.environment import find_collector, inherited_setting
 from gputime.recording.liveness import own_invocation
 from gputime.system import conflicts
 from gputime.system.choice import choose_cupti
@@ -45,7 +45,7 @@ class Span:
 
 def outer_profile() -> Path | None:
     """Where `gputime run` is recording this process."""
-    return Path(path) if (path := os.environ.get("GPUTIME_PROFILE")) else None
+    return Path(path) if (path := inherited_setting("PROFILE")) else None
 
 
 def now_ns() -> int:

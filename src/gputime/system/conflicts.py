@@ -11,7 +11,7 @@ TIMING_VARIABLES = ("PGI_ACC_TIME", "NV_ACC_TIME", "NVCOMPILER_ACC_TIME")
 
 
 def other_injections(environment: Mapping[str, str]) -> Iterator[Problem]:
-    if outer := environment.get("GPUTIME_PROFILE"):
+    if outer := environment.get("GPUTIME_PROFILE") or environment.get("CUDA_GPUTIME_PROFILE"):
         yield Problem(
             "nested",
             f"This command is already being recorded by gputime, into {outer}.",
