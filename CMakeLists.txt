@@ -51,6 +51,13 @@ if(NOT WIN32)
   # Never unloaded: its threads and exit handlers outlive any dlclose.
   target_link_options(gputime_collector PRIVATE
     -Wl,-z,nodelete -Wl,--version-script=${system}/exports.map)
+  # The file says why. Compilers for Arm lack this value, and use descriptors by default.
+  include(CheckCXXCompilerFlag)
+  check_cxx_compiler_flag(-mtls-dialect=gnu2 has_tls_descriptors)
+  if(has_tls_descriptors)
+    set_source_files_properties(${system}/thread_storage.cpp
+      PROPERTIES COMPILE_OPTIONS -mtls-dialect=gnu2)
+  endif()
 endif()
 
 add_module(gputime_demo_ranges src/gputime/demo/ranges.cpp)

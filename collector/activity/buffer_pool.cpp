@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <new>
 
 #include "os/os.hpp"
 
@@ -20,11 +21,17 @@ constexpr uint64_t kSoonNs = 150'000'000, kLateNs = 400'000'000;
 Buffer* BufferPool::lend() {
   const std::lock_guard lock(mutex_);
   bytes_ = std::max(bytes_, kSmallest);
-  if (spare_.empty())
-    spare_.push_back(static_cast<Buffer*>(std::calloc(1, sizeof(Buffer) + bytes_)));
+  // Room first, so that neither this nor `take_back` can fail halfway and lose a buffer.
+  if (lent_.size() == lent_.capacity()) lent_.reserve(2 * lent_.size() + kMaxSpare);
+  spare_.reserve(kMaxSpare);
+  if (spare_.empty()) {
+    void* memory = std::calloc(1, sizeof(Buffer) + bytes_);
+    if (!memory) memory = std::calloc(1, sizeof(Buffer) + (bytes_ = kSmallest));
+    if (!memory) throw std::bad_alloc();
+    spare_.push_back(static_cast<Buffer*>(memory));
+  }
   Buffer* const buffer = spare_.back();
   spare_.pop_back();
-  if (!buffer) return nullptr;
   *buffer = {os::now_ns(), bytes_, nullptr};
   return lent_.emplace_back(buffer);
 }

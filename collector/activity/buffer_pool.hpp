@@ -22,7 +22,7 @@ struct alignas(8) Buffer {
 
 class BufferPool {
  public:
-  // Zeroed. Null if there is no memory.
+  // Zeroed. Throws std::bad_alloc.
   Buffer* lend();
   void take_back(Buffer& buffer, size_t used);
 

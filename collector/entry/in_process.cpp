@@ -1,5 +1,6 @@
 // The entry points of `gputime.record()`. Under a launcher they only hold its recording window
 // open.
+#include "log/process_folder.hpp"
 #include "os/os.hpp"
 #include "session/cuda_tracing.hpp"
 #include "session/recorder.hpp"
@@ -8,17 +9,26 @@ using namespace gputime;
 
 #define GPUTIME_ENTRY extern "C" __attribute__((visibility("default")))
 
+namespace {
+
+const char* describe(Failure failure) {
+  if (failure == Failure::kNoThreads) return "no more threads can be started";
+  return failure == Failure::kNoLog ? "the log cannot be written" : "out of memory";
+}
+
+}  // namespace
+
 // Returns null, or why CUDA cannot be traced.
 GPUTIME_ENTRY const char* gputime_begin(const char* profile, const char* launcher,
                                         const char* cupti, int64_t origin_unix_ns) {
   static std::string failure;
-  failure = "out of memory";
-  guarded([&] {
+  if (!Recorder::can_enter()) return describe(Failure::kNoMemory);
+  try {
     Settings settings;
     settings.in_process = true;
     settings.cupti = cupti;
     ThreadState* const thread = Recorder::this_thread_with(settings);
-    if (!thread) return;
+    if (!thread) return describe(Recorder::failure());
     Recorder& recorder = thread->recorder;
     if (recorder.settings.in_process) {
       settings.profile = profile;
@@ -31,7 +41,11 @@ GPUTIME_ENTRY const char* gputime_begin(const char* profile, const char* launche
     failure = recorder.health.noted(Note::kCuptiError);
     if (const std::string tool = recorder.health.noted(Note::kCuptiHolder); !tool.empty())
       failure += " (" + tool + ")";
-  });
+  } catch (const NoProcessFolder&) {
+    return describe(Failure::kNoLog);
+  } catch (const std::exception&) {
+    return describe(Failure::kNoMemory);
+  }
   return failure.empty() ? nullptr : failure.c_str();
 }
 

@@ -270,7 +270,7 @@ void fill_payload_slots(const nvtxExtModuleSegment_t& segment) {
 extern "C" __attribute__((visibility("default"))) int InitializeInjectionNvtx2(
     NvtxGetExportTableFunc_t get_export_table) {
   const void* callbacks = get_export_table(NVTX_ETID_CALLBACKS);
-  if (!callbacks) return 0;
+  if (!callbacks || !gputime::Recorder::can_enter()) return 0;
   gputime::fill_tables(*static_cast<const NvtxExportTableCallbacks*>(callbacks));
   return 1;
 }

@@ -47,44 +47,15 @@ constexpr std::pair<Event, CUpti_OpenAccEventKind> kKinds[] = {
     {kDownloadStart, CUPTI_OPENACC_EVENT_KIND_ENQUEUE_DOWNLOAD},
     {kWaitStart, CUPTI_OPENACC_EVENT_KIND_WAIT}};
 
-// It keeps counting beyond its capacity, so that pushes and pops stay paired.
-template <class Item>
-class SmallStack {
- public:
-  void push(const Item& item) {
-    if (size_ < kCapacity) items_[size_] = item;
-    ++size_;
-  }
-  Item top() const { return size_ && size_ <= kCapacity ? items_[size_ - 1] : Item{}; }
-  Item pop() {
-    const Item item = top();
-    size_ -= size_ > 0;
-    return item;
-  }
-
- private:
-  static constexpr uint32_t kCapacity = 16;
-  Item items_[kCapacity];
-  uint32_t size_;
-};
-
-struct Begun {
-  uint64_t time_ns, stack;
-  uint32_t event, epoch;
-};
-
-thread_local SmallStack<Begun> begun;
-thread_local SmallStack<uint64_t> data_regions;
-
 // GCC gives no file or line, but its call into the runtime has the pragma's.
 uint64_t place_of(ThreadState& thread, const EventInfo& info, bool is_recording) {
-  if (const uint64_t around = begun.top().stack) return around;
+  if (const uint64_t around = thread.openacc.begun.top().stack) return around;
   const bool is_block = info.construct == kDataConstruct || info.construct == kHostDataConstruct;
-  if (is_block && info.event == kExitDataStart) return data_regions.pop();
+  if (is_block && info.event == kExitDataStart) return thread.openacc.data_regions.pop();
   const bool opens_block = is_block && info.event == kEnterDataStart;
   if (!is_recording && !opens_block) return kNoStack;
   const uint64_t stack = capture_native_stack(thread, kNoStack);
-  if (opens_block) data_regions.push(stack);
+  if (opens_block) thread.openacc.data_regions.push(stack);
   return stack;
 }
 
@@ -94,13 +65,13 @@ void on_start(void*, EventInfo* info, void*) {
   const uint32_t epoch = thread->recorder.window.epoch();
   uint64_t stack = kNoStack;
   guarded([&] { stack = place_of(*thread, *info, RecordingWindow::is_open(epoch)); });
-  begun.push({os::now_ns(), stack, uint32_t(info->event), epoch});
+  thread->openacc.begun.push({os::now_ns(), stack, uint32_t(info->event), epoch});
 }
 
 void on_end(void*, EventInfo* info, void*) {
   ThreadState* const thread = Recorder::this_thread();
   if (!thread) return;
-  const Begun start = begun.pop();
+  const OpenAccBegun start = thread->openacc.begun.pop();
   if (start.event + 1 != uint32_t(info->event) || !RecordingWindow::is_open(start.epoch)) return;
 
   OpenAccEnded ended;
@@ -136,6 +107,7 @@ bool is_nvidias(Register register_callback) {
 extern "C" __attribute__((visibility("default"))) void acc_register_library(
     gputime::Register register_callback, void* unregister_callback, void* look_up) {
   using namespace gputime;
+  if (!Recorder::can_enter()) return;
   guarded([&] {
     if (is_nvidias(register_callback)) {
       return trace_openacc_through_cupti(reinterpret_cast<void*>(register_callback),

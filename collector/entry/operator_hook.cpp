@@ -21,9 +21,11 @@ extern "C" __attribute__((visibility("default"))) void gputime_begin_operator(co
   ThreadState* const thread = Recorder::this_thread();
   Origins* const origins = traced_origins();
   if (!thread || !origins) return;
-  thread->open_ranges.push(&operator_domain(), thread->operator_depth, call);
-  thread->emit(RangePushed{edge_now(*thread)}, call);
-  guarded([&] { origins->begin_operator(*thread, hook_frames); });
+  guarded([&] {
+    thread->open_ranges.push(&operator_domain(), thread->operator_depth, call);
+    thread->emit(RangePushed{edge_now(*thread)}, call);
+    origins->begin_operator(*thread, hook_frames);
+  });
 }
 
 extern "C" __attribute__((visibility("default"))) void gputime_end_operator() {
@@ -31,6 +33,8 @@ extern "C" __attribute__((visibility("default"))) void gputime_end_operator() {
   Origins* const origins = traced_origins();
   if (!thread || !origins) return;
   origins->end_operator(*thread);
-  thread->emit(RangePopped{edge_now(*thread)});
-  thread->open_ranges.pop(&operator_domain(), thread->operator_depth);
+  guarded([&] {
+    thread->emit(RangePopped{edge_now(*thread)});
+    thread->open_ranges.pop(&operator_domain(), thread->operator_depth);
+  });
 }

@@ -1,5 +1,7 @@
 #include "host/event_queue.hpp"
 
+#include <new>
+
 #include "os/os.hpp"
 
 namespace gputime {
@@ -7,10 +9,20 @@ namespace {
 
 uint64_t changed_to(uint64_t list, uint32_t first) { return ((list >> 32) + 1) << 32 | first; }
 
+// With its threads' stacks and heaps, the collector maps up to about 200 MB. A process that is this
+// close to `ulimit -v` needs the rest for itself.
+constexpr size_t kLeastAddressSpace = 256 << 20;
+
+EventBlock* reserve_blocks(size_t count) {
+  if (!os::has_address_space(kLeastAddressSpace)) throw std::bad_alloc();
+  return static_cast<EventBlock*>(os::reserve_memory(count * sizeof(EventBlock)));
+}
+
 }  // namespace
 
-BlockPool::BlockPool()
-    : blocks_(static_cast<EventBlock*>(os::reserve_memory(kBlocks * sizeof(EventBlock)))) {}
+BlockPool::BlockPool() : blocks_(reserve_blocks(kBlocks)) {}
+
+BlockPool::~BlockPool() { os::release_memory(blocks_, kBlocks * sizeof(EventBlock)); }
 
 EventBlock* BlockPool::take() {
   uint64_t list = free_.load();

@@ -22,6 +22,8 @@ struct EventBlock {
 class BlockPool {
  public:
   BlockPool();
+  BlockPool(const BlockPool&) = delete;
+  ~BlockPool();
   EventBlock* take();  // null when all are in use
   void give_back(EventBlock* block);
 

@@ -1,6 +1,7 @@
 #include "host/nvtx_names.hpp"
 
 #include <map>
+#include <memory>
 #include <mutex>
 #include <unordered_set>
 
@@ -18,9 +19,11 @@ struct Registry {
 
 Registry& registry() {
   static Registry* const instance = [] {
+    // Made first, because handlers that a retry registered again would lock twice.
+    auto made = std::make_unique<Registry>();
     os::on_fork([] { registry().mutex.lock(); }, [] { registry().mutex.unlock(); },
                 [] { registry().mutex.unlock(); });
-    return new Registry;
+    return made.release();
   }();
   return *instance;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <cstring>
 
 #include "log/chunk.hpp"
 #include "os/os.hpp"
@@ -23,28 +24,39 @@ constexpr const char* kKeptVariables[] = {"RANK",
                                           "SLURM_STEP_NUM_TASKS",
                                           "CUDA_VISIBLE_DEVICES"};
 
-std::string quoted(std::string_view text) {
-  std::string json = "\"";
-  for (const unsigned char letter : text) {
-    char escape[8];
-    std::snprintf(escape, sizeof escape, "\\u%04x", letter);
-    json += letter < ' ' || letter == '"' || letter == '\\' ? escape : std::string(1, letter);
-  }
-  return json + '"';
-}
-
-class JsonItems {
+// Writes into one string, because this runs on the program's thread, at its first call.
+class JsonText {
  public:
-  JsonItems& add(const std::string& json) {
-    text_ += (text_.empty() ? "" : ",") + json;
-    return *this;
+  JsonText() { text_.reserve(16 << 10); }
+
+  JsonText& open(char bracket) { return separate().put({&bracket, 1}); }
+  JsonText& close(char bracket) { return put({&bracket, 1}); }
+  JsonText& key(const char* name) { return value(name).put(":"); }
+  JsonText& value(int64_t number) { return separate().put(std::to_string(number)); }
+  JsonText& value(std::string_view text) {
+    separate().put("\"");
+    for (const unsigned char letter : text) {
+      char written[8] = {static_cast<char>(letter)};
+      if (letter < ' ' || letter == '"' || letter == '\\')
+        std::snprintf(written, sizeof written, "\\u%04x", letter);
+      put(written);
+    }
+    return put("\"");
   }
-  JsonItems& add(const char* key, const std::string& json) { return add(quoted(key) + ':' + json); }
-  JsonItems& add(const char* key, int64_t number) { return add(key, std::to_string(number)); }
-  std::string array() const { return '[' + text_ + ']'; }
-  std::string object() const { return '{' + text_ + '}'; }
+  template <class Value>
+  JsonText& field(const char* name, const Value& content) {
+    return key(name).value(content);
+  }
+
+  std::string take() { return std::move(text_); }
 
  private:
+  JsonText& put(std::string_view text) { return text_ += text, *this; }
+  JsonText& separate() {
+    const bool is_first = text_.empty() || std::strchr("[{:", text_.back());
+    return is_first ? *this : put(",");
+  }
+
   std::string text_;
 };
 
@@ -57,49 +69,40 @@ const char* type_name(uint32_t) { return "u32"; }
 const char* type_name(uint64_t) { return "u64"; }
 
 template <class Record>
-std::string layout(const Record& record) {
-  JsonItems fields;
+void add_layout(JsonText& json, const Record& record) {
+  json.open('{').field("name", Record::kName);
+  json.field("section", kFirstRecordSection + record_index<Record>()).field("bytes", sizeof record);
+  json.key("fields").open('[');
   Record::describe([&](const char* name, auto member) {
     const auto* start = reinterpret_cast<const char*>(&record);
-    fields.add(JsonItems()
-                   .add("name", quoted(name))
-                   .add("type", quoted(type_name(record.*member)))
-                   .add("offset", reinterpret_cast<const char*>(&(record.*member)) - start)
-                   .object());
+    json.open('{').field("name", name).field("type", type_name(record.*member));
+    json.field("offset", reinterpret_cast<const char*>(&(record.*member)) - start).close('}');
   });
-  return JsonItems()
-      .add("name", quoted(Record::kName))
-      .add("section", kFirstRecordSection + record_index<Record>())
-      .add("bytes", sizeof record)
-      .add("fields", fields.array())
-      .object();
+  json.close(']').close('}');
 }
 
 }  // namespace
 
 std::string log_header(const Settings& settings) {
-  JsonItems command, variables, layouts;
-  for (const std::string& word : os::command_line()) command.add(quoted(word));
+  JsonText json;
+  json.open('{').field("log_version", kLogVersion).field("launcher", settings.launcher);
+  json.field("host", os::host_name()).field("pid", os::process_id());
+  json.field("parent_pid", os::parent_process_id());
+
+  json.key("command").open('[');
+  for (const std::string& word : os::command_line()) json.value(word);
+  json.close(']').key("variables").open('{');
   for (const char* name : kKeptVariables) {
     const std::string value = os::variable(name);
-    if (!value.empty()) variables.add(name, quoted(value));
+    if (!value.empty()) json.field(name, value);
   }
-  std::apply([&](auto... record) { (layouts.add(layout(record)), ...); }, Records{});
+  json.close('}').field("origin_ns", settings.origin_ns);
 
   // The kernel rounds a start time down by up to 10 ms, which could put it before the launch.
-  const int64_t start_ns = std::max<int64_t>(os::process_start_ns(), settings.launched_ns);
-  return JsonItems()
-      .add("log_version", kLogVersion)
-      .add("launcher", quoted(settings.launcher))
-      .add("host", quoted(os::host_name()))
-      .add("pid", os::process_id())
-      .add("parent_pid", os::parent_process_id())
-      .add("command", command.array())
-      .add("variables", variables.object())
-      .add("origin_ns", settings.origin_ns)
-      .add("start_ns", start_ns)
-      .add("records", layouts.array())
-      .object();
+  json.field("start_ns", std::max<int64_t>(os::process_start_ns(), settings.launched_ns));
+  json.key("records").open('[');
+  std::apply([&](auto... record) { (add_layout(json, record), ...); }, Records{});
+  return json.close(']').close('}').take();
 }
 
 }  // namespace gputime

@@ -1,11 +1,14 @@
 #include "log/log_writer.hpp"
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
+#include <thread>
 
 #include "log/log_header.hpp"
 #include "log/process_folder.hpp"
 #include "os/os.hpp"
+#include "session/failure_marker.hpp"
 
 namespace gputime {
 namespace {
@@ -13,6 +16,11 @@ namespace {
 constexpr size_t kSegmentBytes = 16 << 20;
 constexpr size_t kQueueLimitBytes = 32 << 20;
 constexpr size_t kSmallChunkBytes = 16 << 10;
+
+constexpr std::chrono::milliseconds kRetryPeriod{20};
+constexpr int kMostRetries = 150;
+
+bool lacks_descriptors(int error) { return error == EMFILE || error == ENFILE; }
 
 }  // namespace
 
@@ -22,7 +30,16 @@ LogWriter::LogWriter(const Settings& settings, Health& health)
 }
 
 void LogWriter::start() {
-  os::start_thread("gputime-writer", [this] { run(); });
+  os::start_thread("gputime-writer", [this] { run(); }, os::ThreadKind::kFilesOnly);
+  const std::lock_guard lock(mutex_);
+  is_running_ = true;
+}
+
+void LogWriter::stop() {
+  std::unique_lock lock(mutex_);
+  stops_ = true;
+  submitted_.notify_one();
+  written_.wait(lock, [this] { return !is_running_; });
 }
 
 void LogWriter::redirect(const Settings& target) {
@@ -30,15 +47,15 @@ void LogWriter::redirect(const Settings& target) {
   folder_.clear();
   ++gaps_;
   if (target.profile.empty()) return;
-  // Made now, so that a process which dies at once is still known to have existed.
-  folder_ = make_process_folder(target);
   origin_ns_ = target.origin_ns;
   header_ = SealedChunk::header(log_header(target));
   header_.write_head(kNull32);
+  // Made now, so that a process which dies at once is still known to have existed.
+  folder_ = make_process_folder(target);
   next_segment_ = next_sequence_ = 0;
   write_failed_ = false;
   segment_.clear();
-  if (const int error = start_segment()) leave_error_marker(error);
+  start_segment();  // if this fails, the first chunk tries again
 }
 
 void LogWriter::submit(SealedChunk chunk) {
@@ -66,43 +83,66 @@ void LogWriter::wait_until_written(Deadline deadline) {
 void LogWriter::run() {
   std::unique_lock lock(mutex_);
   for (;;) {
-    submitted_.wait(lock, [this] { return !queue_.empty(); });
+    submitted_.wait(lock, [this] { return stops_ || !queue_.empty(); });
+    if (stops_) break;
     SealedChunk chunk = std::move(queue_.front());
     queue_.pop_front();
     lock.unlock();
     try {
       const std::lock_guard file_lock(file_mutex_);
-      if (const int error = folder_.empty() ? 0 : write(chunk)) {
+      if (folder_.empty()) {
+        file_.close();
+      } else if (const int error = write_patiently(chunk)) {
         count_unwritten(chunk);
         leave_error_marker(error);
       }
     } catch (const std::exception&) {
-      count_unwritten(chunk);
+      health_.count(Count::kInternalErrors, std::max<uint64_t>(1, chunk.records));
+      ++gaps_;
+      leave_failure_marker(Failure::kStarved);
     }
     lock.lock();
     queued_bytes_ -= chunk.bytes.size() + chunk.backup.size();
     ++written_count_;
     written_.notify_all();
   }
+  is_running_ = false;
+  written_.notify_all();
 }
 
 int LogWriter::start_segment() {
   char name[32];
   std::snprintf(name, sizeof name, "/%06u.log", next_segment_.load());
-  if (const int error = os::create_file(folder_ + name)) return error;
+  std::string path = folder_ + name;
+  const std::string headers = header_.bytes + header_.bytes;  // twice, in case of damage
+  // It exists if an earlier try made it and then failed, since the folder is ours alone.
+  if (const int error = os::create_file(path); error && error != EEXIST) return error;
   ++next_segment_;
-  segment_ = folder_ + name;
+  segment_ = std::move(path);
   segment_bytes_ = 0;
-  return os::append_to_file(segment_, header_.bytes + header_.bytes);  // twice, in case of damage
+  write_failed_ = os::append_to_file(segment_, headers) != 0;
+  return 0;
+}
+
+// A lack of descriptors usually passes, and nothing has been written when it shows.
+int LogWriter::write_patiently(SealedChunk& chunk) {
+  int error;
+  while (lacks_descriptors(error = write(chunk)) && retries_ < kMostRetries) {
+    ++retries_;
+    std::this_thread::sleep_for(kRetryPeriod);
+  }
+  if (!error) retries_ = 0;
+  return error;
 }
 
 int LogWriter::write(SealedChunk& chunk) {
   if (segment_.empty() || segment_bytes_ >= kSegmentBytes) {
-    if (const int error = start_segment()) return error;
+    // A process that may no longer create files goes on in the segment that it has open.
+    if (const int error = start_segment(); error && segment_.empty()) return error;
   }
   // A failed write may have torn the headers too. Readers take them from anywhere in a segment.
   if (write_failed_) {
-    if (const int error = os::append_to_file(segment_, header_.bytes)) return error;
+    if (const int error = file_.append(segment_, header_.bytes)) return error;
   }
   if (!chunk.backup.empty()) {
     SealedChunk backup{chunk.backup};
@@ -113,7 +153,7 @@ int LogWriter::write(SealedChunk& chunk) {
 
 int LogWriter::append(SealedChunk& chunk) {
   chunk.write_head(next_sequence_);
-  if (const int error = os::append_to_file(segment_, chunk.bytes)) return error;
+  if (const int error = file_.append(segment_, chunk.bytes)) return error;
   write_failed_ = false;
   ++next_sequence_;
   segment_bytes_ += chunk.bytes.size();
@@ -130,7 +170,8 @@ void LogWriter::count_unwritten(const SealedChunk& chunk) {
 void LogWriter::leave_error_marker(int error) {
   write_failed_ = true;
   if (error == ENOENT) segment_.clear();  // a launcher thought we had died, and converted it
-  os::create_file(folder_ + "/write-error-" + std::to_string(error));
+  const int marker_error = os::create_file(folder_ + "/write-error-" + std::to_string(error));
+  if (marker_error && marker_error != EEXIST) leave_failure_marker(Failure::kNoLog, error);
 }
 
 }  // namespace gputime

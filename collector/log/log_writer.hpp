@@ -12,6 +12,7 @@
 #include "log/chunk.hpp"
 #include "log/repeat_schedule.hpp"
 #include "log/size_limit.hpp"
+#include "os/os.hpp"
 #include "session/health.hpp"
 #include "session/settings.hpp"
 
@@ -23,10 +24,11 @@ class LogWriter {
  public:
   LogWriter(const Settings& settings, Health& health);
 
-  // Starts the thread. From then on this object must never be destroyed.
+  // Starts the thread. From then on this object may be destroyed only after `stop`.
   void start();
+  void stop();
 
-  // Starts a new log. With no profile, chunks go nowhere.
+  // Starts a new log. With no profile, chunks go nowhere. Throws NoProcessFolder.
   void redirect(const Settings& target);
 
   // Discards the chunk, and counts its records, when too much is already waiting.
@@ -43,6 +45,7 @@ class LogWriter {
  private:
   void run();
   int start_segment();
+  int write_patiently(SealedChunk& chunk);
   int write(SealedChunk& chunk);
   int append(SealedChunk& chunk);
   void count_unwritten(const SealedChunk& chunk);
@@ -58,15 +61,18 @@ class LogWriter {
   std::deque<SealedChunk> queue_;
   size_t queued_bytes_ = 0;
   uint64_t submitted_count_ = 0, written_count_ = 0;
+  bool is_running_ = false, stops_ = false;
 
   std::mutex file_mutex_;
   std::string folder_;
   int64_t origin_ns_ = 0;
   SealedChunk header_;
   std::string segment_;  // empty when the next chunk needs a new one
+  os::GrowingFile file_;
   size_t segment_bytes_ = 0;
   uint32_t next_sequence_ = 0;
   bool write_failed_ = false;
+  int retries_ = 0;  // since the last write that worked
 };
 
 }  // namespace gputime

@@ -3,7 +3,6 @@
 #include <cctype>
 #include <cerrno>
 #include <cstdio>
-#include <random>
 
 #include "os/os.hpp"
 
@@ -21,9 +20,11 @@ std::string plain_host_name() {
   return host;
 }
 
-std::string nonce(const std::string& launcher) {
+std::string nonce(const std::string& launcher, int tries) {
+  // Not std::random_device, which may open a file. The clock is enough, since a clash is retried.
+  const uint64_t scrambled = (os::unix_ns() + tries) * 0x9e3779b97f4a7c15;
   char digits[9];
-  std::snprintf(digits, sizeof digits, "%08x", std::random_device()());
+  std::snprintf(digits, sizeof digits, "%08x", static_cast<unsigned>(scrambled >> 32));
   const std::string prefix = launcher.substr(0, kLauncherDigits);
   const bool is_hexadecimal = prefix.find_first_not_of("0123456789abcdef") == prefix.npos;
   return is_hexadecimal ? prefix + (digits + prefix.size()) : digits;
@@ -37,8 +38,10 @@ std::string make_process_folder(const Settings& settings) {
   // The name may be taken, because exec keeps the pid and containers repeat it. If all tries fail,
   // a wholly random name only means that the launcher leaves this log unconverted.
   for (int tries = 0;; ++tries) {
-    const std::string path = stem + nonce(tries < kTries ? settings.launcher : "");
-    if (os::make_folder(path) != EEXIST || tries >= kTries) return path;
+    std::string path = stem + nonce(tries < kTries ? settings.launcher : "", tries);
+    const int error = os::make_folder(path);
+    if (!error) return path;
+    if (error != EEXIST || tries >= kTries) throw NoProcessFolder(error);
   }
 }
 

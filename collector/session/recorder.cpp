@@ -1,8 +1,11 @@
 #include "session/recorder.hpp"
 
 #include <algorithm>
+#include <cerrno>
+#include <system_error>
 #include <utility>
 
+#include "log/process_folder.hpp"
 #include "os/os.hpp"
 
 namespace gputime {
@@ -31,41 +34,69 @@ const Settings& launcher_settings() {
 
 std::mutex creation_mutex;
 
+class ErrnoKept {
+ public:
+  ~ErrnoKept() { errno = before_; }
+
+ private:
+  const int before_ = errno;
+};
+
 }  // namespace
 
 ThreadState::ThreadState(Recorder& recorder, BlockPool& pool)
-    : recorder(recorder), id(os::thread_id()), queue(pool) {
-  if (id == os::process_id()) recorder.main_thread = this;
-}
+    : recorder(recorder), id(os::thread_id()), queue(pool) {}
 
 Recorder::Recorder(Settings from) : settings(std::move(from)), pid_(os::process_id()) {
   if (remote_.obey()) remote_.acknowledge(writer.folder());
 }
 
-void Recorder::create(const Settings& settings) {
+void Recorder::create(const Settings* fallback) noexcept {
+  std::unique_ptr<Recorder> recorder;
   try {
-    // Never deleted, even if a thread fails to start: an earlier one may be using it already.
-    auto* const recorder = new Recorder(settings);
+    const Settings& settings = find_launcher() ? launcher_settings() : *fallback;
+    os::start_file_thread();
+    recorder.reset(new Recorder(settings));
     recorder->writer.start();
-    os::start_thread("gputime-flush", [recorder] { recorder->run(); });
-    instance_ = recorder;
+    os::start_thread("gputime-flush", [started = recorder.get()] { started->run(); });
+    instance_ = recorder.release();
+    return;
+  } catch (const NoProcessFolder& failure) {
+    give_up(Failure::kNoLog, failure.error);
+  } catch (const std::system_error& failure) {
+    give_up(Failure::kNoThreads, failure.code().value());
   } catch (const std::exception&) {
-    creation_failed_ = true;
+    give_up(Failure::kNoMemory);
   }
+  // The program is short of something, so it gets back the threads and memory that we took.
+  if (recorder) recorder->writer.stop();
+  os::stop_file_thread();
+}
+
+void Recorder::give_up(Failure failure, int error) noexcept {
+  failure_ = failure;
+  creation_failed_ = true;
+  leave_failure_marker(failure, error);
+}
+
+bool Recorder::can_enter() noexcept {
+  if (os::prepare_thread()) return true;
+  existing() ? count_internal_error() : give_up(Failure::kNoMemory);
+  return false;
+}
+
+void Recorder::count_internal_error() noexcept {
+  if (Recorder* const recorder = existing()) recorder->health.count(Count::kInternalErrors);
+  leave_failure_marker(Failure::kStarved);  // there may never be memory to write the count
 }
 
 bool Recorder::is_in_its_process() const { return existing() == this && pid_ == os::process_id(); }
 
-ThreadState* Recorder::add_this_thread(const Settings* fallback) noexcept {
-  guarded([&] {
-    const Settings* const settings =
-        launcher_settings().profile.empty() ? fallback : &launcher_settings();
-    // Each attempt costs memory and leaves a folder, so only `gputime.record()` may try again.
-    const auto may_create = [&] { return settings && (fallback || !creation_failed_); };
-    if (!instance_ && !may_create()) return;
-    static const os::ThreadExitHook exit_hook(end_this_thread);
-    static std::once_flag hooks;
-    std::call_once(hooks, [] {
+bool Recorder::install_hooks() noexcept {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    static const os::ThreadSlot slot(end_this_thread);
+    try {
       os::at_exit([] { reach_at_exit(Stage::kEnded); });
       // The child has none of our threads, and locks that they held stay held. So it abandons the
       // parent's recorder untouched, and makes its own if it ever has something to record.
@@ -74,28 +105,43 @@ ThreadState* Recorder::add_this_thread(const Settings* fallback) noexcept {
                     creation_mutex.unlock();
                     instance_ = nullptr;
                     creation_failed_ = false;
-                    thread_ = nullptr;
-                    exit_hook.set(nullptr);
+                    if (slot.exists()) slot.set(nullptr);
                   });
-    });
-
-    {
-      const std::lock_guard lock(creation_mutex);
-      if (!instance_ && may_create()) create(*settings);
+    } catch (const std::bad_alloc&) {
+      return;
     }
-    if (!instance_) return;
+    if (slot.exists()) thread_slot_ = &slot;
+  });
+  return thread_slot_;
+}
+
+ThreadState* Recorder::add_this_thread(const Settings* fallback) noexcept {
+  // Each attempt costs time and leaves a folder, so only `gputime.record()` may try again.
+  const auto may_create = [&] { return fallback || (!creation_failed_ && find_launcher()); };
+  if (!instance_ && !may_create()) return nullptr;
+  const ErrnoKept programs_errno;
+  if (!can_enter()) return nullptr;
+  if (!install_hooks()) return give_up(Failure::kNoMemory), nullptr;
+  {
+    const std::lock_guard lock(creation_mutex);
+    if (!instance_ && may_create()) create(fallback);
+  }
+  if (!instance_) return nullptr;
+  guarded([&] {
     Recorder& recorder = *instance_;
     auto state = std::make_unique<ThreadState>(recorder, recorder.pool_);
     state->emit(Labelled{os::now_ns(), state->id, "os_thread"}, os::thread_name());
     const std::lock_guard lock(recorder.mutex_);
-    thread_ = recorder.new_threads_.emplace_back(std::move(state)).get();
-    exit_hook.set(thread_);
+    ThreadState* const added = recorder.new_threads_.emplace_back(std::move(state)).get();
+    if (added->id == os::process_id()) recorder.main_thread = added;
+    if (thread_slot_.load()->set(added)) return;
+    end_this_thread(added);
+    count_internal_error();
   });
-  return thread_;
+  return known_thread();
 }
 
 void Recorder::end_this_thread(void* state) {
-  thread_ = nullptr;
   const ThreadState* ending = static_cast<ThreadState*>(state);
   ending->recorder.main_thread.compare_exchange_strong(ending, nullptr);
   static_cast<ThreadState*>(state)->ended.store(true, std::memory_order_release);
@@ -221,10 +267,12 @@ void Recorder::drain_threads() {
   const Time closed_ns = windows_.latest_close();
   {
     const std::lock_guard lock(mutex_);
+    threads_.reserve(threads_.size() + new_threads_.size());
     for (auto& thread : new_threads_) threads_.push_back(std::move(thread));
     new_threads_.clear();
   }
   for (auto& thread : threads_) {
+    if (!thread) continue;  // the last drain ran out of memory before it could remove this
     const bool ended = thread->ended.load(std::memory_order_acquire);
     thread->queue.drain([&, id = thread->id](const EventHead& head, const char* bytes) {
       timeline_.take(id, head, bytes);

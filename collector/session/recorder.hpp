@@ -11,7 +11,10 @@
 #include "activity/distorted_launches.hpp"
 #include "host/host_timeline.hpp"
 #include "host/open_ranges.hpp"
+#include "host/openacc_nesting.hpp"
 #include "log/log_writer.hpp"
+#include "os/os.hpp"
+#include "session/failure_marker.hpp"
 #include "session/recording_window.hpp"
 #include "session/remote_control.hpp"
 #include "stacks/graph_node_stacks.hpp"
@@ -60,17 +63,30 @@ struct ThreadState {
   uint64_t latest_forward_stack = kNoStack;  // of the autograd node that launched last
   uint64_t operator_stack = kNoStack;
   uint32_t operator_depth = 0;
+  OpenAccNesting openacc{};
 };
 
 class Recorder {
  public:
   // The calling thread's state, or null if nothing can be recorded.
-  static ThreadState* this_thread() noexcept { return thread_ ? thread_ : add_this_thread(); }
+  static ThreadState* this_thread() noexcept {
+    ThreadState* const thread = known_thread();
+    return thread ? thread : add_this_thread();
+  }
 
   // Makes a recorder with these settings, unless there is one or a launcher has given its own.
   static ThreadState* this_thread_with(const Settings& fallback) noexcept {
-    return thread_ ? thread_ : add_this_thread(&fallback);
+    ThreadState* const thread = known_thread();
+    return thread ? thread : add_this_thread(&fallback);
   }
+
+  // Returns whether this thread has the memory to run our code at all. If not, the report is told.
+  static bool can_enter() noexcept;
+
+  static void count_internal_error() noexcept;
+
+  // Why there is no recorder, if making one has failed.
+  static Failure failure() noexcept { return failure_; }
 
   // Null until something was recorded in this process. A forked child starts again from null.
   static Recorder* existing() noexcept { return instance_.load(std::memory_order_acquire); }
@@ -105,7 +121,13 @@ class Recorder {
   enum class Stage { kRunning, kGpuEnded, kEnded };
 
   explicit Recorder(Settings from);
-  static void create(const Settings& settings);
+  static ThreadState* known_thread() noexcept {
+    const os::ThreadSlot* const slot = thread_slot_.load(std::memory_order_acquire);
+    return slot ? static_cast<ThreadState*>(slot->get()) : nullptr;
+  }
+  static bool install_hooks() noexcept;
+  static void create(const Settings* fallback) noexcept;
+  static void give_up(Failure failure, int error = 0) noexcept;
   static ThreadState* add_this_thread(const Settings* fallback = nullptr) noexcept;
   static void end_this_thread(void* state);
   static void reach_at_exit(Stage stage);
@@ -118,7 +140,8 @@ class Recorder {
 
   static inline std::atomic<Recorder*> instance_{nullptr};
   static inline std::atomic<bool> creation_failed_{false};
-  static inline thread_local ThreadState* thread_ = nullptr;
+  static inline std::atomic<Failure> failure_{Failure::kNoMemory};
+  static inline std::atomic<const os::ThreadSlot*> thread_slot_{nullptr};
 
   const uint32_t pid_;
   BlockPool pool_;
@@ -159,7 +182,7 @@ void guarded(Body body) noexcept {
   try {
     body();
   } catch (const std::exception&) {
-    if (Recorder* recorder = Recorder::existing()) recorder->health.count(Count::kInternalErrors);
+    Recorder::count_internal_error();
   }
 }
 

@@ -34,6 +34,13 @@ int64_t number_setting(const char* name) {
 
 }  // namespace
 
+void copy_setting(const char* name, char* value, size_t bytes) noexcept {
+  for (const char* prefix : kPrefixes) {
+    os::copy_variable(VariableName(prefix, name).text, value, bytes);
+    if (*value) return;
+  }
+}
+
 Settings Settings::from_environment() {
   Settings settings;
   settings.profile = setting("PROFILE");

@@ -45,4 +45,7 @@ struct Settings {
   static Settings from_environment();
 };
 
+// Reads one setting without allocating. `name` lacks the prefix GPUTIME_.
+void copy_setting(const char* name, char* value, size_t bytes) noexcept;
+
 }  // namespace gputime

@@ -386,3 +386,4 @@ def test_a_collector_with_no_room_to_start_leaves_the_program_running(record, sp
 
     assert run.result.stdout == "finished\n"
     assert run.count("processes") == 1
+    assert list(run.problems) == ["collector_failed"]

@@ -1,6 +1,7 @@
 #include "os/os.hpp"
 
 #include <cerrno>
+#include <cstdlib>
 #include <filesystem>
 #include <memory>
 #include <regex>
@@ -182,13 +183,31 @@ std::string variable(const char* name) {
   });
 }
 
+void copy_variable(const char* name, char* value, size_t bytes) noexcept {
+  wchar_t wide_name[64] = {}, wide[4096];
+  MultiByteToWideChar(CP_UTF8, 0, name, -1, wide_name, std::size(wide_name) - 1);
+  const DWORD length = GetEnvironmentVariableW(wide_name, wide, std::size(wide));
+  if (!length || length >= std::size(wide) ||
+      !WideCharToMultiByte(CP_UTF8, 0, wide, -1, value, bytes, nullptr, nullptr))
+    *value = '\0';
+}
+
+// A program cannot close handles that it does not know, so there is nothing to keep apart.
+void start_file_thread() {}
+void stop_file_thread() noexcept {}
+void use_file_service(const char*, const char*) noexcept {}
+
 int make_folder(const std::string& path) {
   return CreateDirectoryW(file_path(path).c_str(), nullptr) ? 0 : last_errno();
 }
 
-int create_file(const std::string& path) {
-  const File file(path, GENERIC_WRITE, CREATE_NEW);
-  return file.is_open() ? 0 : last_errno();
+int create_file(const char* path) noexcept {
+  try {
+    const File file(path, GENERIC_WRITE, CREATE_NEW);
+    return file.is_open() ? 0 : last_errno();
+  } catch (const std::bad_alloc&) {
+    return ENOMEM;
+  }
 }
 
 int append_to_file(const std::string& path, std::string_view bytes) {
@@ -200,6 +219,15 @@ int append_to_file(const std::string& path, std::string_view bytes) {
   }
   return 0;
 }
+
+// The file is not kept open, which would stop the user from moving the profile.
+struct GrowingFile::State {};
+GrowingFile::GrowingFile() = default;
+GrowingFile::~GrowingFile() = default;
+int GrowingFile::append(const std::string& path, std::string_view bytes) {
+  return append_to_file(path, bytes);
+}
+void GrowingFile::close() {}
 
 FolderSize measure_folder(const std::string& path) {
   FolderSize size;
@@ -275,7 +303,21 @@ void* reserve_memory(size_t bytes) {
   return memory;
 }
 
-void start_thread(const char* name, std::function<void()> body) {
+void release_memory(void* memory, size_t) { VirtualFree(memory, 0, MEM_RELEASE); }
+
+bool has_address_space(size_t bytes) {
+  void* const memory = VirtualAlloc(nullptr, bytes, MEM_RESERVE, PAGE_NOACCESS);
+  return memory && VirtualFree(memory, 0, MEM_RELEASE);
+}
+
+bool prepare_thread() noexcept {
+  void* volatile probe = std::malloc(96 << 10);
+  const bool has_memory = probe;
+  std::free(probe);
+  return has_memory;
+}
+
+void start_thread(const char* name, std::function<void()> body, ThreadKind) {
   std::thread([name, body = std::move(body)] {
     if (const auto set = in_kernelbase<HRESULT WINAPI(HANDLE, PCWSTR)>("SetThreadDescription"))
       set(GetCurrentThread(), widen(name).c_str());
@@ -285,7 +327,16 @@ void start_thread(const char* name, std::function<void()> body) {
 
 void on_fork(void (*)(), void (*)(), void (*)()) {}  // Windows does not fork
 
-ThreadExitHook::ThreadExitHook(void (*function)(void*)) : key_(FlsAlloc(function)) {}
-void ThreadExitHook::set(void* value) const { FlsSetValue(key_, value); }
+ThreadSlot::ThreadSlot(void (*at_thread_end)(void*)) noexcept
+    : key_(FlsAlloc(at_thread_end)), exists_(key_ != FLS_OUT_OF_INDEXES) {}
+
+void* ThreadSlot::get() const noexcept {
+  const DWORD programs_error = GetLastError();
+  void* const value = FlsGetValue(key_);
+  SetLastError(programs_error);
+  return value;
+}
+
+bool ThreadSlot::set(void* value) const noexcept { return FlsSetValue(key_, value); }
 
 }  // namespace gputime::os

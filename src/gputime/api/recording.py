@@ -53,7 +53,7 @@ def _copy_span(outer: Path, from_ns: int, to_ns: int, folder: Path) -> None:
                 if each.state.host == socket.gethostname()
             }
             invocations = [
-                structs.replace(each, start_ns=from_ns, end_ns=to_ns, ranks=None)
+                structs.replace(each, start_ns=from_ns, end_ns=to_ns, ranks=None, unrecorded=[])
                 for each in whole.invocations
                 if each.id == inherited_setting("LAUNCHER")
             ]

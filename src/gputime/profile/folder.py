@@ -5,8 +5,11 @@ import re
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from gputime.errors import GputimeError
 from gputime.profile.metadata import FORMAT_VERSION, Invocation, Manifest, read_json
+from gputime.profile.unrecorded import read_markers
 
 MANIFEST = "manifest.json"
 _PROCESS_FOLDER = re.compile(r"[\w-]*-\d+-[0-9a-f]{8}")
@@ -41,18 +44,24 @@ def invocation_file(folder: Path, invocation_id: str) -> Path:
     return folder / f"launch-{invocation_id}.json"
 
 
+def pid_of(process_folder: Path) -> int:
+    return int(process_folder.name.rsplit("-", 2)[1])
+
+
 def invocation_files(folder: Path) -> list[Path]:
     return sorted(folder.glob("launch-*.json"))
 
 
 def read_invocations(folder: Path) -> list[Invocation]:
     """Returns the profile's invocations in order of start, skipping any that cannot be read."""
-    invocations = []
+    invocations, marked = [], read_markers(folder)
     for path in invocation_files(folder):
         try:
-            invocations.append(read_json(path, Invocation))
+            invocation = read_json(path, Invocation)
         except (OSError, ValueError):
             continue
+        unrecorded = [*invocation.unrecorded, *marked.get(invocation.id, [])]
+        invocations.append(replace(invocation, unrecorded=unrecorded))
     return sorted(invocations, key=lambda invocation: invocation.start_ns)
 
 

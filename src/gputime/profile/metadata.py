@@ -69,6 +69,15 @@ class RecordingOptions(Struct, frozen=True):
         return bool(self.paused or self.delay_ns or self.duration_ns or self.range)
 
 
+class Unrecorded(Struct, frozen=True):
+    """A process that the collector did not reach, or in which it could not work."""
+
+    pid: Integer
+    cause: str
+    errno: Annotated[int, Meta(ge=0, le=999)] = 0
+    name: str = ""
+
+
 class Invocation(Struct, frozen=True):
     """One `gputime run`. A job has one for each rank that was started under gputime."""
 
@@ -88,6 +97,7 @@ class Invocation(Struct, frozen=True):
     status: int | None = None  # the exit status, or minus the signal
     ranks: Integer | None = None  # how many launchers were to share this profile
     processes: int = 0  # in the whole profile, when it ended
+    unrecorded: list[Unrecorded] = []
     # What tells the launcher from another process that has its pid.
     pid_space: str | None = None
     pid_birth: Integer | None = None

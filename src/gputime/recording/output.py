@@ -15,6 +15,7 @@ from gputime.errors import GputimeError
 from gputime.profile import folder as layout
 from gputime.profile.metadata import FORMAT_VERSION, Manifest, write_json
 from gputime.profile.renaming import nonce, rename
+from gputime.profile.unrecorded import marker_files
 from gputime.recording.invocation_ids import ranks_by_file
 from gputime.recording.liveness import launcher_is_running
 
@@ -91,7 +92,7 @@ def _remove_recording(path: Path) -> None:
             )
     for folder in layout.process_folders(path):
         shutil.rmtree(folder)
-    for file in layout.invocation_files(path):
+    for file in [*layout.invocation_files(path), *marker_files(path)]:
         file.unlink()
 
 

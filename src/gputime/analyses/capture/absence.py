@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from gputime.analyses.capture.command_line import relay_around_program
 from gputime.analyses.capture.observation import Noticed, Observation
+from gputime.analyses.capture.unrecorded import unrecorded_processes
 from gputime.profile.metadata import Invocation
 from gputime.profile.process import Process
 from gputime.profile.profile import Profile
@@ -70,6 +71,14 @@ def explain_absence(profile: Profile, still_running: bool) -> Iterator[Noticed]:
     used_cuda = [each for each in profile.processes.values() if "cuda" in each.state.notes]
     untraced = [each for each in used_cuda if "cupti_error" in each.state.notes]
     set_up = {each.set_up_problem for each in profile.invocations if each.set_up_problem}
+
+    unrecorded = list(unrecorded_processes(profile))
+    yield from unrecorded
+    # With a log missing, nothing can be concluded from the lack of a note that CUDA was used.
+    if not used_cuda and (
+        unrecorded or any(each.write_errors for each in profile.processes.values())
+    ):
+        return
 
     if not used_cuda and (relay := relay_around_program(invocation.command)):
         yield relay

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from gputime.analyses.capture.observation import Observation
+from gputime.analyses.capture.unrecorded import without_collector_failures
 from gputime.profile.process import Process
 from gputime.profile.profile import Profile
 from gputime.profile.statuses import is_abrupt
@@ -61,7 +62,7 @@ def ending_problems(profile: Profile) -> Iterator[Observation]:
         for each in profile.processes.values()
         if not (each.state.ended or each.write_errors or each.was_running)
     ]
-    if cut_short:
+    if cut_short := without_collector_failures(profile, cut_short):
         yield _ended_early(profile, cut_short)
 
 

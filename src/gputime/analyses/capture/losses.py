@@ -26,6 +26,13 @@ class LostRecords(Observation, frozen=True):
     records: int
 
 
+class RefusedRecords(Observation, frozen=True):
+    """They were not written because of an error, and not because the disk was slow."""
+
+    records: int
+    errno: int
+
+
 class RepeatedIds(Observation, frozen=True):
     pass
 
@@ -68,8 +75,18 @@ def missing_kernels(summary: Summary) -> Iterator[Observation]:
 def loss_problems(profile: Profile) -> Iterator[Observation]:
     counts: Counter[str] = Counter()
     for process in profile.processes.values():
-        counts.update(process.state.counts)
-    yield from (LostRecords(loss, counts[loss]) for loss in Loss if counts[loss])
+        own = Counter(process.state.counts)
+        if own[Loss.INTERNAL_ERRORS]:  # CUPTI drops the records for which it is given no buffer
+            own[Loss.INTERNAL_ERRORS] = max(
+                own[Loss.INTERNAL_ERRORS], own.pop(Loss.DROPPED_BY_CUPTI, 0)
+            )
+        counts.update(own)
+    errors = [error for each in profile.processes.values() for error in each.write_errors]
+    for loss in Loss:
+        if counts[loss] and loss is Loss.UNWRITTEN and errors:
+            yield RefusedRecords(counts[loss], errors[0])
+        elif counts[loss]:
+            yield LostRecords(loss, counts[loss])
     if unmatched := counts["unmatched_counters"]:
         yield UnmatchedCounters(unmatched, profile.options.rerun)
     if counts["sample_overflows"]:

@@ -4,8 +4,10 @@ import os
 
 from gputime.analyses.capture import absence, command_line, endings
 from gputime.analyses.capture.observation import Observation
+from gputime.analyses.capture.unrecorded import NotRecorded
 from gputime.profile.metadata import Problem
 from gputime.profile.statuses import DLL_NOT_FOUND, describe_status
+from gputime.reports.wording.unrecorded import describe_unrecorded, fix_for_write_error
 from gputime.units import counted, format_bytes, format_time, listed, shell_line
 
 
@@ -15,6 +17,8 @@ def in_words(observation: Observation) -> Problem | None:
 
 def _nothing_traced(observation: Observation) -> Problem | None:
     match observation:
+        case NotRecorded():
+            return describe_unrecorded(observation)
         case absence.NoGpuWork():
             fix = "Record again with CUDA tracing on, or with `gputime PROGRAM`."
             return Problem("no_gpu_work", "There is no GPU work in this file.", fix)
@@ -126,7 +130,7 @@ def _ending(observation: Observation) -> Problem | None:
             return Problem(
                 "write_failed",
                 f"The log of {process} could not be written ({os.strerror(errno)}): {gap}.",
-                "Free some space, or record to another disk with -o PATH.",
+                fix_for_write_error(errno),
             )
         case endings.EndedEarly(processes, status, last_ns):
             who = listed(processes)

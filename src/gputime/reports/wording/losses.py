@@ -1,10 +1,13 @@
 """Sentences on the records that a capture lacks."""
 
+import os
+
 from gputime.analyses.capture import losses
 from gputime.analyses.capture.losses import Loss
 from gputime.analyses.capture.observation import Observation
 from gputime.analyses.diff import UnknownTimes
 from gputime.profile.metadata import Problem
+from gputime.reports.wording.unrecorded import fix_for_write_error
 from gputime.units import counted, listed
 
 _RECORD_LESS = "Record less, with --calls none or a window such as --duration."
@@ -23,7 +26,10 @@ _LOSSES = {
         "{} of a kind that gputime did not ask for arrived and were skipped.",
         "Another CUPTI tool is active in the program; turn it off.",
     ),
-    Loss.INTERNAL_ERRORS: ("The collector ran out of memory or threads for {}.", _RECORD_LESS),
+    Loss.INTERNAL_ERRORS: (
+        "The collector ran out of memory or threads for {}.",
+        "Check `ulimit -v` and `ulimit -u`.",
+    ),
 }
 
 
@@ -32,6 +38,9 @@ def in_words(observation: Observation) -> Problem | None:
         case losses.LostRecords(loss, records):
             message, fix = _LOSSES[loss]
             return Problem(loss.value, message.format(counted(records, "record")), fix)
+        case losses.RefusedRecords(records, errno):
+            message = f"{counted(records, 'record')} could not be written ({os.strerror(errno)})."
+            return Problem(Loss.UNWRITTEN.value, message, fix_for_write_error(errno))
         case losses.RepeatedIds():
             return Problem(
                 "repeated_ids",
