@@ -123,6 +123,7 @@ void double_init() {
     void* const inject = fake::find_injection();
     if (inject) reinterpret_cast<int (*)()>(inject)();
     fake::finish_init();
+    fake::map_device();
     if (!inject) return;
     report_device();
     for (int query = 0; query < 100; ++query) {

@@ -7,6 +7,8 @@
 #include <windows.h>
 #else
 #include <dlfcn.h>
+#include <sys/mman.h>
+#include <unistd.h>
 #endif
 
 namespace fake {
@@ -19,6 +21,15 @@ inline void* find_injection() {
 #else
   const char* path = getenv("CUDA_INJECTION64_PATH");
   return path ? dlsym(dlopen(path, RTLD_NOW), "InitializeInjection") : nullptr;
+#endif
+}
+
+// A context shows in /proc/PID/maps as a mapping of this device.
+inline void map_device() {
+#ifndef _WIN32
+  const int device = memfd_create("/dev/nvidia-uvm", MFD_CLOEXEC);
+  mmap(nullptr, 4096, PROT_NONE, MAP_SHARED, device, 0);
+  close(device);
 #endif
 }
 

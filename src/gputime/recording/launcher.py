@@ -17,6 +17,7 @@ from gputime.profile.metadata import Invocation, write_json
 from gputime.recording import environment, job, output
 from gputime.recording.counter_plan import earlier_runs, plan_counters
 from gputime.recording.executables import find_program
+from gputime.recording.job_watch import JobWatch
 from gputime.recording.liveness import own_invocation
 from gputime.recording.names import expand_name, may_differ_by_rank
 from gputime.recording.program import Program
@@ -95,7 +96,9 @@ def _run(
     path: Path, invocation: Invocation, request: Request, variables: dict[str, str]
 ) -> Recording:
     folder, started_ns = path.resolve(), time.perf_counter_ns()
-    program = Program(request.command, variables)
+    watch = JobWatch(folder, invocation)
+    program = Program(request.command, variables | watch.variables)
+    watch.start(program.pid)
     invocation = replace(invocation, program_pid=program.pid)
     _save(folder, invocation)
 
@@ -105,6 +108,8 @@ def _run(
     invocation = replace(
         invocation, end_ns=invocation.start_ns + time.perf_counter_ns() - started_ns, status=status
     )
+    watch.close()
+    invocation = replace(invocation, unrecorded=watch.unrecorded())
     with suppress(OSError):
         invocation = replace(invocation, processes=layout.count_processes(folder))
     _save(folder, invocation)

@@ -10,12 +10,16 @@ _LAUNCHER_DIGITS = 5
 _LISTING_PERIOD_S = 1
 
 
+def folder_pattern(invocation_id: str) -> str:
+    return f"*-{invocation_id[:_LAUNCHER_DIGITS].ljust(8, '?')}"
+
+
 class OwnProcesses:
     """Goes by names alone. Two launchers' ids rarely begin alike; a log's header settles it."""
 
     def __init__(self, profile: Path, invocation_id: str) -> None:
         self._profile = profile
-        self._pattern = f"*-{invocation_id[:_LAUNCHER_DIGITS].ljust(8, '?')}"
+        self._pattern = folder_pattern(invocation_id)
         self._folders: list[Path] = []
         self._next_check_s = time.monotonic()
         self._listed_versions: list[int] = []  # the profile's mtime at the last two listings
