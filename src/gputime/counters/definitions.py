@@ -1,7 +1,7 @@
 """Metrics that are made of counters: nvprof's, and those of our sets."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
 
@@ -30,24 +30,46 @@ class Metric(Struct, frozen=True):
         return f"{self.name} {self.unit} {self.formula}"
 
 
-def _tensor_sum(*sources: str) -> str:
-    return " + ".join(f"{_TENSOR}{each}.sum" for each in sources)
+# Each generation of tensor cores groups its types differently. On Blackwell, fp4 and fp4_fp6 are
+# different instructions. A type is left out where the chip also has one that overlaps it.
+_TENSOR_TYPES = {
+    "fp16": (),
+    "fp16_dst_fp16": ("fp16",),
+    "fp16_dst_fp32": ("fp16",),
+    "fp16_bf16_tf32_dst_fp32": ("fp16", "fp16_dst_fp32"),
+    "bf16_dst_fp32": (),
+    "tf32_dst_fp32": (),
+    "fp64": (),
+    "fp8": (),
+    "fp8_dst_fp16": ("fp8",),
+    "fp8_dst_fp32": ("fp8",),
+    "fp4_fp6_fp8_dst_fp16": ("fp8", "fp8_dst_fp16"),
+    "fp4_fp6_fp8_dst_fp32": ("fp8", "fp8_dst_fp32"),
+    "fp4_fp6_dst_fp16": (),
+    "fp4_fp6_dst_fp32": (),
+    "fp4_dst_fp32": (),
+    "int8": (),
+    "int4": (),
+    "int1": (),
+}
+TENSOR_OPERATIONS = "flop_count_tensor"
 
 
-_AMPERE = ("fp16_dst_fp16", "fp16_dst_fp32", "bf16_dst_fp32", "tf32_dst_fp32")
+def tensor_formula(has_counter: Callable[[str], object]) -> str:
+    """Returns the sum that counts each operation of a chip's tensor cores once, or "" if it has none."""
+    counters = {name: f"{_TENSOR}{name}.sum" for name in _TENSOR_TYPES}
+    present = [name for name, counter in counters.items() if has_counter(counter)]
+    return " + ".join(
+        counters[name] for name in present if set(_TENSOR_TYPES[name]).isdisjoint(present)
+    )
+
+
 # A chip takes the first formula whose counters it has.
 OURS: Mapping[str, tuple[str, tuple[str, ...]]] = {
     DURATION: ("nsecond", ("gpu__time_duration.sum",)),
     "dram_bytes": ("byte", ("dram__bytes.sum",)),
     "l2_bytes": ("byte", ("lts__t_bytes.sum",)),
-    "flop_count_tensor": (
-        NO_UNIT,
-        (
-            _tensor_sum("fp16", "bf16_dst_fp32", "tf32_dst_fp32", "fp8"),
-            _tensor_sum(*_AMPERE),
-            _tensor_sum("fp16_dst_fp16", "fp16_bf16_tf32_dst_fp32"),
-        ),
-    ),
+    TENSOR_OPERATIONS: (NO_UNIT, (tensor_formula(lambda counter: True),)),
     "dram_busy": ("percent", ("dram__throughput" + _OF_PEAK,)),
     "l2_busy": ("percent", ("lts__t_sectors" + _OF_PEAK,)),
     "l1_busy": ("percent", ("l1tex__data_pipe_lsu_wavefronts" + _OF_PEAK,)),
@@ -82,7 +104,7 @@ COMPUTE_SHARES = (
     "special_busy",
     "tensor_busy",
 )
-FLOP_COUNTS = ("flop_count_sp", "flop_count_dp", "flop_count_hp", "flop_count_tensor")
+FLOP_COUNTS = ("flop_count_sp", "flop_count_dp", "flop_count_hp", TENSOR_OPERATIONS)
 ROOFLINE = (
     DURATION, "dram_bytes", *FLOP_COUNTS, *MEMORY_SHARES, *COMPUTE_SHARES, "peak_dram_throughput",
     "peak_flops_per_cycle", "cycles_per_second",

@@ -89,6 +89,9 @@ def _counters(metrics: Iterable[Metric]) -> list[str]:
 
 def on_chip(chip: Chip, forms: Iterable[Metric]) -> Metric | None:
     for metric in forms:
+        if metric.name == definitions.TENSOR_OPERATIONS:
+            formula = definitions.tensor_formula(chip.properties)
+            return Metric(metric.name, metric.unit, formula) if formula else None
         spelt = {each: _spelling(chip, each) for each in metric.counters}
         if all(spelt.values()):
             terms = (term.rpartition("*") for term in metric.formula.split())

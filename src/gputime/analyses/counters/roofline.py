@@ -22,7 +22,7 @@ class Roofline:
     bound: str  # memory, compute or latency
     limit: str  # the busiest part
     share_of_peak: float  # of that part
-    dram_share: float
+    dram_share: float | None  # None on a chip with no DRAM counters
     compute_share: float
     flops_per_byte: float | None
     flops_per_s: float | None
@@ -39,7 +39,7 @@ class Roofline:
         if self.bound == "latency":
             return 1.0
         on_chip = self.compute_share if self.limit == "dram" else self.share_of_peak
-        return self.share_of_peak / max(on_chip / compute, self.dram_share / bandwidth)
+        return self.share_of_peak / max(on_chip / compute, (self.dram_share or 0) / bandwidth)
 
 
 def roofline_of(profile: Profile) -> dict[str, Roofline]:
@@ -59,7 +59,7 @@ def roofline_of(profile: Profile) -> dict[str, Roofline]:
     return {
         kernel: _judge(totals[kernel], mean)
         for kernel, mean in means.items()
-        if {"dram_busy", "issue_busy"} <= mean.keys()
+        if "issue_busy" in mean and not mean.keys().isdisjoint(MEMORY_SHARES)
     }
 
 
@@ -73,7 +73,7 @@ def _judge(total: Mapping[str, float], mean: Mapping[str, float]) -> Roofline:
         bound="latency" if shares[limit] < _BUSY_ENOUGH else side,
         limit=limit.removesuffix("_busy"),
         share_of_peak=shares[limit],
-        dram_share=shares["dram_busy"],
+        dram_share=shares.get("dram_busy"),
         compute_share=max(shares.get(name, 0) for name in COMPUTE_SHARES),
         flops_per_byte=flops / size if counts and size else None,
         flops_per_s=flops / seconds if counts else None,
