@@ -1,24 +1,27 @@
 """Runs the program so that it, its shell and its scheduler notice no difference."""
 
+import ctypes
 import errno
 import os
 import resource
-import select
 import signal
-import socket
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NoReturn
 
 from gputime.errors import LaunchError
 from gputime.recording.executables import CANNOT_RUN, NOT_FOUND, find_program
+from gputime.recording.witness import Witness
 
 assert sys.platform != "win32"
 
-_RELAYED = ("HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "ALRM")
-_WITNESS_PATIENCE_S = 0.1
+_RELAYED = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
+_FROM_TERMINAL = {signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU}
+_WITNESS_PATIENCE_S = 0.1  # a scheduler signals the processes of a job one after another
+_SI_QUEUE = -1
 
 
 class Program:
@@ -26,16 +29,14 @@ class Program:
 
     A signal for the launcher alone is passed on. One for the whole group, from a terminal or a
     scheduler, has reached the program already, and a second Ctrl-C means "abort" to many. Nothing
-    in a signal tells the two apart, hence the witness.
+    in a signal tells the two apart, hence the witness. When the program stops, so do we, because the
+    shell waits for us and not for it.
     """
 
     def __init__(self, command: Sequence[str], environment: Mapping[str, str]) -> None:
-        numbers = (getattr(signal, f"SIG{name}") for name in _RELAYED)
-        self._relayed = {each for each in numbers if signal.getsignal(each) != signal.SIG_IGN}
-        self._awaited = self._relayed | {signal.SIGCHLD}
-        self._mask = signal.pthread_sigmask(signal.SIG_BLOCK, self._awaited)
+        self._mask = signal.pthread_sigmask(signal.SIG_BLOCK, _RELAYED)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # ignored, it loses statuses
-        self._witness = _Witness(self._mask)
+        self._witness = Witness()
         try:
             self.pid = self._start(command, environment)
         except LaunchError:
@@ -45,17 +46,38 @@ class Program:
     def wait(self) -> int:
         """The exit status, or minus the signal."""
         while True:
-            pid, status = os.waitpid(self.pid, os.WNOHANG)
-            if pid:
+            # Signals first: a SIGCONT that we have yet to pass on makes a stop out of date.
+            self._relay([signal.sigwaitinfo(_RELAYED), *_pending_signals()])
+            pid, status = os.waitpid(self.pid, os.WNOHANG | os.WUNTRACED)
+            if pid and os.WIFSTOPPED(status):
+                self._stop_with_program(os.WSTOPSIG(status))
+            elif pid:
                 self._stop_relaying()
                 return os.waitstatus_to_exitcode(status)
-            number = signal.sigwait(self._awaited)
-            if number != signal.SIGCHLD and not self._witness.was_signalled():
-                os.kill(self.pid, number)
 
     def restore_signals(self) -> None:
         """Before another program starts, which would inherit what we have blocked."""
         signal.pthread_sigmask(signal.SIG_SETMASK, self._mask)
+
+    def _relay(self, signals: Sequence[signal.struct_siginfo]) -> None:
+        deadline = time.monotonic() + _WITNESS_PATIENCE_S
+        for each in filter(_is_for_program, signals):
+            is_wake_up = each.si_signo == signal.SIGCONT and each.si_pid == self._witness.pid != 0
+            was_for_group = self._witness.saw(each.si_signo, max(0, deadline - time.monotonic()))
+            with suppress(OSError):  # the program may belong to another user by now
+                if not was_for_group and not is_wake_up:
+                    _send(self.pid, each)
+                elif was_for_group and os.getpgid(self.pid) == self.pid and _leads_group():
+                    # Without us the program would have led the group, and so could not have left it.
+                    os.killpg(self.pid, each.si_signo)
+
+    def _stop_with_program(self, number: int) -> None:
+        """Returns once we or the program have been continued."""
+        self._witness.wake_us_with(self.pid)
+        os.kill(os.getpid(), number)
+        blocked = signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])
+        signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+        self._witness.rest()
 
     def _start(self, command: Sequence[str], environment: Mapping[str, str]) -> int:
         try:
@@ -84,51 +106,40 @@ class Program:
         )
 
     def _stop_relaying(self) -> None:
-        """From here on only Ctrl-C reaches us, so a scheduler's SIGTERM lets us save and report."""
+        """From here on only the terminal reaches us, so a scheduler's SIGTERM lets us save and report."""
         self._witness.close()
-        while signal.sigtimedwait(self._relayed, 0):
-            pass  # these were meant for the program
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, self._relayed & {signal.SIGINT, signal.SIGQUIT})
+        _pending_signals()  # these were meant for the program
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _FROM_TERMINAL)
 
 
-class _Witness:
-    """An idle shell in our process group, which ends when the whole group is signalled."""
+def _pending_signals() -> list[signal.struct_siginfo]:
+    return list(iter(lambda: signal.sigtimedwait(_RELAYED, 0), None))
 
-    def __init__(self, mask: Iterable[int]) -> None:
-        self._mask = mask
-        self._start()
 
-    def was_signalled(self) -> bool:
-        if not self._pid or not select.select([self._line], [], [], _WITNESS_PATIENCE_S)[0]:
-            return False
-        self.close()
-        self._start()
-        return True
+def _is_for_program(info: signal.struct_siginfo) -> bool:
+    """The kernel also signals us about our own children, processor time and writes."""
+    is_from_kernel = info.si_code > 0
+    if is_from_kernel:
+        return info.si_signo not in (signal.SIGCHLD, signal.SIGXCPU)
+    return info.si_pid != os.getpid()
 
-    def close(self) -> None:
-        self._line.close()
-        if self._pid:
-            os.waitpid(self._pid, 0)
 
-    def _start(self) -> None:
-        self._line, its_end = socket.socketpair()
-        script = f"trap exit {' '.join(_RELAYED)}; read _"
-        streams = [(os.POSIX_SPAWN_DUP2, its_end.fileno(), number) for number in range(3)]
-        with its_end:
-            try:
-                self._pid = os.posix_spawn(
-                    "/bin/sh", ["sh", "-c", script], {}, file_actions=streams, setsigmask=self._mask
-                )
-            except OSError:
-                self._pid = 0
+def _leads_group() -> bool:
+    return os.getpgrp() == os.getpid()
+
+
+def _send(pid: int, info: signal.struct_siginfo) -> None:
+    if info.si_code == _SI_QUEUE:  # si_status lies where sigqueue puts its integer
+        ctypes.CDLL(None).sigqueue(pid, info.si_signo, ctypes.c_void_p(info.si_status))
+    else:
+        os.kill(pid, info.si_signo)
 
 
 def end_as(status: int) -> NoReturn:
     """Ends this process as the program ended, by the same signal if it was one."""
     if status < 0:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # our core would replace the program's
-        with suppress(OSError):  # SIGKILL has no handler to reset
-            signal.signal(-status, signal.SIG_DFL)
+        ctypes.CDLL(None).signal(-status, None)  # SIG_DFL; signal.signal needs the main thread
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [-status])
         os.kill(os.getpid(), -status)
     os._exit(status if status >= 0 else 128 - status)
