@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -11,6 +12,7 @@ Connection = duckdb.DuckDBPyConnection
 
 _MEMORY_LIMIT = "2GB"  # beyond this DuckDB spills to the scratch folder
 _MAX_THREADS = 8
+_folder_descriptors: dict[tuple[int, int], int] = {}  # by device and inode
 
 
 def connect(
@@ -30,15 +32,15 @@ def connect(
             "enable_external_file_cache": False,
             "memory_limit": _MEMORY_LIMIT,
             "threads": min(threads, usable_cores()),
-            "temp_directory": str(scratch / "spill"),
+            "temp_directory": path_text(scratch / "spill"),
         }
     )
     # DuckDB checks a path both as the pattern that it was given and as the file that it found.
-    paths = {text for path in files for text in (str(path), _as_pattern(path))}
+    paths = {text for path in files for text in (path_text(path), _as_pattern(path))}
     connection.execute(
         f"""
         SET allowed_paths = [{literals(paths)}];
-        SET allowed_directories = [{literals(f"{path}{os.sep}" for path in folders)}];
+        SET allowed_directories = [{literals(path_text(path) + os.sep for path in folders)}];
         SET GLOBAL parquet_metadata_cache = true;
         SET enable_external_access = false;
         {"SET enable_progress_bar = false;" if _shows_progress(connection) else ""}
@@ -69,6 +71,29 @@ def literals(values: Iterable[str | int | None]) -> str:
     return ", ".join(map(literal, values))
 
 
+def path_text(path: Path) -> str:
+    """Returns a name under which DuckDB, which takes only UTF-8, finds this path.
+
+    On Linux a name may hold any bytes. The last folder with such a name is reached through a
+    descriptor, which stays open because views keep the text.
+    """
+    if sys.platform != "linux":
+        return str(path)
+    try:
+        return os.fsencode(path).decode()
+    except UnicodeDecodeError:
+        folder = next(each for each in (path, *path.parents) if not _is_utf8(each.name))
+    status = folder.stat()
+    if (key := (status.st_dev, status.st_ino)) not in _folder_descriptors:
+        _folder_descriptors[key] = os.open(folder, os.O_PATH)
+    return path_text(Path(f"/proc/self/fd/{_folder_descriptors[key]}", path.relative_to(folder)))
+
+
+def _is_utf8(name: str) -> bool:
+    encoded = os.fsencode(name)
+    return encoded.decode(errors="replace").encode() == encoded
+
+
 def read_parquet(files: Iterable[Path]) -> str:
     return f"read_parquet([{literals(map(_as_pattern, files))}], hive_partitioning = false)"
 
@@ -79,7 +104,7 @@ def parquet_metadata(files: Iterable[Path]) -> str:
 
 def _as_pattern(path: Path) -> str:
     """Escapes wildcards, without which DuckDB would read `run1.gputime` for `run[1].gputime`."""
-    return re.sub(r"[*?\[]", r"[\g<0>]", str(path))
+    return re.sub(r"[*?\[]", r"[\g<0>]", path_text(path))
 
 
 def usable_cores() -> int:

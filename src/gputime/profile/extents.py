@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gputime.profile.columns import LARGEST
-from gputime.profile.database import parquet_metadata
+from gputime.profile.database import parquet_metadata, path_text
 from gputime.profile.profile import Profile
 
 
@@ -40,7 +40,7 @@ def read_extents(profile: Profile, paths: Sequence[Path]) -> dict[Path, Extent]:
         columns[Path(file)][column] = (
             (LARGEST, -LARGEST, nulls) if low is None else (low, high, nulls)
         )
-    return {path: _extent(columns[path]) for path in paths}
+    return {path: _extent(columns[Path(path_text(path))]) for path in paths}
 
 
 def _extent(columns: dict[str, tuple[int, int, int]]) -> Extent:

@@ -16,7 +16,7 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from gputime.profile.columns import Columns, Texts, numbers, row_count, take
-from gputime.profile.database import Connection, literal
+from gputime.profile.database import Connection, literal, path_text
 from gputime.profile.derived import with_derived_columns
 from gputime.profile.metadata import ProcessState, is_plain_file, read_json, write_json
 from gputime.profile.renaming import nonce, rename
@@ -138,7 +138,7 @@ def _write_file(connection: Connection, folder: Path, batch: Rows) -> StoredFile
     connection.register("new_rows", arrays)
     path = _unused_path(folder, f"unfinished_{batch.table}" if batch.unfinished else batch.table)
     connection.execute(
-        f"COPY (SELECT {', '.join(selected)} FROM new_rows) TO {literal(str(path))}"
+        f"COPY (SELECT {', '.join(selected)} FROM new_rows) TO {literal(path_text(path))}"
         " (FORMAT parquet, COMPRESSION zstd, PARQUET_VERSION v2, WRITE_BLOOM_FILTER false)"
     )
     connection.unregister("new_rows")
