@@ -1,5 +1,6 @@
 """Opens the profiles that a command names, with a progress bar when that takes a while."""
 
+import os
 import sys
 import time
 from collections.abc import Iterator
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gputime.profile.profile import Profile
+from gputime.profile.scratch import undone_if_stopped
 from gputime.reports.terminal import printable
 from gputime.sources.opening import newest_profile, open_profile
 
@@ -24,7 +26,8 @@ def opened(*paths: Path) -> Iterator[Profile]:
         bar = _Bar()
         try:
             named = paths or [newest_profile(Path())]
-            profile = stack.enter_context(open_profile(*named, progress=bar.show))
+            with undone_if_stopped(bar.restore_cursor):
+                profile = stack.enter_context(open_profile(*named, progress=bar.show))
         finally:
             bar.close()
         yield profile
@@ -47,6 +50,11 @@ class _Bar:
             self._task = self._progress.add_task("", total=1)
             self._progress.start()
         self._progress.update(self._task, completed=done, description=escape(printable(name)))
+
+    def restore_cursor(self) -> None:
+        """Bypasses rich, whose locks the interrupted thread may hold."""
+        if self._progress:
+            os.write(sys.stderr.fileno(), b"\x1b[?25h\n")
 
     def close(self) -> None:
         if self._progress:

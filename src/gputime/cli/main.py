@@ -1,17 +1,20 @@
 """The `gputime` command: finds the subcommand, and turns errors into one message."""
 
 import gc
-import io
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import click
 from click.shell_completion import CompletionItem
 
 from gputime import __version__
+from gputime.cli.streams import prepare_streams
 from gputime.errors import GputimeError, LaunchError
+from gputime.profile.scratch import undo_everything, uninterrupted
+from gputime.system.shortages import explain_shortage, require_address_space
 from gputime.system.tuning import keep_freed_memory, use_one_blas_thread
 
 COMMANDS = (
@@ -29,6 +32,7 @@ COMMANDS = (
     "nvprof",
 )
 _START_PROGRAMS = {"run", "demo", "doctor", "nvprof"}
+_READ_PROFILES = {"report", "view", "query", "diff", "export", "demo", "nvprof"}
 _OWN_OPTIONS = ("--help", "-h", "--version")
 _FAILURE, _RUN_FAILURE, _INTERRUPTED, _PIPE_CLOSED = 2, 125, 130, 141
 
@@ -47,6 +51,12 @@ class _LazyCommands(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         return super().parse_args(ctx, _with_command(args))  # completion does not pass main()
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:  # which click would turn into status 1
+            _exit(_PIPE_CLOSED)
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
         own = super().shell_complete(ctx, incomplete)
@@ -74,11 +84,7 @@ def gputime() -> None:
 
 
 def main() -> NoReturn:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            # Redirected on Windows, a stream would have a code page that lacks most letters.
-            encoding = "utf-8" if sys.platform == "win32" and stream is sys.stdout else None
-            stream.reconfigure(encoding=encoding, errors="backslashreplace")
+    prepare_streams()
     arguments = _with_command(sys.argv[1:])
     failure = _RUN_FAILURE if arguments[:1] == ["run"] else _FAILURE
     if not _START_PROGRAMS & set(arguments[:1]):  # their programs must not inherit this
@@ -86,6 +92,12 @@ def main() -> NoReturn:
         keep_freed_memory()
     gc.set_threshold(100_000)  # imports and importers make many objects, and hardly a cycle
     try:
+        if arguments and arguments[0] in COMMANDS and arguments[0] != "run":
+            from gputime.cli.stopping import stop_on_signals
+
+            stop_on_signals()
+        if _READ_PROFILES & set(arguments[:1]):
+            require_address_space()
         status = gputime.main(arguments or ["--help"], "gputime", standalone_mode=False)
         sys.stdout.flush()
     except click.ClickException as error:
@@ -94,22 +106,38 @@ def main() -> NoReturn:
     except GputimeError as error:
         _fail(str(error), error.status if isinstance(error, LaunchError) else failure)
     except (click.Abort, KeyboardInterrupt):
-        sys.exit(_INTERRUPTED)
+        _exit(_INTERRUPTED)
     except BrokenPipeError:
-        os._exit(_PIPE_CLOSED)
-    except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        _fail(
-            f"{place}{error.strerror or error}. Check the path, its permissions and the disk.",
-            failure,
-        )
-    sys.stderr.flush()
-    os._exit(status or 0)  # everything is closed, and unloading DuckDB and NumPy takes a while
+        _exit(_PIPE_CLOSED)
+    except Exception as error:
+        _fail(_explain(error), failure)
+    _exit(status or 0)
+
+
+def _explain(error: Exception) -> str:
+    """Raises the error again if it is a fault of ours, whose traceback is what a bug report needs."""
+    has_path = isinstance(error, OSError) and error.filename
+    if not has_path and (shortage := explain_shortage(error)):
+        return str(shortage)
+    if not isinstance(error, OSError):
+        raise error
+    place = f"{error.filename}: " if has_path else ""
+    return f"{place}{error.strerror or error}. Check the path, its permissions and the disk."
 
 
 def _fail(message: str, status: int) -> NoReturn:
     from gputime.reports.terminal import printable
 
     lines = (printable(line.removeprefix(" ")) for line in f"gputime: {message}".split("\n"))
-    print(*lines, sep="\n", file=sys.stderr)
-    sys.exit(status)
+    with suppress(OSError):
+        sys.stdout.flush()
+    with suppress(OSError), uninterrupted():  # an error that stopping has caused is not news
+        print(*lines, sep="\n", file=sys.stderr)
+    _exit(status)
+
+
+def _exit(status: int) -> NoReturn:
+    with suppress(OSError):
+        sys.stderr.flush()
+    undo_everything()
+    os._exit(status)  # everything is closed, and unloading DuckDB and NumPy takes a while

@@ -3,7 +3,6 @@ import socket
 import sys
 import threading
 import webbrowser
-from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -54,9 +53,11 @@ def _write(paths: tuple[Path, ...], output: Path, force: bool) -> None:
 
 def _serve(paths: tuple[Path, ...], port: int) -> None:
     from gputime.cli.inputs import opened
+    from gputime.cli.stopping import stop_on_signals
     from gputime.viewer.server import Server
 
     with opened(*paths) as profile, Server(profile, port) as server:
+        stop_on_signals(status_after_ctrl_c=0)  # this is how a server is meant to end
         print(server.url, flush=True)
         forward = f"{server.server_port}:127.0.0.1:{server.server_port}"
         print(
@@ -66,5 +67,4 @@ def _serve(paths: tuple[Path, ...], port: int) -> None:
         has_screen = sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ)
         if has_screen and sys.stdout.isatty() and "SSH_CONNECTION" not in os.environ:
             threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
-        with suppress(KeyboardInterrupt):
-            server.serve_forever()
+        server.serve_forever()

@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from concurrent.futures import CancelledError, ProcessPoolExecutor
-from multiprocessing import get_context
+from concurrent.futures import CancelledError
 from pathlib import Path
 
 from gputime.analyses.ranks.comparison import Ranks, compare_ranks
 from gputime.analyses.ranks.totals import JobTotals
 from gputime.cluster.pieces import Piece, pieces_of, reduce_piece
+from gputime.cluster.workers import worker_pool
 from gputime.errors import GputimeError
 from gputime.profile.database import usable_cores
+from gputime.recording.program import signals_blocked
 
 _PIECES_PER_CORE = 4  # fewer do not repay the start of a process
 _MOST_CORES = 16
@@ -29,8 +30,10 @@ def _on_cores(pieces: list[Piece]) -> Iterator[JobTotals]:
     if cores < 2:
         yield from map(reduce_piece, pieces)
         return
-    with ProcessPoolExecutor(cores, get_context("spawn")) as pool:
-        yield from pool.map(reduce_piece, pieces)
+    with worker_pool(cores) as pool:
+        with signals_blocked():  # the workers start here, and inherit that until they are ready
+            results = pool.map(reduce_piece, pieces)
+        yield from results
 
 
 def _on_cluster(pieces: list[Piece], address: str) -> Iterator[JobTotals]:

@@ -2,13 +2,13 @@
 
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from gputime.doctor import trials
 from gputime.doctor.check import Check
 from gputime.doctor.machine import counters_forbidden
+from gputime.profile.scratch import scratch_folder
 from gputime.system.places import Machine
 
 _TRIAL = [sys.executable, "-m", trials.__name__]
@@ -28,7 +28,7 @@ def self_test(cupti: Path, machine: Machine) -> Check:
     from gputime.sources.opening import open_profile
 
     needed = "1 kernel, 1 copy and 1 range"
-    with tempfile.TemporaryDirectory(prefix="gputime-") as scratch:
+    with scratch_folder() as scratch:
         path = Path(scratch, "self-test.gputime")
         record = [sys.executable, "-m", "gputime", "run", "--cupti", str(cupti), "-o", str(path)]
         errors = _run([*record, *_TRIAL, "workload"], machine.environment)[1]

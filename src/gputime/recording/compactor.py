@@ -1,12 +1,12 @@
 """Replaces a launcher's logs with Parquet, while its program runs and once it has ended."""
 
-import tempfile
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from gputime.profile import folder as layout
 from gputime.profile.database import connect
 from gputime.profile.parts import make_durable
+from gputime.profile.scratch import scratch_folder
 from gputime.recording.conversion import convert_segment, process_state, read_segment
 from gputime.recording.own_processes import OwnProcesses
 from gputime.recording.request import PartListener
@@ -23,9 +23,10 @@ class Compactor:
         self._invocation_id = invocation_id
         self._listener = listener
         self._passed_over: set[Path] = set()  # finished or foreign folders, and bad logs
-        self._scratch = tempfile.TemporaryDirectory(prefix="gputime-")
+        self._resources = ExitStack()
+        scratch = self._resources.enter_context(scratch_folder())
         # One thread, so that the program keeps the other cores.
-        self._database = connect(Path(self._scratch.name), folders=[profile], threads=1)
+        self._database = connect(scratch, folders=[profile], threads=1)
 
     def convert_next(self, program_ended: bool) -> bool:
         """Converts one segment that nobody is writing to. Returns False if there was none."""
@@ -41,7 +42,7 @@ class Compactor:
 
     def close(self) -> None:
         self._database.close()
-        self._scratch.cleanup()
+        self._resources.close()
         if self._listener:
             self._listener.close()
 

@@ -1,6 +1,5 @@
 """Settles, before the program starts, how its counters will be measured."""
 
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -8,6 +7,7 @@ from pathlib import Path
 
 from gputime.errors import LaunchError
 from gputime.profile.metadata import Problem, RecordingOptions
+from gputime.profile.scratch import scratch_folder
 from gputime.profile.statuses import describe_status, is_abrupt
 from gputime.recording.environment import setting_variables
 from gputime.recording.program import Program
@@ -66,7 +66,7 @@ def earlier_runs(
     if runs <= 1:
         yield {}
         return
-    with tempfile.TemporaryDirectory(prefix="gputime-") as folder:
+    with scratch_folder() as folder:
 
         def for_run(number: int) -> dict[str, str]:
             return setting_variables({"RERUN_FOLDER": folder, "RUN": number, "RUNS": runs})

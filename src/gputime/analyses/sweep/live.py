@@ -1,6 +1,5 @@
 """Sweeps each process while it is being recorded, so that little is left to do when it exits."""
 
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -20,6 +19,7 @@ from gputime.profile.metadata import Invocation, read_json
 from gputime.profile.parts import Part
 from gputime.profile.process import assemble_process
 from gputime.profile.profile import Profile
+from gputime.profile.scratch import scratch_folder
 
 # Records arrive up to a few flushes late. Sweeping closer than this to the present would be done twice.
 _SETTLING_NS = 500_000_000
@@ -103,11 +103,9 @@ class LiveSummaries:
 
     @cached_property
     def _database(self) -> Connection:
-        scratch = self._resources.enter_context(tempfile.TemporaryDirectory(prefix="gputime-"))
+        scratch = self._resources.enter_context(scratch_folder())
         # One thread, so that the program keeps the other cores.
-        return self._resources.enter_context(
-            connect(Path(scratch), folders=[self._folder], threads=1)
-        )
+        return self._resources.enter_context(connect(scratch, folders=[self._folder], threads=1))
 
 
 def store_summaries(profile: Profile) -> None:
