@@ -26,6 +26,8 @@ from gputime.recording.job import rank_from
 from gputime.recording.native_frames import with_source_lines
 from gputime.recording.raw_log import Segment
 from gputime.symbols.demangle import demangle
+from gputime.system.compatibility import dotted
+from gputime.system.discovery import version_of
 
 _MAX_SEGMENT_BYTES = 512 << 20  # the collector starts a new segment at 16 MiB
 _RANGE_KINDS = ("push", "start", "mark", "operator")
@@ -53,9 +55,13 @@ def convert_segment(
     """
     chunks = segment.chunks
     try:
+        state = process_state(segment)
+        if is_ours and (cupti := state.notes.get("cupti_path")):
+            # Only the files around a CUPTI tell its exact release, and only this machine has them.
+            state.notes["cupti_release"] = dotted(version_of(Path(cupti)))
         index = PartIndex(
             files=[],
-            process=process_state(segment),
+            process=state,
             damaged_chunks=segment.lost_chunks,
             first_chunk=chunks[0].sequence if chunks else None,
             last_chunk=chunks[-1].sequence if chunks else None,

@@ -14,6 +14,7 @@ _RELEASE_OF_API = {
     20: (12, 2), 21: (12, 3), 22: (12, 4), 23: (12, 5), 24: (12, 6), 26: (12, 8), 27: (12, 9),
     28: (12, 9),
 }  # fmt: skip
+_RELEASES_SHARING_API = {18: [(11, 8), (12, 0), (12, 1)], 19: [(12, 0), (12, 1)]}
 _OLDEST_GPU_FOR = {11: (3, 5), 12: (5, 0), 13: (7, 5)}
 _FIRST_CUPTI_FOR_GPU = {
     (10, 0): (12, 8), (10, 1): (12, 8), (10, 3): (12, 9), (11, 0): (13, 0), (12, 0): (12, 8),
@@ -35,6 +36,13 @@ def cupti_release(api_version: int) -> Version:
     if api_version >= 100_000:
         return api_version // 10_000, api_version // 100 % 100
     return _RELEASE_OF_API.get(api_version, (12, 9) if api_version > 24 else (10,))
+
+
+def possible_releases(api_version: int, by_files: Version) -> list[Version]:
+    """Returns the releases that a CUPTI may be, given its own answer and the names of its files."""
+    releases = _RELEASES_SHARING_API.get(api_version, [cupti_release(api_version)])
+    agreeing = [each for each in releases if each[: len(by_files)] == by_files[: len(each)]]
+    return [max(each, by_files, key=len) for each in agreeing] or releases
 
 
 def objection(cupti: Version, driver_cuda: Version | None, gpus: Sequence[Gpu]) -> str | None:

@@ -14,6 +14,11 @@ Version = tuple[int, ...]
 
 _SONAME = re.compile(r"libcupti\.so\.(\d\d?)(?:\.(\d+))?(?:\.\d+)?")
 _FIRST_DLL_OF = {13: (2025, 3), 12: (2022, 4), 11: (2020, 1)}
+# A toolkit names the file by year. These are the releases that cuptiGetVersion cannot tell apart.
+_RELEASE_OF_DATED = {
+    "2022.3.": (11, 8), "2022.4.": (12, 0), "2023.1.": (12, 1), "2024.1.0": (12, 4, 99),
+    "2024.1.1": (12, 4, 127),
+}  # fmt: skip
 _VERSION = re.compile(r"(?<![\d.])(\d\d?)\.(\d+)(?:\.(\d+))?")
 
 
@@ -53,7 +58,9 @@ def version_of(path: Path) -> Version:
     packages = under(folders[:5], "nvidia_cuda_cupti*.dist-info", "conda-meta/cuda-cupti-[0-9]*")
     hints = (_VERSION.search(each.name) for each in (*packages, *folders))
     versions = (_numbers(hint.groups()) for hint in hints if hint)
-    return next((each for each in versions if named and each[: len(named)] == named), named)
+    found = next((each for each in versions if named and each[: len(named)] == named), named)
+    dated = (each for date, each in _RELEASE_OF_DATED.items() if date in path.resolve().name)
+    return max(found, next(dated, ()), key=len)
 
 
 def _release_in_soname(path: Path) -> Version:

@@ -1,13 +1,15 @@
 """Finds what a reader should know about a recording, although nothing was lost."""
 
 import os
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from gputime.analyses.capture.observation import Noticed, Observation
 from gputime.analyses.sweep.summary import Summary
 from gputime.profile.profile import Profile
-from gputime.system.compatibility import cupti_release, dotted
+from gputime.system.compatibility import LOSES_KERNELS, possible_releases
+from gputime.system.discovery import Version
 
 
 class Windowed(Observation, frozen=True):
@@ -20,8 +22,14 @@ class ProfilerStartIgnored(Observation, frozen=True):
 
 class ProgramsCupti(Observation, frozen=True):
     path: str
-    release: str
+    releases: tuple[Version, ...]  # several if nothing tells which it is
     lacks: str | None  # the names of functions
+
+
+class CuptiLosesKernels(Observation, frozen=True):
+    path: str
+    is_certain: bool  # False if only its release is known, and not which update
+    is_programs: bool
 
 
 class CuptiLacksFunctions(Observation, frozen=True):
@@ -70,6 +78,7 @@ class SeveralRuns(Observation, frozen=True):
 def remarks(summary: Summary) -> Iterator[Noticed]:
     profile = summary.model.profile
     states = [process.state for process in profile.processes.values()]
+    yield from dict.fromkeys(_faulty_cuptis(profile))  # first, since a brief report shows few notes
     if profile.has("windows"):
         yield Windowed(max(len(each.model.windows) for each in summary.processes.values()))
     if not profile.is_windowed and any("profiler_starts" in each.counts for each in states):
@@ -105,19 +114,30 @@ def _about_cupti(profile: Profile) -> Iterator[Observation]:
         os.path.normpath(invocation.cupti) for invocation in profile.invocations if invocation.cupti
     }
     for notes in (process.state.notes for process in profile.processes.values()):
-        path, version, lacks = (
-            notes.get("cupti_path", ""),
-            notes.get("cupti_version", ""),
-            notes.get("cupti_lacks"),
-        )
-        if (
-            "cupti_loaded_by" in notes
-            and version.isdecimal()
-            and os.path.normpath(path) not in chosen
-        ):
-            yield ProgramsCupti(path, dotted(cupti_release(int(version))), lacks)
+        path, lacks = notes.get("cupti_path", ""), notes.get("cupti_lacks")
+        releases = _cupti_releases(notes)
+        if "cupti_loaded_by" in notes and releases and os.path.normpath(path) not in chosen:
+            yield ProgramsCupti(path, releases, lacks)
         elif lacks:
             yield CuptiLacksFunctions(path, lacks)
+
+
+def _faulty_cuptis(profile: Profile) -> Iterator[CuptiLosesKernels]:
+    for notes in (process.state.notes for process in profile.processes.values()):
+        for release in {LOSES_KERNELS, LOSES_KERNELS[:2]}.intersection(_cupti_releases(notes)):
+            yield CuptiLosesKernels(
+                notes.get("cupti_path", ""), release == LOSES_KERNELS, "cupti_loaded_by" in notes
+            )
+
+
+def _cupti_releases(notes: Mapping[str, str]) -> tuple[Version, ...]:
+    if not re.fullmatch(r"[0-9]{1,9}", api_version := notes.get("cupti_version", "")):
+        return ()
+    # An unconverted log has only the path, which may be another machine's and is never looked up.
+    soname = re.search(r"\.so\.(\d\d)\b", notes.get("cupti_path", ""))
+    by_files = notes.get("cupti_release") or (soname[1] if soname else "")
+    numbers = tuple(map(int, re.findall(r"[0-9]{1,9}", by_files)))
+    return tuple(possible_releases(int(api_version), numbers))
 
 
 def _unmeasured(summary: Summary) -> Iterator[Observation]:

@@ -6,6 +6,7 @@ from gputime.analyses.capture.observation import Observation
 from gputime.model.selection import Selection
 from gputime.profile.metadata import Problem
 from gputime.reports.wording.selection import describe_selection
+from gputime.system.compatibility import LOSES_KERNELS, dotted
 from gputime.units import counted, shell_line
 
 
@@ -45,7 +46,19 @@ def _about_the_run(observation: Observation) -> Problem | None:
                 f"{runs} runs of one job wrote into this profile.",
                 "Pick a process with --process, or give each run its own -o PATH.",
             )
-        case remarks.ProgramsCupti(path, release, lacks):
+        case remarks.CuptiLosesKernels(path, is_certain, is_programs):
+            faulty = dotted(LOSES_KERNELS)
+            which = faulty if is_certain else f"{dotted(LOSES_KERNELS[:2])}, whose update {faulty}"
+            return Problem(
+                "cupti_loses_kernels",
+                f"Kernels may be missing: this was recorded with CUPTI {which}"
+                f"{', which' if is_certain else ''} loses kernels in some programs.",
+                f"Upgrade the package that makes the program load {path}."
+                if is_programs
+                else "Run `pip install --upgrade nvidia-cuda-cupti-cu12`, or name a newer one with --cupti.",
+            )
+        case remarks.ProgramsCupti(path, releases, lacks):
+            release = " or ".join(map(dotted, releases))
             message = (
                 f"The program had loaded its own CUPTI {release}, {path}, so that one was used."
             )
