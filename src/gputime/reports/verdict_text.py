@@ -92,7 +92,13 @@ def _listing(
 ) -> list[Text]:
     lines = []
     for item in items[:most]:
-        lines += paragraph(lead, f"{item.message} {item.fix}", width, style, most and _LINES_EACH)
+        whole = paragraph(lead, f"{item.message} {item.fix}", width, style)
+        if most and len(whole) > _LINES_EACH:  # the message is cut, and never the fix
+            fix = paragraph(" " * len(lead), item.fix, width, style, _LINES_EACH)
+            whole = (
+                paragraph(lead, item.message, width, style, max(2, _LINES_EACH - len(fix))) + fix
+            )
+        lines += whole
     if most and len(items) > most:
         lines += paragraph(lead, f"{len(items) - most} more: add `--rows 0`.", width, style)
     return lines
