@@ -28,6 +28,10 @@ _INHERITED_STATE = (
     "GPUTIME_",
     "CUDA_GPUTIME_",
     "RANK",
+    "PBS_",
+    "PALS_",
+    "LSB_",
+    "FLUX_",
     "COLUMNS",
     "FORCE_COLOR",
 )

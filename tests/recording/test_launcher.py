@@ -9,7 +9,7 @@ import pytest
 
 from gputime.errors import GputimeError
 from gputime.recording import environment
-from gputime.recording.job import job_id, rank_from
+from gputime.recording.job import find_job
 from tests.running import GPUTIME, flat, gputime
 
 ONE_KERNEL = "import double_cuda as cuda; cuda.launch()"
@@ -188,7 +188,9 @@ def test_only_listed_variables_are_stored(record):
     ],
 )
 def test_job_and_rank_come_from_the_scheduler(variables, job, rank):
-    assert (job_id(variables), rank_from(variables)) == (job, rank)
+    found = find_job(variables, ["app"])
+
+    assert (found.id, found.rank) == (job, rank)
 
 
 def test_an_install_that_cannot_record_explains_itself(monkeypatch):

@@ -14,6 +14,7 @@ from gputime.errors import GputimeError, LaunchError
 from gputime.profile.metadata import RecordingOptions
 from gputime.recording.request import PartListener, Request
 from gputime.system.platform_names import IS_WINDOWS
+from gputime.system.shortages import explain_shortage, require_address_space
 from gputime.system.tuning import keep_freed_memory
 from gputime.units import format_time
 
@@ -181,32 +182,48 @@ def _launch_numbers(text: str | None) -> tuple[int, int]:
 
 
 def record_and_report(request: Request, stream: TextIO) -> NoReturn:
+    from gputime.cli.stopping import stop_on_signals
+    from gputime.profile.scratch import undo_everything
     from gputime.recording.gathering import wait_for_turn_to_report
     from gputime.recording.launcher import record
     from gputime.recording.program import end_as
 
     try:
-        recording = record(replace(request, listener=_live_summaries))
+        recording = record(replace(request, listener=_live_summaries, warn=_warn))
     except LaunchError as error:
         raise _with_command_hint(error, request.command[0]) from None
     # Whatever goes wrong from here on, the caller is owed the program's own status.
     with suppress(KeyboardInterrupt, OSError):
         try:
+            stop_on_signals(status_after_ctrl_c=recording.status)
             if recording.vanished_ns is not None:
                 raise GputimeError(
                     f"It was moved or deleted about {format_time(recording.vanished_ns)} into the run, "
                     "and all data from then on is missing.",
                     "The program was not affected. Record to a place that stays, with -o PATH.",
                 )
-            if wait_for_turn_to_report(recording.path, recording.invocation):
+            if wait_for_turn_to_report(recording.path, recording.invocation, recording.job_size):
+                require_address_space()
                 _print_report(recording.path, request.options, stream)
         except Exception as error:
-            cause = error if isinstance(error, GputimeError) else f"{error!r}."
+            cause = (
+                error
+                if isinstance(error, GputimeError)
+                else explain_shortage(error) or f"{error!r}."
+            )
             print(f"gputime: Cannot report on {recording.path}: {cause}", file=sys.stderr)
     for each in (sys.stdout, sys.stderr):
         with suppress(OSError, ValueError, AttributeError):
             each.flush()
+    undo_everything()  # after Ctrl-C, the conversion is still under way
     end_as(recording.status)
+
+
+def _warn(message: str) -> None:
+    from gputime.reports.terminal import printable
+
+    with suppress(OSError):
+        print(f"gputime: {printable(message)}", file=sys.stderr, flush=True)
 
 
 def _live_summaries(folder: Path, invocation_id: str) -> PartListener:

@@ -3,7 +3,7 @@
 import dataclasses
 import gzip
 import os
-import shutil
+import sqlite3
 from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO, cast
@@ -25,8 +25,10 @@ from gputime.profile import folder as layout
 from gputime.profile.metadata import Manifest, Problem
 from gputime.profile.profile import Profile
 from gputime.profile.renaming import nonce, rename
+from gputime.profile.scratch import temporary_folder, uninterrupted
 from gputime.reports.wording.capture import describe_problems
 from gputime.sources.opening import open_profile
+from gputime.system.shortages import explain_shortage
 
 _WRITERS: dict[str, Callable[[Profile, BinaryIO], None]] = {
     "perfetto": write_perfetto,
@@ -68,6 +70,9 @@ def check_output(path: Path, to: str, inputs: tuple[Path, ...], force: bool) -> 
 def export(whole: Profile, to: str, path: Path, selection: Selection) -> list[Problem]:
     """Writes the file, and returns the problems that the format's own readers will not show."""
     profile = select(whole, selection)
+    if len(profile.processes) < len(whole.processes):  # the other ranks are left out on purpose
+        invocations = [replace(each, holds_whole_job=False) for each in profile.invocations]
+        profile = dataclasses.replace(profile, invocations=invocations)
     problems = [] if to == "gputime" else describe_problems(judge_capture(whole).problems)
 
     if to == "nvprof" and profile.has("graphs"):
@@ -99,12 +104,20 @@ def export(whole: Profile, to: str, path: Path, selection: Selection) -> list[Pr
 def write_whole(path: Path, write: Callable[[Path], None]) -> None:
     # Not tempfile's: on Windows, what is made in its folders stays private wherever it is moved.
     folder = path.absolute().parent.resolve() / f".gputime-{nonce()}"
-    folder.mkdir()
     try:
-        write(folder / "draft")
-        _replace(path, folder / "draft")
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
+        with temporary_folder(folder):
+            write(folder / "draft")
+            with uninterrupted():  # between its two steps, neither the old nor the new is in place
+                _replace(path, folder / "draft")
+    except (OSError, sqlite3.OperationalError) as error:
+        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0].rstrip(".")
+        shortage = explain_shortage(error)
+        raise GputimeError(
+            f"Cannot write {path}: {cause}.",
+            shortage.fix
+            if shortage
+            else "Check the folder's permissions, its free space and `ulimit -f`, or choose another -o PATH.",
+        ) from None
 
 
 def _only_process(profile: Profile) -> Profile:

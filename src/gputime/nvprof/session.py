@@ -2,7 +2,6 @@
 
 import os
 import signal
-import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -21,6 +20,7 @@ from gputime.nvprof.output import PREFIX, Output
 from gputime.nvprof.result import result_lines
 from gputime.profile import folder as layout
 from gputime.profile.profile import Profile
+from gputime.profile.scratch import scratch_folder
 from gputime.recording.launcher import record
 from gputime.recording.program import signals_blocked
 from gputime.recording.request import Request
@@ -64,13 +64,18 @@ def run_and_print(flags: Flags, output: Output) -> None:
         raise NvprofError("no application specified.", _NO_APPLICATION)
     meaning.view_of(flags)
     _check_export(flags)
-    with tempfile.TemporaryDirectory(prefix="gputime-") as scratch:
+    with scratch_folder() as scratch:
         path = Path(scratch, "run.gputime")
         try:
             with _time_limit(path, int(flags.get("timeout", "0"))) as timed_out:
-                status = record(
-                    Request(flags.command, meaning.recording_options(flags), path, is_private=True)
-                ).status
+                request = Request(
+                    flags.command,
+                    meaning.recording_options(flags),
+                    path,
+                    is_private=True,
+                    warn=lambda message: output.write([f"{PREFIX}Warning: {printable(message)}"]),
+                )
+                status = record(request).status
         except LaunchError as error:
             raise NvprofError(f"application not found. {error}", _NOT_FOUND) from None
         with open_profile(path) as profile:

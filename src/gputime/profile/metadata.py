@@ -34,6 +34,7 @@ class Manifest(Struct, frozen=True):
     # Set in an excerpt of a longer profile.
     from_ns: Integer | None = None
     to_ns: Integer | None = None
+    allocation: str | None = None  # the scheduler's job, in which many programs may run in turn
 
     @property
     def is_excerpt(self) -> bool:
@@ -96,6 +97,10 @@ class Invocation(Struct, frozen=True):
     end_ns: Integer | None = None
     status: int | None = None  # the exit status, or minus the signal
     ranks: Integer | None = None  # how many launchers were to share this profile
+    inherited_ranks: Integer | None = None  # the count of ranks in the launcher's own environment
+    # Whether every rank that the program starts belongs in this profile. None if that is not known.
+    holds_whole_job: bool | None = None
+    run: int = 1  # one more than that of the launcher of this rank that it replaced
     processes: int = 0  # in the whole profile, when it ended
     unrecorded: list[Unrecorded] = []
     # What tells the launcher from another process that has its pid.

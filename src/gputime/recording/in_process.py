@@ -20,6 +20,7 @@ from gputime.profile.renaming import nonce
 from gputime.recording import output
 from gputime.recording.compactor import Compactor
 from gputime.recording.environment import find_collector, inherited_setting
+from gputime.recording.job import Job
 from gputime.recording.liveness import own_invocation
 from gputime.system import conflicts
 from gputime.system.choice import choose_cupti
@@ -80,10 +81,10 @@ def _own_recording(folder: Path, span: Span) -> Iterator[None]:
     for problem in conflicts.other_injections(os.environ):
         raise GputimeError(problem.message, problem.fix)
     cupti = str(_cupti())
-    origin_unix_ns = output.claim(folder, nonce(), force=False).origin_unix_ns or 0
     invocation = own_invocation(sys.orig_argv, RecordingOptions(), rank=None)
     invocation = replace(invocation, cupti=cupti, notes=[_LATE], program_pid=invocation.pid)
-    write_json(layout.invocation_file(folder, invocation.id), invocation)
+    claim = output.claim(folder, Job(nonce()), invocation)
+    origin_unix_ns, invocation = claim.origin_unix_ns, claim.invocation
     os.environ[_NVTX_VARIABLE] = str(collector)
     try:
         with _attached(span, str(folder), invocation.id, cupti, origin_unix_ns):

@@ -14,10 +14,11 @@ from msgspec.structs import replace
 from gputime.errors import GputimeError, LaunchError
 from gputime.profile import folder as layout
 from gputime.profile.metadata import Invocation, write_json
-from gputime.recording import environment, job, output
+from gputime.recording import environment, output
 from gputime.recording.counter_plan import earlier_runs, plan_counters
 from gputime.recording.executables import find_program
 from gputime.recording.job_watch import JobWatch
+from gputime.recording.job import find_job, rank_count
 from gputime.recording.liveness import own_invocation
 from gputime.recording.names import expand_name, may_differ_by_rank
 from gputime.recording.program import Program
@@ -25,6 +26,7 @@ from gputime.recording.request import Request
 from gputime.system import conflicts
 from gputime.system.choice import choose_cupti
 from gputime.system.places import Machine
+from gputime.system.shortages import require_address_space
 from gputime.system.tuning import use_one_blas_thread
 
 if TYPE_CHECKING:
@@ -40,6 +42,7 @@ class Recording:
     invocation: Invocation
     status: int  # the program's exit status, or minus its signal
     vanished_ns: int | None  # how long into the run the folder was last seen, if it is gone
+    job_size: int | None  # how many launchers share the profile, if any other does
 
 
 def record(request: Request) -> Recording:
@@ -54,28 +57,34 @@ def record(request: Request) -> Recording:
     choice = choose_cupti(Machine(variables), find_program(command[0]), request.cupti)
     counters = plan_counters(options, choice.path, variables)
 
-    job_id, rank = job.job_id(variables), job.rank_from(variables)
-    name = str(request.output or "")
-    path = (
-        Path(expand_name(name, os.getpid(), rank))
-        if name
-        else output.default_path(command, job_id, rank)
-    )
-    holds_the_job = job.is_shared(variables) and not (
-        request.is_private or may_differ_by_rank(name)
-    )
-    origin_unix_ns = output.claim(path, job_id, request.force).origin_unix_ns or 0
-    folder = path.resolve()
+    job, name = find_job(variables, command), str(request.output or "")
+    named = Path(expand_name(name, os.getpid(), job.rank)) if name else None
+    shares_profile = job.is_shared and not (request.is_private or may_differ_by_rank(name))
+    is_alone = job.may_be_alone or (job.size == 1 if job.size else not job.rank)
+    job_size = job.size if shares_profile else None
     invocation = replace(
-        own_invocation(command, options, rank),
-        ranks=job.rank_count(variables) if holds_the_job else None,
-        start_ns=time.time_ns() - origin_unix_ns,
+        own_invocation(command, options, job.rank),
+        ranks=None if job.may_be_alone else job_size,
+        inherited_ranks=rank_count(variables),
+        holds_whole_job=not request.is_private and (shares_profile or is_alone),
         set_up_problem=choice.problem,
         counters_problem=counters.problem,
         cupti=os.fsencode(choice.path).decode(errors="replace") if choice.path else None,
         notes=[*left_out.values(), *counters.notes],
     )
-    _save(folder, invocation, required=True)
+    claim = output.claim(named, job, invocation, request.force)
+    path, origin_unix_ns, invocation = claim.path, claim.origin_unix_ns, claim.invocation
+    folder = path.resolve()
+    if not invocation.rank:  # once for a job, and not once for each rank
+        if named and path != named:
+            request.warn(
+                f"{named} holds an earlier run of this job, so this run goes into {path}. "
+                "Add --force to replace the earlier run instead."
+            )
+        if choice.problem and choice.problem.id != "no_driver":
+            request.warn(
+                f"{choice.problem.fix} Until then, no GPU work is recorded. {choice.problem.message}"
+            )
 
     def variables_for(invocation: Invocation) -> dict[str, str]:
         ours = environment.collector_variables(
@@ -86,14 +95,18 @@ def record(request: Request) -> Recording:
     try:
         with earlier_runs(counters, command, variables_for(invocation)) as last_pass:
             invocation = replace(invocation, start_ns=time.time_ns() - origin_unix_ns)
-            return _run(path, invocation, request, variables_for(invocation) | last_pass)
+            return _run(path, invocation, request, variables_for(invocation) | last_pass, job_size)
     except LaunchError:
         _withdraw(folder, invocation)
         raise
 
 
 def _run(
-    path: Path, invocation: Invocation, request: Request, variables: dict[str, str]
+    path: Path,
+    invocation: Invocation,
+    request: Request,
+    variables: dict[str, str],
+    job_size: int | None,
 ) -> Recording:
     folder, started_ns = path.resolve(), time.perf_counter_ns()
     watch = JobWatch(folder, invocation)
@@ -103,7 +116,8 @@ def _run(
     _save(folder, invocation)
 
     background = _Background(folder, invocation.id, request)
-    background.start()
+    with suppress(RuntimeError):  # with no thread to convert them, the logs stay as they are
+        background.start()
     status = program.wait()
     invocation = replace(
         invocation, end_ns=invocation.start_ns + time.perf_counter_ns() - started_ns, status=status
@@ -115,11 +129,11 @@ def _run(
     _save(folder, invocation)
     background.program_ended.set()
     with suppress(KeyboardInterrupt):  # what is not converted yet stays readable
-        background.join()
+        if background.is_alive():
+            background.join()
     is_there = (folder / layout.MANIFEST).exists()
-    return Recording(
-        path, invocation, status, None if is_there else background.folder_seen_ns - started_ns
-    )
+    vanished_ns = None if is_there else background.folder_seen_ns - started_ns
+    return Recording(path, invocation, status, vanished_ns, job_size)
 
 
 class _Background(threading.Thread):
@@ -135,11 +149,12 @@ class _Background(threading.Thread):
         if sys.platform == "linux":  # where each thread has a priority of its own
             with suppress(OSError):
                 os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), _BACKGROUND_NICENESS)
-        # Imported once the program is running, so that it need not wait for DuckDB and NumPy.
-        from gputime.recording.compactor import Compactor
-
         # Whatever stops the conversion, the logs stay and the report reads them instead.
         with suppress(Exception):
+            require_address_space()
+            # Imported once the program is running, so that it need not wait for DuckDB and NumPy.
+            from gputime.recording.compactor import Compactor
+
             listener = self._make_listener and self._make_listener(
                 self._folder, self._invocation_id
             )
@@ -157,21 +172,16 @@ class _Background(threading.Thread):
             self.program_ended.wait(_POLL_S)
 
 
-def _save(folder: Path, invocation: Invocation, required: bool = False) -> None:
-    try:
+def _save(folder: Path, invocation: Invocation) -> None:
+    with suppress(OSError):
         write_json(layout.invocation_file(folder, invocation.id), invocation)
-    except OSError as error:
-        if required:
-            raise GputimeError(
-                f"Cannot write into the profile {folder}: {error.strerror}.",
-                "Choose a place that you can write to with -o PATH.",
-            ) from None
 
 
 def _withdraw(folder: Path, invocation: Invocation) -> None:
     """Removes the profile of a program that never started, so that it does not block the next try."""
     with suppress(OSError):
         layout.invocation_file(folder, invocation.id).unlink()
-        if [path.name for path in folder.iterdir()] == [layout.MANIFEST]:
+        if {path.name for path in folder.iterdir()} <= {layout.MANIFEST, output.LOCK}:
+            (folder / output.LOCK).unlink(missing_ok=True)
             (folder / layout.MANIFEST).unlink()
             folder.rmdir()

@@ -28,5 +28,6 @@ class Request:
     force: bool = False
     cupti: Path | None = None
     is_private: bool = False  # no other rank will join this output
+    warn: Callable[[str], None] = lambda message: None  # is called before the program starts
     # Is called with the profile's folder and the launcher's id, once the program is running.
     listener: Callable[[Path, str], PartListener] | None = None

@@ -1,7 +1,9 @@
 """A pid names one process only within its namespace, and only until it is reused."""
 
+import os
 import socket
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,6 +14,15 @@ def pid_space() -> str:
         with suppress(OSError):
             return str(Path("/proc/self/ns/pid").readlink())
     return sys.platform
+
+
+def ancestors_commands() -> Iterator[list[str]]:
+    """Yields the command line of our parent, of its parent and so on, as far as /proc shows them."""
+    pid = os.getppid()
+    with suppress(OSError, IndexError, ValueError):
+        while pid:
+            yield os.fsdecode(Path(f"/proc/{pid}/cmdline").read_bytes()).split("\0")
+            pid = int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[1])
 
 
 def is_running(host: str | None, pid: int | None, born: int | None = None) -> bool | None:

@@ -5,9 +5,11 @@ from itertools import islice
 
 from gputime.analyses.capture.observation import Observation
 from gputime.analyses.capture.unrecorded import without_collector_failures
+from gputime.profile.metadata import Invocation
 from gputime.profile.process import Process
 from gputime.profile.profile import Profile
 from gputime.profile.statuses import is_abrupt
+from gputime.recording.job import rank_count
 from gputime.recording.liveness import launcher_is_running
 
 
@@ -20,6 +22,14 @@ class LauncherEndedEarly(Observation, frozen=True):
 
 
 class MissingRanks(Observation, frozen=True):
+    missing: int
+    expected: int
+    first_missing: list[int]
+
+
+class UnrecordedRanks(Observation, frozen=True):
+    """Ranks that the recorded command started, as in `gputime mpirun`, and that left no record."""
+
     missing: int
     expected: int
     first_missing: list[int]
@@ -51,7 +61,7 @@ def ending_problems(profile: Profile) -> Iterator[Observation]:
         yield StillRunning([each.label for each in running])
     elif any(invocation.end_ns is None for invocation in profile.invocations):
         yield from _unfinished_launcher(profile)
-    yield from _missing_ranks(profile)
+    yield from list(_missing_ranks(profile)) or _unrecorded_ranks(profile)
 
     full = (each.state.notes.get("full_at_ns", "") for each in profile.processes.values())
     if times := [int(each) for each in full if each.isdecimal()]:
@@ -91,6 +101,29 @@ def _missing_ranks(profile: Profile) -> Iterator[MissingRanks]:
     if len(started) < expected:
         absent = (rank for rank in range(expected) if rank not in started)
         yield MissingRanks(expected - len(started), expected, list(islice(absent, 3)))
+
+
+def _unrecorded_ranks(profile: Profile) -> Iterator[UnrecordedRanks]:
+    states = [process.state for process in profile.processes.values()]
+    present = {state.rank for state in states if state.rank is not None}
+    if not profile.invocations or any(
+        each.end_ns is None or not _holds_whole_job(each, len(present))
+        for each in profile.invocations
+    ):
+        return
+    # A process that only inherited its launcher's rank says nothing about what the command started.
+    inherited = {(each.rank, each.inherited_ranks) for each in profile.invocations}
+    places = {(state.rank, rank_count(state.variables)) for state in states}
+    expected = max((count or 0 for _, count in places - inherited), default=0)
+    if missing := expected - sum(rank < expected for rank in present):
+        absent = (rank for rank in range(expected) if rank not in present)
+        yield UnrecordedRanks(missing, expected, list(islice(absent, 3)))
+
+
+def _holds_whole_job(invocation: Invocation, ranks_present: int) -> bool:
+    if invocation.holds_whole_job is None:
+        return invocation.rank is None and ranks_present > 1
+    return invocation.holds_whole_job
 
 
 def _ended_early(profile: Profile, processes: list[Process]) -> EndedEarly:

@@ -114,6 +114,13 @@ def _ending(observation: Observation) -> Problem | None:
                 f"{missing:,} of {expected:,} ranks never began recording, such as {listed(list(map(str, first)))}.",
                 "Start every rank under gputime, with a path that all hosts share.",
             )
+        case endings.UnrecordedRanks(missing, expected, first):
+            return Problem(
+                "missing_ranks",
+                f"{missing:,} of {expected:,} ranks left no record, such as {listed(list(map(str, first)))}. "
+                "A rank is recorded only if it inherits gputime's variables and uses CUDA or NVTX.",
+                "For ranks on other hosts, put gputime after the launcher: `mpirun gputime -o PATH PROGRAM`.",
+            )
         case endings.ReachedMaxSize(time_ns, max_bytes):
             return Problem(
                 "max_size",
