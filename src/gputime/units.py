@@ -120,7 +120,12 @@ def _scaled(value: float, units: Sequence[str]) -> str:
 
 def shell_line(words: Sequence[str]) -> str:
     """Returns the command as it would be typed on this system."""
-    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+    if sys.platform == "win32":
+        return subprocess.list2cmdline(words)
+    # A byte of a file name that is not UTF-8 can be typed only as an escape, outside the quotes.
+    return re.sub(
+        "[\udc80-\udcff]", lambda byte: f"'$'\\x{ord(byte[0]) & 0xFF:x}''", shlex.join(words)
+    )
 
 
 def file_name(path: str) -> str:

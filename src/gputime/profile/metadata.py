@@ -1,5 +1,6 @@
 """The JSON files of a profile."""
 
+import json
 from pathlib import Path
 from typing import Annotated, TypeVar
 
@@ -146,7 +147,17 @@ def read_json(path: Path, kind: type[_T]) -> _T:
 
 
 def write_json(path: Path, content: Struct) -> None:
-    replace_file(path, msgspec.json.format(msgspec.json.encode(content)) + b"\n")
+    replace_file(path, msgspec.json.format(encode_json(content)) + b"\n")
+
+
+def encode_json(content: object) -> bytes:
+    """Returns the content as JSON, with a question mark for each byte of a path that is not UTF-8."""
+    try:
+        return msgspec.json.encode(content)
+    except UnicodeEncodeError:
+        text = json.dumps(msgspec.to_builtins(content), ensure_ascii=False)
+        # Unlike json, msgspec writes null for the numbers that JSON lacks.
+        return msgspec.json.encode(json.loads(text.encode(errors="replace")))
 
 
 def is_plain_file(path: Path) -> bool:

@@ -12,9 +12,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-import msgspec
-
 from gputime.errors import GputimeError
+from gputime.profile.metadata import encode_json
 from gputime.profile.profile import Profile
 from gputime.viewer.frames import Frame
 from gputime.viewer.page import page
@@ -118,7 +117,7 @@ class _Handler(BaseHTTPRequestHandler):
         if not all(re.fullmatch(r"-?[0-9]{1,18}", query.get(name, "")) for name in names):
             return HTTPStatus.BAD_REQUEST, f"This needs the integers {', '.join(names)}."
         try:
-            return HTTPStatus.OK, msgspec.json.encode(
+            return HTTPStatus.OK, encode_json(
                 answer(*(int(query[name]) for name in names)).result()
             )
         except GputimeError as error:

@@ -3,8 +3,7 @@
 import gzip
 from base64 import b64encode
 
-import msgspec
-
+from gputime.profile.metadata import encode_json
 from gputime.profile.profile import Profile
 from gputime.viewer.content import content
 from gputime.viewer.flames import flames
@@ -24,5 +23,5 @@ def standalone_page(profile: Profile) -> tuple[str, int]:
         parts = {"outline": timeline.outline(), "frame": timeline.whole()}
     else:
         parts = timeline.overview(MOST_EVENTS, MOST_EVENTS)
-    data = msgspec.json.encode(parts | {"content": content(profile), "flames": flames(profile)})
+    data = encode_json(parts | {"content": content(profile), "flames": flames(profile)})
     return page(b64encode(gzip.compress(data, 6, mtime=0)).decode()), parts["frame"]["resolution"]
