@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.running import GPUTIME, wait_for
+from tests.running import GPUTIME, gputime, wait_for
 
 NAMES = "XCPU XFSZ PWR WINCH URG PIPE ABRT PROF TSTP TTIN CONT HUP RTMIN RTMAX"
 NUMBERS = [getattr(signal, f"SIG{name}") for name in NAMES.split()]
@@ -66,6 +66,21 @@ def test_every_signal_reaches_the_program_once(start_job, send):
         assert job.stdout.readline() == f"{number}\n"
 
     assert (rest_of_output(job), job.returncode) == ("end\n", 0)
+
+
+@pytest.mark.parametrize("command", [["nvprof"], ["run"], ["run", "--metrics", "memory"]])
+def test_no_other_thread_can_take_the_programs_signals(record, command):
+    masks = (
+        "cd /proc/$PPID/task; for each in *; do [ $each = $PPID ] || grep SigBlk $each/status; done"
+    )
+    options = record.options if command[0] == "run" else ()
+    result = gputime(
+        *command, *options, "sh", "-c", f"{masks}; true", env=record.environment, cwd=record.folder
+    )
+
+    assert result.returncode == 0, result.stderr
+    for line in result.stdout.splitlines():
+        assert int(line.split()[1], 16) >> (signal.SIGCHLD - 1) & 1
 
 
 def test_real_time_signals_keep_their_count_and_value(start_job):

@@ -43,7 +43,10 @@ def command(arguments: list[str]) -> int:
 
 
 def _run(arguments: list[str]) -> None:
-    from gputime.nvprof import listings, meaning, session
+    from gputime.recording.program import signals_blocked
+
+    with signals_blocked():  # DuckDB and NumPy start threads as they load
+        from gputime.nvprof import listings, meaning, session
     from gputime.nvprof.flags import parse
     from gputime.nvprof.output import PREFIX, Output
 

@@ -45,15 +45,18 @@ class Program:
 
     def wait(self) -> int:
         """The exit status, or minus the signal."""
+        arrived: list[signal.struct_siginfo] = []
         while True:
             # Signals first: a SIGCONT that we have yet to pass on makes a stop out of date.
-            self._relay([signal.sigwaitinfo(_RELAYED), *_pending_signals()])
+            self._relay([*arrived, *_pending_signals()])
             pid, status = os.waitpid(self.pid, os.WNOHANG | os.WUNTRACED)
             if pid and os.WIFSTOPPED(status):
                 self._stop_with_program(os.WSTOPSIG(status))
             elif pid:
                 self._stop_relaying()
                 return os.waitstatus_to_exitcode(status)
+            # Only after a look, because a thread that does not block SIGCHLD may have swallowed it.
+            arrived = [signal.sigwaitinfo(_RELAYED)]
 
     def restore_signals(self) -> None:
         """Before another program starts, which would inherit what we have blocked."""
