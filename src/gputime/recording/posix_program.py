@@ -14,9 +14,10 @@ from typing import NoReturn
 
 from gputime.errors import LaunchError
 from gputime.recording.executables import CANNOT_RUN, NOT_FOUND, find_program
-from gputime.recording.witness import Witness
 
 assert sys.platform != "win32"
+
+from gputime.recording.witness import Witness  # noqa: E402
 
 _RELAYED = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
 _FROM_TERMINAL = {signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU}
