@@ -38,7 +38,7 @@ void leave_failure_marker(Failure failure, int error) noexcept {
   const auto kind = static_cast<size_t>(failure);
   const uint32_t pid = os::process_id();
   if (!find_launcher() || marked_pids[kind].exchange(pid) == pid) return;
-  char path[kPathBytes + 128];
+  char path[kPathBytes + 256];
   std::snprintf(path, sizeof path, "%s/unrecorded-%s-%u-%s-%d", launcher().profile, launcher().id,
                 pid, kFailureNames[kind], error);
   os::create_file(path);
