@@ -97,6 +97,16 @@ def parse_size(text: str) -> int:
     return _parse(text, _SIZE_UNITS, "a size", "500MB or 2GiB")
 
 
+def parse_steps(text: str) -> tuple[int, int]:
+    """Returns the first step and the last."""
+    match = re.fullmatch(r"\s*([0-9]{1,15})\s*(?:-\s*([0-9]{1,15})\s*)?", text)
+    if not match or int(match[2] or match[1]) < int(match[1]):
+        raise GputimeError(
+            f"{text!r} is not a step or a span of steps.", "Write it like 12 or 10-20."
+        )
+    return int(match[1]), int(match[2] or match[1])
+
+
 def _parse(text: str, units: Mapping[str, int], what: str, examples: str) -> int:
     match = _QUANTITY.fullmatch(text.lower())
     if match and match[2] in units:

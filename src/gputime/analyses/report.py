@@ -12,12 +12,18 @@ from gputime.analyses.findings.flaw import Flaw
 from gputime.analyses.findings.ranking import find_flaws
 from gputime.analyses.memory.allocations import MemoryUse, memory_use
 from gputime.analyses.memory.unified import UnifiedMemory, unified_memory
+from gputime.analyses.origins.breakdown import Breakdown, Grouper
+from gputime.analyses.origins.flops import FlopCount
+from gputime.analyses.origins.lines import SourceLine, line_table
+from gputime.analyses.origins.totals import origin_totals
 from gputime.analyses.ranks.comparison import Ranks, compare_ranks
 from gputime.analyses.ranks.totals import total_ranks
-from gputime.analyses.sweep.summary import summarise
+from gputime.analyses.steps.cost import StepCost, step_cost
+from gputime.analyses.steps.scope import StepScope, step_scope
+from gputime.analyses.sweep.summary import Summary, summarise
 from gputime.analyses.time.accounting import Account
-from gputime.analyses.totals.lines import SourceLine, line_table
 from gputime.analyses.totals.openacc import Region, openacc_regions
+from gputime.analyses.totals.reducers import Tables
 from gputime.analyses.totals.tables import (
     CallSummary,
     GpuSummary,
@@ -43,6 +49,9 @@ class ReportOptions:
     unfold: bool = False
     what_if: Sequence[Change] = ()
     compares_ranks: bool = True
+    by: str | None = None  # one of ASPECTS
+    steps: tuple[int, int] | None = None  # the first and the last
+    whole_run: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,6 +72,9 @@ class Analysis:
     verdict: Verdict
     last_seen: list[LastSeen]
     accounting: list[Account]
+    step: StepCost | None
+    has_no_steps: bool
+    breakdown: Breakdown | None
     flaws: list[Flaw]
     ranks: Ranks | None
     what_if: ProjectedTime | None
@@ -88,9 +100,10 @@ def analyse(whole: Profile, options: ReportOptions) -> Analysis:
     of_all_time = select(whole, Selection(device=selection.device, process=selection.process))
     in_time = select(of_all_time, Selection(from_ns=selection.from_ns, to_ns=selection.to_ns))
     chosen = in_time if selection.keeps_all_work else select(whole, selection)
-    timed = summarise(of_all_time, bounds(selection.from_ns, selection.to_ns))
+    timed = summarise(of_all_time, bounds(selection.from_ns, selection.to_ns), options.steps)
     everything, unbroken, selected = summarise(whole), summarise(in_time), summarise(chosen)
 
+    scope = _scope(timed, None if selection.keeps_all_work else selected, options)
     accounts = [time.account for time in timed.times]
     is_job = options.compares_ranks and len(whole.processes) > 1 and selection == Selection()
     return Analysis(
@@ -98,9 +111,14 @@ def analyse(whole: Profile, options: ReportOptions) -> Analysis:
         verdict=judge_capture(whole),
         last_seen=last_seen(everything),
         accounting=accounts,
-        flaws=find_flaws(unbroken, timed.times),
+        step=scope and step_cost(scope, options.unfold),
+        has_no_steps=not (
+            whole.has("metrics") or any(each.steps for each in timed.processes.values())
+        ),
+        breakdown=_breakdown(scope, selected, unbroken, options),
+        flaws=find_flaws(unbroken, timed, in_steps=scope is not None),
         ranks=compare_ranks(total_ranks(timed)) if is_job else None,
-        what_if=project(unbroken, accounts, options.what_if) if options.what_if else None,
+        what_if=project(unbroken, accounts, options.what_if, scope) if options.what_if else None,
         gpu=_sorted(gpu_table(selected), options.sort),
         source_lines=_sorted_lines(line_table(selected), options.sort),
         calls=_sorted(call_table(selected, options.unfold), options.sort),
@@ -111,6 +129,37 @@ def analyse(whole: Profile, options: ReportOptions) -> Analysis:
         counters=measured_counters(selected),
         samples=sampled(in_time) if selection.keeps_all_work else [],
     )
+
+
+def _scope(timed: Summary, filtered: Summary | None, options: ReportOptions) -> StepScope | None:
+    """Returns the steps that the report is about, or None if it is about the whole run."""
+    # Counters stretch the steps. Medians and extremes are those of the whole run's launches.
+    is_unfit = timed.model.profile.has("metrics") or options.sort in ("median", "min", "max")
+    if options.steps:
+        return step_scope(timed, filtered, options.steps)
+    scope = None if options.whole_run or is_unfit else step_scope(timed, filtered, None)
+    return scope if scope and len(scope.selected.work.groups) else None
+
+
+def _breakdown(
+    scope: StepScope | None, selected: Summary, unfiltered: Summary, options: ReportOptions
+) -> Breakdown | None:
+    aspect = options.by or "layer"
+    if scope:
+        found = scope.breakdown(aspect, options.unfold)
+    else:
+        processes = [
+            each
+            for each in selected.processes.values()
+            if options.by or each.work.scopes or each.model.profile.has("frames")
+        ]
+        totals = [total for each in processes for total in origin_totals(each.model, each.work)]
+        flops = [
+            FlopCount(each.model, Tables(each.work, each.calls, each.ranges))
+            for each in (unfiltered.processes.values() if aspect == "operator" else ())
+        ]
+        found = Grouper(totals, None, options.unfold).by(aspect, flops)
+    return found if found.rows or options.by else None
 
 
 def _run(profile: Profile) -> Run:

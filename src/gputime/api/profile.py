@@ -6,15 +6,19 @@ from html import escape
 from pathlib import Path
 from typing import Self
 
+from gputime.analyses.model_tables import with_model_tables
+from gputime.analyses.origins.breakdown import ASPECTS
 from gputime.analyses.report import ReportOptions
 from gputime.api.table import Table
 from gputime.errors import GputimeError
+from gputime.model.selection import Selection
 from gputime.profile import profile as stored
 from gputime.reports import diff as diffing
 from gputime.reports.diff import Diff
 from gputime.reports.report import Report, build_report
 from gputime.reports.text import TextOptions, report_lines
 from gputime.sources.opening import open_profile
+from gputime.units import parse_steps
 from gputime.viewer.standalone import standalone_page
 
 PathName = str | os.PathLike[str]
@@ -36,6 +40,37 @@ class Profile:
     def report(self) -> Report:
         """Returns the report, with the sections and names of `gputime report --format json`."""
         return build_report(self._opened, ReportOptions())
+
+    def report_on(
+        self,
+        *,
+        by: str | None = None,
+        layer: str | None = None,
+        step: int | tuple[int, int] | None = None,
+        whole_run: bool = False,
+        unfold: bool = False,
+    ) -> Report:
+        """Returns the report that `gputime report` gives with these options.
+
+        `step` is one step's number, or the first and the last.
+        """
+        if by is not None and by not in ASPECTS:
+            raise GputimeError(
+                f"GPU time cannot be grouped by {by!r}.", f"Choose one of {', '.join(ASPECTS)}."
+            )
+        if step is not None and whole_run:
+            raise GputimeError(
+                "A report is about chosen steps or the whole run.", "Pass only one of the two."
+            )
+        steps = (
+            None
+            if step is None
+            else parse_steps("-".join(map(str, step)) if isinstance(step, tuple) else str(step))
+        )
+        options = ReportOptions(
+            Selection(layer=layer), unfold=unfold, by=by, steps=steps, whole_run=whole_run
+        )
+        return build_report(self._opened, options)
 
     def sql(self, query: str) -> Table:
         """Returns the result of a query, which must be one SELECT in DuckDB's dialect."""
@@ -60,6 +95,14 @@ class Profile:
     @property
     def ranges(self) -> Table:
         return self.sql("FROM ranges")
+
+    @property
+    def steps(self) -> Table:
+        return self.sql("FROM steps")
+
+    @property
+    def origins(self) -> Table:
+        return self.sql("FROM origins")
 
     def close(self) -> None:
         """Removes its temporary files now, rather than when it is collected."""
@@ -92,7 +135,7 @@ class Profile:
         return self._stored
 
     def _open(self, *paths: Path) -> None:
-        self._stored = self._resources.enter_context(open_profile(*paths))
+        self._stored = with_model_tables(self._resources.enter_context(open_profile(*paths)))
 
 
 def open(path: PathName, *more: PathName) -> Profile:

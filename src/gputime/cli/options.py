@@ -7,19 +7,19 @@ import click
 from click.shell_completion import CompletionItem
 
 from gputime.errors import GputimeError
-from gputime.units import parse_duration, parse_size, parse_typed_time
+from gputime.units import parse_duration, parse_size, parse_steps, parse_typed_time
 
 PATH = click.Path(path_type=Path, readable=False)
 
 
 class Parsed(click.ParamType):  # type: ignore[type-arg]  # generic only in the newest Click
-    def __init__(self, name: str, parse: Callable[[str], int]) -> None:
+    def __init__(self, name: str, parse: Callable[[str], object]) -> None:
         self.name = name
         self._parse = parse
 
     def convert(
         self, value: object, param: click.Parameter | None, ctx: click.Context | None
-    ) -> int:
+    ) -> object:
         try:
             return value if isinstance(value, int) else self._parse(str(value))
         except GputimeError as error:
@@ -29,6 +29,7 @@ class Parsed(click.ParamType):  # type: ignore[type-arg]  # generic only in the 
 TIME = Parsed("time", parse_duration)
 MOMENT = Parsed("time", parse_typed_time)  # for a time that the report repeats
 SIZE = Parsed("size", parse_size)
+STEPS = Parsed("steps", parse_steps)
 
 
 def complete_file(_: click.Context, __: click.Parameter, word: str) -> list[CompletionItem]:

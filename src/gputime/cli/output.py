@@ -3,6 +3,7 @@
 import sys
 
 from gputime.analyses.ranks.comparison import Ranks
+from gputime.analyses.report import ReportOptions
 from gputime.errors import GputimeError
 from gputime.profile.profile import Result
 from gputime.reports import machine
@@ -13,15 +14,22 @@ from gputime.reports.terminal import printable, width_of, write_lines
 from gputime.reports.text import TextOptions, rank_report_lines, report_lines
 
 
-def print_report(report: Report, format_: str, rows: int | None, full_names: bool) -> None:
+def print_report(
+    report: Report, asked: ReportOptions, format_: str, rows: int | None, full_names: bool
+) -> None:
     if format_ == "json":
         machine.write_report_json(report, rows, sys.stdout)
     elif format_ == "csv":
-        machine.write_report_csv(report, rows, sys.stdout)
+        if asked.by and report.breakdown:
+            machine.write_breakdown_csv(report.breakdown, rows, sys.stdout)
+        else:
+            machine.write_report_csv(report, rows, sys.stdout)
         for problem in report.capture.problems:  # a CSV has no place for the verdict
             print(f"gputime: Incomplete: {printable(problem.message)}", file=sys.stderr)
     else:
-        options = TextOptions(width_of(sys.stdout), rows, full_names)
+        options = TextOptions(
+            width_of(sys.stdout), rows, full_names, sort=asked.sort, only_breakdown=bool(asked.by)
+        )
         write_lines(report_lines(report, options), sys.stdout)
 
 

@@ -17,9 +17,11 @@ def command(paths: tuple[Path, ...], sql: str, format_: str) -> None:
     Examples:
       gputime query app.gputime 'SHOW TABLES'
       gputime query app.gputime 'DESCRIBE kernels'
+      gputime query app.gputime 'SELECT layer, sum(end_ns - start_ns) FROM origins GROUP BY layer'
       gputime query app.gputime 'SELECT name, max(registers) FROM kernels GROUP BY name'
     """
     from gputime.analyses.capture.losses import damage_problems
+    from gputime.analyses.model_tables import with_model_tables
     from gputime.cli.inputs import opened
     from gputime.cli.output import print_result
     from gputime.reports.terminal import printable
@@ -30,4 +32,4 @@ def command(paths: tuple[Path, ...], sql: str, format_: str) -> None:
     with opened(*paths) as profile:
         for problem in describe_problems([*profile.manifest.problems, *damage_problems(profile)]):
             print(f"gputime: {printable(problem.message)}", file=sys.stderr)
-        print_result(profile.query(sql), format_)
+        print_result(with_model_tables(profile).query(sql), format_)

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import click
 
-from gputime.cli.options import MOMENT, PATH, format_option
+from gputime.cli.options import MOMENT, PATH, STEPS, format_option
 
 _SORT_KEYS = ("total", "calls", "mean", "median", "min", "max", "name")
+_ASPECTS = ("layer", "operator", "line", "phase", "kind")
 
 
 @click.command("report")
@@ -15,7 +16,14 @@ _SORT_KEYS = ("total", "calls", "mean", "median", "min", "max", "name")
 @click.option("--rows", type=click.IntRange(0, 2**62), metavar="N", help="Rows a table; 0 for all.")
 @click.option("--sort", type=click.Choice(_SORT_KEYS), default="total")
 @click.option("--full-names", is_flag=True, help="Do not shorten names.")
-@click.option("--unfold", is_flag=True, help="List the runtime's start-up queries one by one.")
+@click.option("--by", type=click.Choice(_ASPECTS), help="Group the GPU time by this.")
+@click.option(
+    "--step", "steps", type=STEPS, metavar="N|A-B", help="Only these steps, counted from 0."
+)
+@click.option("--whole-run", is_flag=True, help="Give totals of the whole run, not of one step.")
+@click.option(
+    "--unfold", is_flag=True, help="Show libraries' lines, each layer, and each start-up query."
+)
 @click.option("--trace", is_flag=True, help="A row for each event, in time order.")
 @click.option(
     "--ranks", "only_ranks", is_flag=True, help="Only compare the ranks, each read by itself."
@@ -25,6 +33,7 @@ _SORT_KEYS = ("total", "calls", "mean", "median", "min", "max", "name")
 )
 @click.option("--kernel", metavar="TEXT", help="Only kernels whose name contains this.")
 @click.option("--range", "range_", metavar="NAME", help="Only what this range launched.")
+@click.option("--layer", metavar="TEXT", help="Only the work of layers whose name contains this.")
 @click.option("--device", type=int, metavar="N", help="Only the work on this GPU.")
 @click.option("--process", type=int, metavar="N", help="Only this process, by number or pid.")
 @click.option("--from", "from_ns", type=MOMENT, help="Only from this time, such as 1.5s.")
@@ -41,12 +50,16 @@ def command(
     rows: int | None,
     sort: str,
     full_names: bool,
+    by: str | None,
+    steps: tuple[int, int] | None,
+    whole_run: bool,
     unfold: bool,
     trace: bool,
     only_ranks: bool,
     cluster: str | None,
     kernel: str | None,
     range_: str | None,
+    layer: str | None,
     device: int | None,
     process: int | None,
     from_ns: int | None,
@@ -60,6 +73,8 @@ def command(
     \b
     Examples:
       gputime report
+      gputime report --by layer --layer self_attn
+      gputime report --step 12
       gputime report app.gputime --rows 30 --sort calls --full-names
       gputime report --range step --kernel gemm --format json
       gputime report --what-if kernels=6x --what-if copies=2x
@@ -78,9 +93,15 @@ def command(
 
     if trace and (sort != "total" or what_if):
         raise click.UsageError("--trace is in time order, and has no --sort or --what-if.")
+    if steps and (whole_run or from_ns is not None or to_ns is not None):
+        raise click.UsageError("--step cannot be combined with --whole-run, --from or --until.")
+    if (by or steps) and (trace or only_ranks):
+        raise click.UsageError("--by and --step cannot be combined with --trace or --ranks.")
+    if steps and format_ == "csv" and not by:
+        raise click.UsageError("The CSV covers the whole run. With --step, add --by, or use JSON.")
     if what_if and format_ == "csv":
         raise click.UsageError("--what-if needs the text or the JSON format.")
-    selection = Selection(kernel, range_, device, process, from_ns, to_ns)
+    selection = Selection(kernel, range_, device, process, from_ns, to_ns, layer)
     changes = list(map(parse_change, what_if))
     ranks = None
     if only_ranks or cluster:
@@ -97,10 +118,13 @@ def command(
         return
     with opened(*paths) as profile:
         if not trace:
-            report = build_report(
-                profile, ReportOptions(selection, sort, unfold, changes, not cluster)
+            options = ReportOptions(
+                selection, sort, unfold, changes, not cluster, by, steps, whole_run
             )
-            print_report(replace(report, ranks=ranks or report.ranks), format_, rows, full_names)
+            report = build_report(profile, options)
+            print_report(
+                replace(report, ranks=ranks or report.ranks), options, format_, rows, full_names
+            )
             return
         events = tracing.trace(select(profile, selection), rows)
         if format_ == "text":

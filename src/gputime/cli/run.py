@@ -42,7 +42,9 @@ _NUMBER = click.IntRange(0, 2**62)
     help="Which source lines to record. native adds C, C++ and Fortran, built with -g.",
 )
 @click.option(
-    "--operators", is_flag=True, help="Watch a few steps for PyTorch's operators and shapes, and give FLOP/s."
+    "--operators",
+    is_flag=True,
+    help="Watch a few steps for PyTorch's operators and shapes, and give FLOP/s.",
 )
 @click.option("--paused", is_flag=True, help="Wait for cudaProfilerStart or `gputime start`.")
 @click.option("--delay", type=TIME, default=0, help="Begin this long after the program starts.")
@@ -138,7 +140,9 @@ def command(
             "Kernels are tied to ranges through their calls, so drop --calls none."
         )
     if operators and "none" in (calls, stacks):
-        raise click.UsageError("--operators needs calls and stacks. Drop --calls none and --stacks none.")
+        raise click.UsageError(
+            "--operators needs calls and stacks. Drop --calls none and --stacks none."
+        )
     if stacks == "native" and IS_WINDOWS:
         raise click.UsageError(
             "--stacks native needs Linux. Python's lines are recorded without it."

@@ -25,6 +25,13 @@ class KernelKind(StrEnum):
     OTHER = "other"
 
 
+class Phase(StrEnum):
+    FORWARD = "forward"
+    BACKWARD = "backward"
+    OPTIMIZER = "optimizer"
+    OTHER = "other"
+
+
 @dataclass(frozen=True)
 class Framework:
     """Describes how to recognise one framework's files, libraries and kernels.

@@ -1,8 +1,9 @@
 """PyTorch, with torch.compile and the files of torch.profiler."""
 
 import re
+from functools import cache
 
-from gputime.frameworks.framework import Framework, KernelKind
+from gputime.frameworks.framework import Framework, KernelKind, Phase
 
 FRAMEWORK = Framework(
     "PyTorch",
@@ -36,3 +37,42 @@ OPERATOR_NUMBERS = r", (op_id|seq|stashed seq) = .*"
 STEP_RANGE = "ProfilerStep"
 # torch.profiler's stacks are ranges with such names. The line is the function's first.
 PYTHON_FUNCTION_RANGE = re.compile(r"(?P<file>.+\.py)\((?P<line>\d{1,9})\): (?P<function>.*)")
+LAYER_RANGE = re.compile(r"nn\.Module: (?P<type>.+)_\d+")
+BACKWARD_RANGE = "autograd::engine::evaluate_function: "
+OPTIMIZER_RANGE = "Optimizer.step#"
+# The range frames of `--operators` have this domain, and a tab between the name and the inputs.
+OPERATOR_DOMAIN = "gputime operators"
+OPTIMIZER_KERNELS = re.compile(r"multi_tensor_apply|Fused(Adam|Sgd|Adagrad)")
+# These only wrap a model, so they are left out of a layer's path.
+WRAPPER_LAYERS = frozenset({
+    "OptimizedModule", "DistributedDataParallel", "DataParallel", "FullyShardedDataParallel",
+    "CheckpointWrapper",
+})  # fmt: skip
+
+# Frames are written as FILE:FUNCTION.
+_PHASE_FRAMES = {
+    Phase.OTHER: r":.*([cC]losure|training_step)$",  # an optimizer calls back into the model
+    Phase.OPTIMIZER: r"torch/(distributed/)?optim/|torch/nn/utils/clip_grad|amp/grad_scaler\.py:(?!.*scale$)",
+    Phase.BACKWARD: r"torch/autograd/(__init__|graph)\.py:(?!.*_hook)",
+    Phase.FORWARD: r"_aot_autograd/runtime_wrappers\.py:",
+}
+_CHECKPOINT_FILE = re.compile(r"torch/utils/checkpoint\.py$")
+_SET_UP_FRAME = re.compile(
+    r"torch/nn/init\.py:|:.*\b(_apply|_init_weights|reset_parameters|load_state_dict|from_pretrained)$"
+)
+
+
+@cache
+def phase_begun_by(file: str, function: str) -> Phase | None:
+    frame = f"{file}:{function}"
+    return next((phase for phase, each in _PHASE_FRAMES.items() if re.search(each, frame)), None)
+
+
+@cache
+def is_checkpointing(file: str) -> bool:
+    return bool(_CHECKPOINT_FILE.search(file))
+
+
+@cache
+def sets_up_weights(file: str, function: str) -> bool:
+    return bool(_SET_UP_FRAME.search(f"{file}:{function}"))

@@ -21,6 +21,14 @@ _GENERATED = (
     rf"|({_ARCHITECTURES})_(\w*gemm|[shdci]\d|(fp|bf)16|\w*cudnn|int8)"
 )
 
+# Kernels that use tensor cores. Where the inputs are fp32, they compute in TF32.
+TF32_KERNELS = r"tf32|tensorop|s1688|nvjet_|fmha_cutlass"
+
+# The NVTX domains in which libraries mark their own calls.
+RANGE_DOMAINS = frozenset(
+    {"CCCL", "cub", "thrust", "cuBLAS", "cuDNN", "cuFFT", "cuSPARSE", "cuSOLVER", "NCCL"}
+)
+
 FRAMEWORK = Framework(
     "CUDA's libraries",
     libraries=r"cu(blas|dnn|fft|rand|solver|sparse|tensor)|nv(rtc|[jJ]it|jpeg|Tools|idia|shmem|perf|fatbin|cpumath|omp|hpc|[cf]\b)",

@@ -1,8 +1,10 @@
 """XLA, the compiler under JAX and TensorFlow. It marks its own work with NVTX ranges."""
 
 import re
+from functools import lru_cache
+from typing import NamedTuple
 
-from gputime.frameworks.framework import Framework, KernelKind
+from gputime.frameworks.framework import Framework, KernelKind, Phase
 
 _FUSION = r"(^|\s)(loop|input|gemm|triton|wrapped|copy|transpose|concatenate)\w*_fusion(_\w+)?$"
 
@@ -41,3 +43,42 @@ def function_run_in(range_name: str) -> str | None:
     """Returns the user's function that runs during this range, or None for XLA's other ranges."""
     match = RUNNING_FUNCTION.fullmatch(range_name)
     return match[1] if match else None
+
+
+class Operation(NamedTuple):
+    name: str
+    layers: tuple[str, ...]
+    phase: Phase | None
+
+
+_OPERATION_RANGE = re.compile(r"Thunk:#(?:name=(?P<path>.*?),)?hlo_op=(?P<op>[^,#]+)")
+_TRANSFORMED = re.compile(r"(?:(?:jvp|transpose|vmap|pmap|remat|custom_[jv][jv]p)\()+(.*?)\)+")
+_NOT_A_LAYER = re.compile(
+    r"|.*[(),>].*|while|body|cond|branch_\d+_fun|scan|closed_call|checkpoint|remat\w*|shard_map|shmap_body|main"
+)
+# A fusion's path stops where its members' paths part, so only a known word is taken for an operation.
+_PRIMITIVE = re.compile(
+    r"dot_general|conv_general_dilated|transpose|reshape|broadcast_in_dim|convert_element_type|concatenate"
+    r"|(reduce|scatter|dynamic|select|random|cum|arg|all)[-_a-z]*(sum|max|min|add|slice|_n|bits|window|gather|to_all)"
+    r"|add(_any)?|sub|mul|div|neg|max|min|exp|log(1p|istic)?|tanh|erf(_inv)?|r?sqrt|(integer_)?pow|square|abs"
+    r"|sin|cos|eq|ne|[lg][te]|and|or|not|xor|iota|pad|rev|slice|split|squeeze|gather|scatter|sort|top_k|psum|copy"
+)
+
+
+def is_operation(domain: str | None, range_name: str) -> bool:
+    return domain == RANGE_DOMAIN and range_name.startswith("Thunk:")
+
+
+@lru_cache(maxsize=1 << 16)
+def operation_in(range_name: str) -> Operation | None:
+    """Reads a name such as `Thunk:#name=jit(f)/transpose(jvp(Net))/Dense_0/add,hlo_op=fusion.1#`."""
+    if not (match := _OPERATION_RANGE.match(range_name)):
+        return None
+    path = (match["path"] or "").partition(";")[0]
+    parts = [
+        found[1] if (found := _TRANSFORMED.fullmatch(each)) else each for each in path.split("/")
+    ]
+    name = parts.pop() if _PRIMITIVE.fullmatch(parts[-1]) else re.sub(r"[._]\d+$", "", match["op"])
+    layers = tuple(each for each in parts if not _NOT_A_LAYER.fullmatch(each))
+    phase = Phase.FORWARD if layers or "jvp(" in path else None
+    return Operation(name, layers, Phase.BACKWARD if "transpose(" in path else phase)

@@ -1,12 +1,11 @@
 """Which stretches of a process's time were recorded, and which of them were not ordinary work."""
 
 from dataclasses import dataclass, replace
-from hashlib import blake2b
 
 import numpy as np
 
 from gputime.model.events import NONE
-from gputime.model.intervals import ALWAYS, NEVER, Intervals
+from gputime.model.intervals import ALWAYS, NEVER, Intervals, fingerprint_of
 from gputime.model.landmarks import Landmarks
 from gputime.model.recording_windows import Covered
 from gputime.model.run import ProcessModel
@@ -28,14 +27,12 @@ class DeviceCoverage:
             active, *(each.within(active) if len(each) else each for each in self._others())
         )
 
+    def within(self, spans: Intervals) -> "DeviceCoverage":
+        return replace(self, active=self.active.within(spans))
+
     def fingerprint(self) -> bytes:
         """Returns a hash of the content, by which a stored result is known to be for the same coverage."""
-        digest = blake2b(digest_size=8)
-        for each in (self.active, *self._others()):
-            digest.update(
-                np.concatenate(([len(each)], each.starts, each.ends)).astype("<i8").tobytes()
-            )
-        return digest.digest()
+        return fingerprint_of(self.active, *self._others())
 
     def _others(self) -> tuple[Intervals, ...]:
         return self.compiling, self.trials, self.pauses

@@ -35,6 +35,7 @@ _WORK = (
     | {
         "devices": f"coalesce(device, {NONE})",
         "streams": f"coalesce(stream, {NONE})",
+        "nodes": f"coalesce(graph_node, (graph & {2**30 - 1}) << 32, {NONE})",
         "sizes": f"{NONE}::TINYINT",
     }
 )
@@ -68,9 +69,13 @@ def _kernel(name: str | None, shape: tuple[Any, ...] | None) -> WorkLabel:
 
 
 def _range(
-    name: str | None, domain: str | None, kind: str | None, numbered: bool | None
+    name: str | None,
+    domain: str | None,
+    kind: str | None,
+    numbered: bool | None,
+    inputs: str | None,
 ) -> RangeLabel:
-    return RangeLabel(UNNAMED if name is None else name, domain, kind, bool(numbered))
+    return RangeLabel(UNNAMED if name is None else name, domain, kind, bool(numbered), inputs)
 
 
 EVENT_TABLES = {
@@ -94,7 +99,7 @@ EVENT_TABLES = {
         condition="NOT nested",
     ),
     "ranges": EventTable(
-        Ranges, _SPAN | _THREAD, [RANGE_NAME_SQL, "domain", "kind", f"name <> {RANGE_NAME_SQL}"], _range
+        Ranges, _SPAN | _THREAD, [RANGE_NAME_SQL, "domain", "kind", f"name <> {RANGE_NAME_SQL}", "inputs"], _range
     ),
     "overheads": EventTable(Ranges, _SPAN | _THREAD, ["name"], lambda name: RangeLabel(name or UNNAMED)),
 }  # fmt: skip

@@ -107,6 +107,7 @@ class Work(Events, frozen=True):
     sizes: Numbers  # in bytes, or NONE
     streams: Numbers
     stacks: Numbers  # where it was captured, if it is a node of a graph
+    nodes: Numbers  # the id of that node, whose upper half is the graph's, or NONE
 
 
 class Calls(Events, frozen=True):

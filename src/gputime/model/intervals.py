@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from hashlib import blake2b
 
 import numpy as np
 
@@ -120,6 +121,13 @@ class Intervals:
         opened = np.searchsorted(self.starts, times, "right")
         still_open = np.where(opened > 0, np.maximum(self.ends[opened - 1] - times, 0), 0)
         return np.asarray(self._before[opened] - still_open)
+
+
+def fingerprint_of(*sets: Intervals) -> bytes:
+    digest = blake2b(digest_size=8)
+    for each in sets:
+        digest.update(np.concatenate(([len(each)], each.starts, each.ends)).astype("<i8").tobytes())
+    return digest.digest()
 
 
 NEVER = Intervals.of([])

@@ -35,3 +35,12 @@ def kernel_kind(name: str) -> KernelKind:
     return next(
         (kind for kind, each in _PATTERNS.items() if re.search(each, bare)), KernelKind.OTHER
     )
+
+
+def work_kind_name(kind: str, name: str) -> str:
+    """Returns what a kernel does, or for other GPU work `memcpy`, `memset`, `migration` or `graph`."""
+    if kind == "kernel":
+        return kernel_kind(name).value
+    if kind == "copy":
+        return "migration" if name.startswith("migration") else "memcpy"
+    return kind

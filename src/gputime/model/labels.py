@@ -54,6 +54,7 @@ class RangeLabel(Struct, frozen=True, array_like=True):
     domain: str | None = None
     kind: str | None = None
     is_operator: bool = False  # whether PyTorch's numbers were cut off the name
+    inputs: str | None = None  # of an operator
 
 
 Label = TypeVar("Label", WorkLabel, CallLabel, RangeLabel)

@@ -47,7 +47,9 @@ class Landmarks(Struct, frozen=True):
         chosen: dict[str, Events] = {
             name: overheads[pauses == place] for place, name in enumerate(_PAUSES) if len(pauses)
         }
-        chosen["compiling"] = ranges[reader.range_labels.column(_is_compilation)[ranges.labels]]
+        chosen["compiling"] = ranges[reader.range_labels.column(is_compilation)[ranges.labels]]
+        if time_slice.process.profile.invocations:
+            chosen["watching"] = ranges[reader.range_labels.column(_is_operator)[ranges.labels]]
         chosen["loading calls"] = calls[time_slice.call_kinds(calls) == CallKind.LOAD]
         spans = {
             name: each[each.ends < LARGEST].union() for name, each in chosen.items() if len(each)
@@ -120,8 +122,12 @@ def _pause_number(label: RangeLabel) -> int:
     return _PAUSES.index(label.name) if label.name in _PAUSES else -1
 
 
-def _is_compilation(label: RangeLabel) -> bool:
+def is_compilation(label: RangeLabel) -> bool:
     return xla.compiled_function(label.domain, label.name) is not None
+
+
+def _is_operator(label: RangeLabel) -> bool:
+    return label.kind == "operator"
 
 
 def _is_capture(label: CallLabel) -> bool:

@@ -2,16 +2,20 @@
 
 A range owns the launches that start inside it on its own thread. A start/end range owns those of every
 thread. The main thread's ranges also own the launches of PyTorch's backward threads, which work for it.
+A graph's node also belongs to the ranges that were open when it was captured.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from hashlib import blake2b
 
 import numpy as np
 
 from gputime.model.arrays import is_sorted, number_groups, sums_in_groups
-from gputime.model.events import Ranges
+from gputime.model.events import NONE, Ranges, Work
+from gputime.model.groups import Groups
 from gputime.model.labels import RangeLabel
+from gputime.model.launches import Launches
 from gputime.model.run import ProcessModel
 from gputime.profile.columns import Numbers
 from gputime.profile.database import literals
@@ -63,6 +67,40 @@ def owners_by_thread(
             rows = rows[np.argsort(times[rows], kind="stable")]
         owners = range_threads(process, int(threads[rows[0]]))
         yield rows, ranges[across | np.isin(ranges.threads, owners)]
+
+
+def gpu_time_by_range_name(
+    process: ProcessModel, work: Work, launches: Launches
+) -> tuple[Numbers, Numbers, dict[int, RangeLabel]]:
+    """Returns ids of ranges' names, which may repeat, and their GPU time; and the ranges of captures by id."""
+    known, durations = launches.is_known, work.durations()
+
+    def owned(rows: Numbers) -> tuple[Numbers, Numbers]:
+        return sums_by_range_name(
+            process, launches.starts[rows], launches.threads[rows], durations[rows]
+        )
+
+    names, sums = owned(known)
+    nodes = np.flatnonzero(work.stacks != NONE)
+    stacks: defaultdict[RangeLabel, list[int]] = defaultdict(list)
+    ns_by_stack = Groups.of({"stack": work.stacks[nodes]}, {"ns": durations[nodes]}).sum_by(
+        "stack", "ns"
+    )
+    for stack in ns_by_stack:
+        for label in set(process.origins.captured_ranges(stack)):
+            stacks[label].append(stack)
+    captured = {range_name_id(label): label for label in stacks}
+    around_launches, added = set(names[sums > 0].tolist()), []
+    for id, label in captured.items():
+        added.append(sum(map(ns_by_stack.__getitem__, stacks[label])))
+        if id in around_launches:  # it may be around both the capture and the replay
+            again, ns = owned(known & np.isin(work.stacks, stacks[label]))
+            added[-1] -= int(ns[again == id].sum())
+    return (
+        np.append(names, np.array(list(captured), np.int64)),
+        np.append(sums, np.array(added, np.int64)),
+        captured,
+    )
 
 
 def sums_by_range_name(

@@ -11,6 +11,8 @@ from gputime.frameworks import pytorch
 from gputime.model.arrays import no_numbers
 from gputime.model.event_reader import WORK_TABLES, EventReader
 from gputime.model.events import Calls, Events, Ranges, Spans, Work
+from gputime.model.layers import ModuleTree
+from gputime.model.origins import OriginMap
 from gputime.model.source_lines import SourceMap
 from gputime.profile.columns import LARGEST, Numbers
 from gputime.profile.database import literal
@@ -43,6 +45,7 @@ class RunModel:
         self.profile = profile
         self.reader = reader or EventReader(profile)
         self.sources = sources or SourceMap(profile)
+        self.modules = ModuleTree(profile)
 
     def processes(self) -> Iterator["ProcessModel"]:
         return (ProcessModel(self, number) for number in self.profile.processes)
@@ -61,7 +64,12 @@ class RunModel:
     def green_contexts(self) -> dict[tuple[int, int | None], int]:
         """Returns the multiprocessors of each context that has only some, by process and context."""
         rows = self._by_process("green_contexts", "context, multiprocessors FROM green_contexts")
-        return {(process, context): size for process, own in rows.items() for context, size in own if size}
+        return {
+            (process, context): size
+            for process, own in rows.items()
+            for context, size in own
+            if size
+        }
 
     @cached_property
     def _windows(self) -> dict[int, list[Any]]:
@@ -91,6 +99,7 @@ class ProcessModel:
         self.reader = run.reader
         self.profile = run.profile.of_processes([number])
         self.state = run.profile.processes[number].state
+        self.origins = OriginMap(number, run.sources, run.modules)
 
     @cached_property
     def windows(self) -> Spans:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from gputime.errors import GputimeError
 from gputime.frameworks import xla
+from gputime.model.layers import layer_matcher
+from gputime.model.origin_table import origin_table
 from gputime.model.ownership import owns_launch_sql
 from gputime.model.run import ProcessModel, RunModel
 from gputime.model.stand_ins import count_untimed, stand_ins_sql
@@ -36,16 +38,21 @@ class Selection:
     process: int | None = None
     from_ns: int | None = None
     to_ns: int | None = None
+    layer: str | None = None
 
     @property
     def keeps_all_work(self) -> bool:
-        """Returns whether the selection filters neither by kernel nor by range."""
-        return self.kernel is None and self.range is None
+        """Returns whether the selection filters neither by kernel, nor by range or layer."""
+        return self.kernel is None and self.range is None and self.layer is None
 
 
 def select(profile: Profile, selection: Selection) -> Profile:
     if selection.process is not None:
         profile = profile.of_processes(_process_numbers(profile, selection.process))
+    if (
+        selection.layer is not None
+    ):  # first, since origins need the calls and ranges that the others drop
+        profile = _in_layer(profile, selection.layer)
     if selection.range is not None:
         profile = _inside_range(profile, selection.range)
     if selection.device is not None:
@@ -70,12 +77,12 @@ def kernels_named(profile: Profile, text: str) -> str | None:
     return f"name IN ({literals(meant)})" if meant else None
 
 
-def _ranges_named(profile: Profile, text: str) -> str | None:
+def _ranges_named(profile: Profile, text: str, table: str = "ranges") -> str | None:
     shown = "concat_ws(':', domain, name)"
     xla_function = f"nullif(regexp_extract(name, {literal(xla.RUNNING_FUNCTION.pattern)}, 1), '')"
     exact = f"{literal(text)} IN (name, {shown}, {xla_function})"
     return _first_that_matches(
-        profile, "ranges", [exact, _contains("name", text), _contains(shown, text)]
+        profile, table, [exact, _contains("name", text), _contains(shown, text)]
     )
 
 
@@ -119,22 +126,81 @@ def _of_kernel(profile: Profile, text: str) -> Profile:
     return profile.where(launches, "calls")
 
 
+def _in_layer(profile: Profile, text: str) -> Profile:
+    table, matches = origin_table(profile), layer_matcher(text)
+    if not (chosen := [number for number, each in enumerate(table.origins) if matches(each.layer)]):
+        has_layers = any(each.layer for each in table.origins)
+        raise GputimeError(
+            f"No layer's name contains {text!r}." if has_layers else "This profile has no layers.",
+            "List them with `--by layer --unfold --rows 0`."
+            if has_layers
+            else "They come from PyTorch's modules and from XLA. Try `--by line`.",
+        )
+    links = f"(FROM {table.links} WHERE origin IN ({literals(chosen)}))"
+    launches = _keep(profile, [f"SELECT DISTINCT process, correlation FROM {links}"], [profile])
+    is_chosen = f"EXISTS (FROM {links} AS link WHERE {table.is_link_of('this', 'link')})"
+    return profile.where(is_chosen, *_GPU_TABLES).where(launches, "calls")
+
+
 def _inside_range(profile: Profile, name: str) -> Profile:
-    """Keeps the calls made inside the range, and the work that they launched, wherever in time it ran."""
-    if not (matches := _ranges_named(profile, name)):
+    """Keeps the calls made inside the range, and the work that they launched, wherever in time it ran.
+
+    It also keeps the nodes of graphs that were captured inside the range.
+    """
+    processes = list(RunModel(profile).processes())
+    matches = _ranges_named(profile, name)
+    captured = _captured_inside(profile, processes, matches, name)
+    if not (matches or captured):
         raise GputimeError(f"No range's name contains {name!r}.", "List them with `--rows 0`.")
     if profile.has("gpu_work") and not profile.has("calls"):
         raise GputimeError(
             "GPU work is tied to ranges through CUDA calls, and this profile has none.",
             "Record without `--calls none`, or select by time with --from and --until.",
         )
-    processes = list(RunModel(profile).processes())
-    scopes = [process.profile for process in processes]
+    scopes, matches = [process.profile for process in processes], matches or "false"
     calls = [_inside(process, "calls", matches, "correlation") for process in processes]
     ranges = [_inside(process, "ranges", matches, "thread, start_ns") for process in processes]
-    return profile.where(_keep(profile, calls, scopes), "calls", *_GPU_TABLES).where(
-        _keep(profile, ranges, scopes, "process, thread, start_ns"), "ranges"
+    is_launched = is_work = _keep(profile, calls, scopes)
+    if captured:
+        nodes = " UNION ".join(
+            f"SELECT process, correlation FROM {each} AS this WHERE {captured}"
+            for each in _GPU_TABLES
+        )
+        is_work, is_launched = (
+            f"{is_work} OR {captured}",
+            f"{is_work} OR {_keep(profile, [nodes], [profile])}",
+        )
+    is_nested = _keep(profile, ranges, scopes, "process, thread, start_ns")
+    return (
+        profile.where(is_launched, "calls").where(is_work, *_GPU_TABLES).where(is_nested, "ranges")
     )
+
+
+def _captured_inside(
+    profile: Profile, processes: list[ProcessModel], matches: str | None, name: str
+) -> str:
+    """Returns an SQL condition for the nodes that were captured inside the range, or "" if there are none."""
+    if not profile.has("frames"):
+        return ""
+    frames = "(SELECT process, stack, function AS name, domain FROM frames WHERE kind = 'range')"
+    if not (matches := matches or _ranges_named(profile, name, frames)):
+        return ""
+    chosen = set(profile.rows(f"SELECT DISTINCT name, domain FROM {frames} WHERE {matches}"))
+    conditions = []
+    for process in processes if chosen else ():
+        stacks = [
+            stack
+            for stack in process.run.sources.frames.of(process.number)
+            if any(
+                (each.name, each.domain) in chosen
+                for each in process.origins.captured_ranges(stack)
+            )
+        ]
+        if stacks:
+            conditions.append(
+                f"this.process = {process.number} AND this.stack IN ({literals(stacks)})"
+            )
+    return " OR ".join(conditions)
 
 
 def _inside(process: ProcessModel, table: str, matches: str, key: str) -> str:
@@ -160,7 +226,7 @@ def _keep(
 
     The queries run now, and their keys are stored in a new table.
     """
-    table = f"kept_{nonce()}"
+    table = f"own.kept_{nonce()}"
     columns = key.split(", ")
     profile.rows(f"CREATE TABLE {table} ({', '.join(f'{name} BIGINT' for name in columns)})")
     for query, scope in zip(queries, scopes, strict=True):

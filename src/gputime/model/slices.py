@@ -1,12 +1,14 @@
 """Cuts a process into slices of time, so that memory does not grow with the length of a run."""
 
 from collections.abc import Iterator
+from copy import copy
 from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 from msgspec.structs import replace
 
+from gputime.model.enclosing import operators_at
 from gputime.model.event_tables import EVENT_TABLES
 from gputime.model.events import (
     NO_CORRELATION,
@@ -18,6 +20,7 @@ from gputime.model.events import (
     call_kind,
     work_kind,
 )
+from gputime.model.intervals import Intervals
 from gputime.model.launches import Launches, launches_of
 from gputime.model.run import ProcessModel
 from gputime.model.stream_overlap import head_starts
@@ -54,8 +57,10 @@ def slice_edges(process: ProcessModel, from_ns: int, until_ns: int) -> list[int]
     return [edge for edge in edges if from_ns < edge < until_ns]
 
 
-def each_slice(process: ProcessModel) -> Iterator["TimeSlice"]:
-    edges = [-LARGEST, *slice_edges(process, -LARGEST, LARGEST), LARGEST]
+def each_slice(
+    process: ProcessModel, from_ns: int = -LARGEST, until_ns: int = LARGEST
+) -> Iterator["TimeSlice"]:
+    edges = [from_ns, *slice_edges(process, from_ns, until_ns), until_ns]
     return (TimeSlice(process, *span) for span in pairwise(edges))
 
 
@@ -132,6 +137,25 @@ class TimeSlice:
                 self.reach_ns, LARGEST if is_open else int(launches.starts[known].max())
             )
         return launches
+
+    @cached_property
+    def stacks(self) -> Numbers:
+        """Returns the stack of each row of `work`: where it was captured, or else where it was launched."""
+        return np.where(self.work.stacks == NONE, self.launches.stacks, self.work.stacks)
+
+    @cached_property
+    def operators(self) -> Numbers:
+        """Returns the label code of the operator that launched each row of `work`, or NONE."""
+        return operators_at(self.process, self.launches.starts, self.launches.threads)
+
+    def only(self, on_gpu: Intervals, on_cpu: Intervals) -> "TimeSlice":
+        """Returns the slice with only the work that starts, and the calls and ranges that end, in these times."""
+        part, rows = copy(self), on_gpu.contains(self.work.starts)
+        for name in ("work", "launches", "elapsed_ns", "stacks", "operators"):
+            setattr(part, name, getattr(self, name)[rows])
+        part.calls = self.calls[on_cpu.contains(self.calls.ends)]
+        part.ranges = self.ranges[on_cpu.contains(self.ranges.ends)]
+        return part
 
     @property
     def highest_unlaunched_correlation(self) -> int:

@@ -4,15 +4,15 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
-from typing import NamedTuple
+from functools import cache
 
 from gputime.frameworks import whose_code
-from gputime.frameworks.known import is_autotuner, runs_generated_code
+from gputime.frameworks.known import is_autotuner
+from gputime.model.frames import Frame, Frames
 from gputime.profile.profile import Profile
 from gputime.units import file_name
 
-_DEEPEST = 1000  # a damaged table could hold a loop
+DEEPEST = 1000  # a damaged table could hold a loop
 # nvcc turns `kernel<<<>>>()` into a call of a function that has the kernel's name and line.
 _NVCC_STUB = re.compile(r"__(wrapper__)?device_stub_")
 _STATIC_RUNTIME = re.compile(r"(libcudart_static|cudart::|_*cuda[A-Z])")
@@ -28,20 +28,11 @@ class Place:
         return file_name(self.file) + (f":{self.line}" if self.line else "")
 
 
-class _Frame(NamedTuple):
-    parent: int | None
-    file: str | None
-    line: int | None
-    function: str | None
-    module: str | None
-    address: int | None
-
-
 class SourceMap:
     """Folds the stacks of a profile down to the user's own lines."""
 
     def __init__(self, profile: Profile) -> None:
-        self._profile = profile
+        self.frames = Frames(profile)
         self._places: dict[tuple[int, int | None], Place | None] = {}
 
     def place(self, process: int, stack: int | None) -> Place | None:
@@ -97,7 +88,7 @@ class SourceMap:
 
     def autotuner_stacks(self, process: int) -> list[int]:
         """Returns the stacks that pass through an autotuner, whose calls are therefore trial runs."""
-        frames = self._frames.get(process, {})
+        frames = self.frames.of(process)
         found = [
             stack for stack, frame in frames.items() if is_autotuner(frame.file, frame.function)
         ]
@@ -108,34 +99,17 @@ class SourceMap:
             found += children.pop(stack, [])
         return found
 
-    @cached_property
-    def _frames(self) -> dict[int, dict[int, _Frame]]:
-        """Returns the frames by process and stack."""
-        frames: defaultdict[int, dict[int, _Frame]] = defaultdict(dict)
-        if not self._profile.has("frames"):
-            return frames
-        for process, stack, *fields in self._profile.rows(
-            "SELECT process, stack, parent, file, line, function, module, address FROM frames WHERE stack NOT NULL"
-        ):
-            frames[process][stack] = _Frame(*fields)
-        # Generated code has the same file name as the user's own under `python -c`.
-        for own in frames.values():
-            for stack, frame in own.items():
-                caller = (
-                    own.get(frame.parent)
-                    if frame.file == "<string>" and frame.parent is not None
-                    else None
-                )
-                if caller and runs_generated_code(caller.file or ""):
-                    own[stack] = frame._replace(file="<generated>")
-        return frames
-
-    def _outwards(self, process: int, stack: int | None) -> Iterator[_Frame]:
-        frames = self._frames.get(process, {})
-        for _ in range(_DEEPEST):
+    def _outwards(self, process: int, stack: int | None) -> Iterator[Frame]:
+        """Yields the frames from the innermost, with the model's lines in place of compiled code."""
+        frames, has_met_compiled_code = self.frames.of(process), False
+        for _ in range(DEEPEST):
             if stack is None or not (frame := frames.get(stack)):
                 return
-            yield frame
+            if (lines := self.frames.model_lines(process, frame)) is None:
+                yield frame
+            elif not has_met_compiled_code:  # any further out is the forward pass's first kernel
+                has_met_compiled_code = True
+                yield from (each.frame for each in reversed(lines))
             stack = frame.parent
 
     def _find_place(self, process: int, stack: int | None) -> Place | None:

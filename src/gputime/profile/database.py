@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import duckdb
@@ -42,6 +42,7 @@ def connect(
         SET allowed_paths = [{literals(paths)}];
         SET allowed_directories = [{literals(path_text(path) + os.sep for path in folders)}];
         SET GLOBAL parquet_metadata_cache = true;
+        CREATE SCHEMA own;  -- for our working tables, which `SHOW TABLES` then leaves out
         SET enable_external_access = false;
         {"SET enable_progress_bar = false;" if _shows_progress(connection) else ""}
         SET lock_configuration = true;
@@ -69,6 +70,15 @@ def literal(value: str | int | None) -> str:
 
 def literals(values: Iterable[str | int | None]) -> str:
     return ", ".join(map(literal, values))
+
+
+def rows_sql(columns: Mapping[str, str], rows: Sequence[Sequence[str | int | None]]) -> str:
+    """Returns a query for these rows. `columns` has each column's name and type."""
+    lists = (
+        f'unnest([{literals(row[place] for row in rows)}]::{kind}[]) AS "{name}"'
+        for place, (name, kind) in enumerate(columns.items())
+    )
+    return f"SELECT {', '.join(lists)}"
 
 
 def path_text(path: Path) -> str:

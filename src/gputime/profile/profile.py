@@ -3,7 +3,7 @@
 import re
 import threading
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -38,6 +38,8 @@ class Profile:
     damage: Sequence[str] = ()
     # For each table, the conditions that a row must meet to be seen.
     conditions: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # Tables that are worked out when a query first names them. Each function returns a query.
+    added_views: Mapping[str, Callable[[], str]] = field(default_factory=dict)
 
     @cached_property
     def remembered(self) -> dict[object, Any]:
@@ -98,6 +100,13 @@ class Profile:
         with self._explaining_failures():
             return dict(self._execute(sql).fetchnumpy())
 
+    def insert(self, table: str, columns: Mapping[str, Numbers]) -> None:
+        cursor = self._session[0]
+        with self._explaining_failures():
+            cursor.register("new_rows", {name: each.copy() for name, each in columns.items()})
+            cursor.execute(f"INSERT INTO {table} BY NAME FROM new_rows")
+            cursor.unregister("new_rows")
+
     def sql_for_files(self, table: str, files: Sequence[tuple[int, TableFile]]) -> str:
         """Returns SQL for the selected rows of only these files, with their `file_number`."""
         return f"(FROM ({rows_of_files(table, files, numbered=True)}) AS this WHERE {self._condition(table)})"
@@ -134,7 +143,8 @@ class Profile:
 
     def query(self, sql: str) -> Result:
         """Runs a user's SQL, which must be one SELECT: COPY TO could overwrite the profile."""
-        fix = f"The tables are {', '.join(VIEW_NAMES)}. `DESCRIBE kernels` lists a table's columns."
+        names = ", ".join((*VIEW_NAMES, *self.added_views))
+        fix = f"The tables are {names}. `DESCRIBE kernels` lists a table's columns."
         try:
             statements = self.database.extract_statements(sql)
             if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
@@ -190,6 +200,10 @@ class Profile:
                 f"CREATE TEMP VIEW {name} AS"
                 f" SELECT * FROM ({view_sql(name, self.processes)}) AS this WHERE {self._condition(name)}"
             )
+        for name, query in self.added_views.items():
+            if name not in views and (lists_tables or name in words):
+                views.add(name)
+                self._execute(f"CREATE TEMP VIEW {name} AS {query()}")
 
     def _condition(self, table: str) -> str:
         return " AND ".join(f"({each})" for each in self.conditions.get(table, ["true"]))

@@ -76,7 +76,9 @@ TABLES = {
             "expects_work": "BOOLEAN",
         }
     ),
-    "ranges": Table(_SPAN | {"thread": _BIG, "kind": _TEXT, "domain": _TEXT, "depth": _INT, "inputs": _TEXT}),
+    "ranges": Table(
+        _SPAN | {"thread": _BIG, "kind": _TEXT, "domain": _TEXT, "depth": _INT, "inputs": _TEXT}
+    ),
     "page_faults": Table(
         _SPAN
         | {

@@ -17,8 +17,8 @@ from gputime.profile.metadata import Invocation, write_json
 from gputime.recording import environment, output
 from gputime.recording.counter_plan import earlier_runs, plan_counters
 from gputime.recording.executables import find_program
-from gputime.recording.job_watch import JobWatch
 from gputime.recording.job import find_job, rank_count
+from gputime.recording.job_watch import JobWatch
 from gputime.recording.liveness import own_invocation
 from gputime.recording.names import expand_name, may_differ_by_rank
 from gputime.recording.program import Program

@@ -22,7 +22,15 @@ _CHECKED_FROM = 8
 _MAX_PAYLOAD_BYTES = 256 << 20
 _SECTION = struct.Struct("<II")  # kind, bytes
 _HEADER_SECTION, _STRINGS_SECTION = 0, 1
-_FORMATS = {"time": "<i8", "text": "<u4", "u8": "u1", "u16": "<u2", "u32": "<u4", "u64": "<i8", "f64": "<f8"}
+_FORMATS = {
+    "time": "<i8",
+    "text": "<u4",
+    "u8": "u1",
+    "u16": "<u2",
+    "u32": "<u4",
+    "u64": "<i8",
+    "f64": "<f8",
+}
 _NULLS = {"time": 0, "u8": 0xFF, "u16": 0xFFFF, "u32": 0xFFFF_FFFF, "u64": -1}
 
 _Size = Annotated[int, Meta(ge=0, le=1 << 16)]

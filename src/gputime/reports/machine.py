@@ -11,6 +11,7 @@ from typing import Any, TextIO
 
 import msgspec
 
+from gputime.analyses.origins.breakdown import Breakdown
 from gputime.profile.profile import Result
 from gputime.reports.report import Report
 from gputime.reports.schema import REPORT, to_json
@@ -24,12 +25,20 @@ _CSV_COLUMNS = (
     "stddev_ns", "kind", "bytes", "pageable_bytes", "bytes_per_s", "errors", "domain", "gpu_ns",
     "file", "line", "function", "launches", "metric", "value", "unit",
 )  # fmt: skip
+_PART_COLUMNS = (
+    "name", "gpu_ns", "share", "count", "forward_ns", "backward_ns", "file", "line", "function", "inputs",
+    "flops_per_s", "share_of_peak",
+)  # fmt: skip
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def write_report_json(report: Report, rows: int | None, stream: TextIO) -> None:
     content = to_json(report, REPORT)
     content |= {table: content[table] and content[table][: rows or None] for table in _TABLES}
+    if step := content["step"]:
+        step |= {table: step[table][: rows or None] for table in (*_TABLES, "operators")}
+    if breakdown := content["breakdown"]:
+        breakdown["rows"] = breakdown["rows"][: rows or None]
     write_json(content, stream)
 
 
@@ -48,6 +57,15 @@ def write_report_csv(report: Report, rows: int | None, stream: TextIO) -> None:
     every = chain(records, _memory_and_openacc(report), _counters(report))
     cells = ([record.get(column) for column in _CSV_COLUMNS] for record in every)
     write_result_csv(Result(_CSV_COLUMNS, cells), stream)
+
+
+def write_breakdown_csv(breakdown: Breakdown, rows: int | None, stream: TextIO) -> None:
+    records = (
+        asdict(row) | (asdict(row.place) if row.place else {})
+        for row in breakdown.rows[: rows or None]
+    )
+    cells = ([breakdown.steps, *map(record.get, _PART_COLUMNS)] for record in records)
+    write_result_csv(Result(("steps", *_PART_COLUMNS), cells), stream)
 
 
 def _memory_and_openacc(report: Report) -> Iterator[dict[str, Any]]:

@@ -6,10 +6,12 @@ from gputime.analyses.capture.last_seen import LastSeen
 from gputime.analyses.counters.samples import Sampled
 from gputime.analyses.memory.allocations import MemoryUse
 from gputime.analyses.memory.unified import UnifiedMemory
+from gputime.analyses.origins.breakdown import Breakdown
+from gputime.analyses.origins.lines import SourceLine
 from gputime.analyses.ranks.comparison import Ranks
 from gputime.analyses.report import ReportOptions, Run, analyse
+from gputime.analyses.steps.cost import StepCost
 from gputime.analyses.time.accounting import Account
-from gputime.analyses.totals.lines import SourceLine
 from gputime.analyses.totals.openacc import Region
 from gputime.analyses.totals.tables import CallSummary, GpuSummary, RangeSummary
 from gputime.model.selection import Selection
@@ -42,6 +44,9 @@ class Report:
     openacc: list[Region]
     counters: Counters | None
     samples: list[Sampled]
+    step: StepCost | None = None  # None if the report is about the whole run
+    breakdown: Breakdown | None = None
+    has_no_steps: bool = False
 
 
 def build_report(profile: Profile, options: ReportOptions) -> Report:
@@ -65,4 +70,7 @@ def build_report(profile: Profile, options: ReportOptions) -> Report:
         openacc=analysis.openacc,
         counters=describe_counters(analysis.counters) if analysis.counters else None,
         samples=analysis.samples,
+        step=analysis.step,
+        breakdown=analysis.breakdown,
+        has_no_steps=analysis.has_no_steps,
     )

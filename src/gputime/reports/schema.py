@@ -44,6 +44,28 @@ _HOLDER = _keys("name file line allocations bytes")
 _TIMES = _keys("count total_ns min_ns max_ns")
 _TRANSFERS = _keys("bytes times", times=_TIMES)
 _SPREAD = _keys("name ranks calls mean_ns stddev_ns min_ns min_rank max_ns max_rank")
+_PLACE = _keys("file line function")
+_PART = _keys(
+    "name gpu_ns share count forward_ns backward_ns inputs flops_per_s share_of_peak", place=_PLACE
+)
+_SET_APART = _keys("count first last mean_ns name")
+_STEP = _keys(
+    "process device range steps chosen mean_ns median_ns min_ns max_ns parts phases whole_run",
+    warm_up=_SET_APART,
+    other_work=_SET_APART,
+    watched=_SET_APART,
+    slow=_keys(
+        "count numbers slowest slowest_ns cause extra_ns name",
+        line_before=_PLACE,
+        line_after=_PLACE,
+    ),
+    flops=_keys("flops flops_per_s utilisation is_lower_bound"),
+    gpu=_keys("name kind ns share calls bytes is_pageable"),
+    operators=_PART,
+    source_lines=_PART,
+    calls=_keys("name ns calls"),
+    ranges=_keys("name domain gpu_ns ns calls"),
+)
 
 RANKS = _keys(
     """count missing ended_early with_counters straggler hidden_communication_ns exposed_communication_ns
@@ -57,7 +79,7 @@ RANKS = _keys(
 REPORT = _keys(
     "profile",
     run=_keys("source command wall_ns status calls_recorded metrics"),
-    selection=_keys("kernel range device process from_ns to_ns"),
+    selection=_keys("kernel range device process from_ns to_ns layer"),
     capture=_keys(
         "complete problems notes counts launches launches_without_work gpus",
         problems=_PROBLEM,
@@ -70,15 +92,20 @@ REPORT = _keys(
     accounting=_keys(
         """process device wall_ns parts host_waiting_ns profiler_ns steady_state warm_up_idle_ns compiling_idle_ns
         autotuning_ns""",
-        steady_state=_keys("range steps warm_up_steps warm_up_ns step_ns wall_ns parts"),
+        steady_state=_keys("""range steps warm_up_steps warm_up_ns step_ns wall_ns parts steady_steps mean_step_ns median_step_ns
+            min_step_ns max_step_ns stddev_step_ns"""),
     ),
+    step=_STEP,
+    breakdown=_keys("by steps", rows=_PART),
     findings=_keys(
-        "id message fix at_stake_ns place evidence process device", example=_keys("start_ns end_ns")
+        "id message fix at_stake_ns place evidence process device steps",
+        example=_keys("start_ns end_ns"),
     ),
     ranks=RANKS,
     what_if=_keys(
         "changes wall_ns projected_ns low_ns high_ns assumptions",
         capped_kernels=_keys("name total_ns speed_up"),
+        step=_keys("mean_ns low_ns high_ns"),
     ),
     gpu=_keys(f"{_TOTALS} kind bytes pageable_bytes bytes_per_s kernel_kind elapsed_ns"),
     source_lines=_keys("file line function backward launches total_ns share"),

@@ -1,9 +1,9 @@
 """The report's tables."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
-from gputime.analyses.totals.lines import SourceLine
+from gputime.analyses.origins.lines import SourceLine
 from gputime.analyses.totals.tables import (
     START_UP_ROW,
     CallSummary,
@@ -16,7 +16,9 @@ from gputime.model.source_lines import Place
 from gputime.reports.counters_text import counter_tables, sample_tables
 from gputime.reports.memory_text import memory_tables, unified_memory_tables
 from gputime.reports.openacc_text import openacc_tables
+from gputime.reports.range_names import is_worth_a_row, range_title
 from gputime.reports.report import Report
+from gputime.reports.step_tables import breakdown_table, step_tables
 from gputime.reports.tables import Row, Table
 from gputime.symbols.spelling import without_signature
 from gputime.units import format_bytes, format_share, format_time, listed
@@ -26,33 +28,43 @@ _LEAST_NEEDED = ("Min", "Mean", "Max")
 _NEARLY_ALL = 0.8
 
 
-def summary_tables(report: Report, brief: bool) -> list[Table]:
+def summary_tables(report: Report, sort: str, brief: bool) -> list[Table]:
+    layers = [breakdown_table(report.breakdown, 3)] if report.breakdown else []
+    if report.step:
+        first = [*layers, *step_tables(report.step, bool(layers), sort, brief)]
+        return [*first, *_specialised_tables(report, brief), *_memory_tables(report)]
     shared = ("Share", *_FIGURES)
     work = [_gpu_row(row) for row in report.gpu if row.kind != "migration"]
-    ranges = _brief_range_rows(report.ranges) if brief else map(_range_row, report.ranges)
-    is_unfiltered = report.selection.keeps_all_work
+    lines = list(map(_line_row, report.source_lines or []))
     return [
         Table("GPU work", shared, work, 4, _LEAST_NEEDED, True),
-        *counter_tables(report.counters, report.run.metrics, brief),
-        *sample_tables(report.samples),
-        *(openacc_tables(report.openacc) if is_unfiltered else []),
-        *(unified_memory_tables(report.unified_memory) if is_unfiltered else []),
-        Table(
-            "Source lines",
-            ("Share", "GPU time", "Launches"),
-            list(map(_line_row, report.source_lines or [])),
-            2,
-        ),
+        *_specialised_tables(report, brief),
+        *(replace(each, weight=2) for each in layers),
+        Table("Source lines", ("Share", "GPU time", "Launches"), lines, 2),
         Table("CUDA calls", shared, list(map(_call_row, report.calls)), 2, _LEAST_NEEDED),
         Table(
             "Ranges",
             ("GPU time", "Total", "Calls", "Mean", "Median", "Max"),
-            list(ranges),
+            list(_range_rows(report, sort, brief)),
             2,
             _LEAST_NEEDED[1:],
         ),
-        *(memory_tables(report.memory) if is_unfiltered else []),
+        *_memory_tables(report),
     ]
+
+
+def _specialised_tables(report: Report, brief: bool) -> list[Table]:
+    tables = [
+        *counter_tables(report.counters, report.run.metrics, brief),
+        *sample_tables(report.samples),
+    ]
+    if report.selection.keeps_all_work:
+        tables += [*openacc_tables(report.openacc), *unified_memory_tables(report.unified_memory)]
+    return tables
+
+
+def _memory_tables(report: Report) -> list[Table]:
+    return list(memory_tables(report.memory)) if report.selection.keeps_all_work else []
 
 
 def _figures(row: NameTotals) -> list[str]:
@@ -95,20 +107,26 @@ def _range_row(row: RangeSummary) -> Row:
     total, calls, mean, median, _, longest = _figures(row)
     if row.is_mark:
         return Row(["-", "-", calls, "-", "-", "-"], name, "mark")
-    remark = "not ended" if row.total_ns is None else ""
+    remark = ""
+    if row.total_ns is None:
+        remark = "not ended" if row.calls else "captured in a graph"
     return Row([format_time(row.gpu_ns), total, calls, mean, median, longest], name, remark)
 
 
-def _brief_range_rows(ranges: Sequence[RangeSummary]) -> Iterator[Row]:
-    """Yields a row for each of the user's ranges, and for each XLA range that runs a function.
-
-    XLA compiles a function again for each shape of its inputs, so a function may have several rows.
-    """
+def _range_rows(report: Report, sort: str, brief: bool) -> Iterator[Row]:
+    ranges = report.ranges
+    if sort == "total":
+        ranges = sorted(ranges, key=lambda row: -(row.gpu_ns or 0))
+    all_ns = sum(each.total_ns or 0 for each in report.gpu)
     seen = set()
     for row in ranges:
-        if row.domain != xla.RANGE_DOMAIN:
-            yield _range_row(row)
-        elif row.gpu_ns and (function := xla.function_run_in(row.name)):
+        if brief and not is_worth_a_row(row.name, row.domain, row.gpu_ns, all_ns):
+            continue
+        if brief and row.domain == xla.RANGE_DOMAIN:
+            # XLA compiles a function again for each shape of its inputs.
+            function = range_title(row.name, row.domain)
             remark = "compiled again by XLA" if function in seen else "compiled by XLA"
             seen.add(function)
             yield replace(_range_row(row), name=function, remark=remark)
+        else:
+            yield _range_row(row)

@@ -12,12 +12,22 @@ from gputime.reports.memory_text import memory_lines
 from gputime.reports.prose import paragraph
 from gputime.reports.ranks_text import rank_lines, rank_tables
 from gputime.reports.report import Report
+from gputime.reports.step_tables import breakdown_table
+from gputime.reports.step_text import step_headline, step_lines
 from gputime.reports.summary_tables import summary_tables
 from gputime.reports.tables import Table, share_lines
 from gputime.reports.verdict_text import verdict_lines
 from gputime.units import shell_line
 
 MAX_LINES = 45
+
+_NOTHING_TO_GROUP = {
+    "layer": "This GPU work has no layers. They come from PyTorch's modules and from XLA. Try `--by line`.",
+    "operator": "This GPU work has no operators. For PyTorch's, record with `--operators`.",
+    "line": "This GPU work has no source lines. For C++, build with -g and record with `--stacks native`.",
+    "phase": "There is no GPU work.",
+    "kind": "There is no GPU work.",
+}
 
 
 @dataclass(frozen=True)
@@ -28,26 +38,44 @@ class TextOptions:
     just_recorded: bool = False
     offers_native_stacks: bool = False
     lines_used: int = 0  # by whatever the caller prints beside the report
+    sort: str = "total"
+    only_breakdown: bool = False
 
 
 def report_lines(report: Report, options: TextOptions) -> list[Text]:
     brief = options.rows is None
     head = verdict_lines(report, options.width, brief)
     head += last_seen_lines(report.last_seen, options.width, brief)
-    if report.selection.keeps_all_work:
-        head += accounting_lines(report.accounting, options.width, brief)
-        head += rank_lines(report.ranks, options.width)
-        in_windows = any(note.id == "window" for note in report.capture.notes)
-        head += memory_lines(report.memory, report.unified_memory, options.width, in_windows)
-        head += finding_lines(report.findings, options.width, brief)
+    if report.selection.keeps_all_work and not options.only_breakdown:
+        head += _overview(report, options.width, brief)
+    elif report.step:
+        head += step_headline(report.step, report.accounting, options.width)
     if report.what_if:
         head += projection_lines(report.what_if, options.width)
     foot = _footer(report, options)
 
     room = MAX_LINES - options.lines_used - len(foot)
     head = head[:room] if brief and not report.what_if else head
-    tables = [*summary_tables(report, brief), *rank_tables(report.ranks)]
+    tables = [*summary_tables(report, options.sort, brief), *rank_tables(report.ranks)]
+    if options.only_breakdown and report.breakdown:
+        tables = [breakdown_table(report.breakdown, MAX_LINES)]
+        if not report.breakdown.rows:
+            head += [Text(), *paragraph("", _NOTHING_TO_GROUP[report.breakdown.by], options.width)]
     return head + _table_lines(tables, room - len(head), options) + foot
+
+
+def _overview(report: Report, width: int, brief: bool) -> list[Text]:
+    in_windows = any(note.id == "window" for note in report.capture.notes)
+    return [
+        *(
+            step_lines(report.step, report.accounting, width, brief)
+            if report.step
+            else accounting_lines(report.accounting, width, brief, report.has_no_steps)
+        ),
+        *rank_lines(report.ranks, width),
+        *memory_lines(report.memory, report.unified_memory, width, in_windows),
+        *finding_lines(report.findings, width, brief, per_step=report.step is not None),
+    ]
 
 
 def rank_report_lines(ranks: Ranks, options: TextOptions) -> list[Text]:

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from gputime.analyses.origins.lines import launched_totals
 from gputime.analyses.sweep.summary import Summary, summarise
-from gputime.analyses.totals.lines import origin_totals
+from gputime.frameworks.framework import Phase
 from gputime.model.events import Ranges
 from gputime.model.ownership import owners_by_thread
 from gputime.model.slices import each_slice
@@ -61,14 +62,13 @@ def flames(profile: Profile) -> dict[str, Any]:
 
 def _by_line(summary: Summary) -> _Node:
     root, title = _Node(), cache(_title)
-    for origin in origin_totals(summary):
-        places = (
-            [origin.function]
-            if origin.function
-            else summary.model.sources.path(origin.process, origin.stack)
+    for process, total in launched_totals(summary):
+        origin = total.origin
+        places = summary.model.sources.path(process, total.stack) or list(
+            filter(None, [origin.line])
         )
-        names = map(title, places[-_DEEPEST:])
-        root.add(["backward thread", *names] if origin.backward else names, origin.ns)
+        is_unplaced = origin.phase == Phase.BACKWARD and not places
+        root.add(["backward pass"] if is_unplaced else map(title, places[-_DEEPEST:]), total.ns)
     return root
 
 

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gputime.model.enclosing import function_place, functions_at
 from gputime.model.events import NONE
 from gputime.model.kernel_kinds import is_communication
-from gputime.model.python_functions import function_place, functions_at
 from gputime.model.run import ProcessModel, RunModel
 from gputime.model.source_lines import Place
 from gputime.profile.profile import Profile

@@ -67,6 +67,14 @@ class UnknownPython(Observation, frozen=True):
     version: str
 
 
+class UnknownPytorch(Observation, frozen=True):
+    version: str
+
+
+class NoOperators(Observation, frozen=True):
+    error: str | None  # None if the program never repeated itself inside PyTorch
+
+
 class NoDebugInfo(Observation, frozen=True):
     pass
 
@@ -96,6 +104,14 @@ def remarks(summary: Summary) -> Iterator[Noticed]:
         UnknownPython,
         sorted({each.notes["unknown_python"] for each in states if "unknown_python" in each.notes}),
     )
+    yield from map(
+        UnknownPytorch,
+        sorted(
+            {each.notes["unknown_pytorch"] for each in states if "unknown_pytorch" in each.notes}
+        ),
+    )
+    if profile.options.operators and profile.has("gpu_work"):
+        yield from _about_operators(summary)
     has_addresses = (profile.options.stacks == "native" or profile.has("openacc")) and profile.has(
         "frames"
     )
@@ -107,6 +123,14 @@ def remarks(summary: Summary) -> Iterator[Noticed]:
         )
     ) > 1:
         yield SeveralRuns(runs)
+
+
+def _about_operators(summary: Summary) -> Iterator[NoOperators]:
+    processes = summary.processes.values()
+    errors = (each.model.state.notes.get("operators_error") for each in processes)
+    error = next(filter(None, errors), None)
+    if error or not any(len(each.landmarks.time_in("watching")) for each in processes):
+        yield NoOperators(error)
 
 
 def _about_cupti(profile: Profile) -> Iterator[Observation]:

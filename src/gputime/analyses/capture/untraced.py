@@ -43,7 +43,10 @@ def untraced_problems(summary: Summary) -> Iterator[Observation]:
     processes = summary.model.profile.processes.values()
     for process in processes:
         notes = process.state.notes
-        if "cupti_shut_down" in notes and (at := notes.get("cupti_shut_down_at_ns", "")).isdecimal():
+        if (
+            "cupti_shut_down" in notes
+            and (at := notes.get("cupti_shut_down_at_ns", "")).isdecimal()
+        ):
             label = process.label if len(processes) > 1 else None
             yield CuptiShutDown(label, int(at), notes["cupti_shut_down"])
     if launchers := _kernels_that_ran(summary, "launches_graphs"):

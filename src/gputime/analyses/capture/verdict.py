@@ -43,7 +43,12 @@ def judge_capture(profile: Profile) -> Verdict:
             *loss_problems(profile),
             *counter_problems(profile, still_running),
         ],
-        notes=[*misplaced_options(profile), *untraced_notes(summary), *remarks(summary), *profile.manifest.notes],
+        notes=[
+            *misplaced_options(profile),
+            *untraced_notes(summary),
+            *remarks(summary),
+            *profile.manifest.notes,
+        ],
         counts={
             "processes": len(profile.processes),
             **{table: profile.row_count(table) for table in _COUNTED_TABLES},

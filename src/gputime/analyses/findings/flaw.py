@@ -22,4 +22,5 @@ class Flaw:
     at_stake_ns: int | None  # the most that the fix could save; None for a failure
     example: Span | None  # one real occurrence, which meets the rule's own condition
     where: Whereabouts = Whereabouts()
+    steps: int | None = None  # over how many steps its figures are sums; None for the whole run
     in_openacc: bool = False  # whether the program uses OpenACC, which has fixes of its own

@@ -71,17 +71,16 @@ def allocation_in_loop(subject: Subject) -> AllocationInLoop | None:
         return None
     names = {
         label.name
-        for label in process.calls.labels.values()
+        for label in subject.calls.labels.values()
         if label.kind == "allocate" and re.search("Free|Release|Unregister", label.name)
     } - ({xla.OWN_FREE} if process.runs_xla else set())
-    if process.calls.where(lambda label: label.name in names).total("count") < _MANY_FREES:
+    if subject.calls.where(lambda label: label.name in names).total("count") < _MANY_FREES:
         return None
     # Only memory that is freed between pieces of GPU work, and taken again, could have been kept.
-    (frees,) = subject.profile.row(
-        f"""
-        SELECT count(*) FROM calls WHERE name IN ({literals(names)}) AND NOT nested
-          AND start_ns BETWEEN (SELECT min(start_ns) FROM gpu_work) AND (SELECT max(start_ns) FROM gpu_work)
-        """
+    frees = subject.count_on_cpu(
+        "calls",
+        f"""name IN ({literals(names)}) AND NOT nested
+            AND start_ns BETWEEN (SELECT min(start_ns) FROM gpu_work) AND (SELECT max(start_ns) FROM gpu_work)""",
     )
     if frees - subject.runtime_chores() < _MANY_FREES:
         return None

@@ -94,7 +94,14 @@ def _worst(
         return None
     green = subject.process.model.run.green_contexts
     kernels = [
-        _Shaped(id, label.name, label.shape, int(label.shape.blocks or 0), ns, green.get((subject.number, label.shape.context), whole))
+        _Shaped(
+            id,
+            label.name,
+            label.shape,
+            int(label.shape.blocks or 0),
+            ns,
+            green.get((subject.number, label.shape.context), whole),
+        )
         for id, ns in subject.work.groups.sum_by("label", "elapsed_ns").items()
         if (label := subject.work.labels[id]).shape
         and min(label.shape.blocks or 0, label.shape.threads or 0) > 0

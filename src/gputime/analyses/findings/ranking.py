@@ -1,6 +1,6 @@
 """Runs every rule, and puts first what matters most."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 from gputime.analyses.findings import copies, idle, kernels, loading
@@ -9,8 +9,6 @@ from gputime.analyses.findings.flaw import Flaw
 from gputime.analyses.findings.page_faults import page_faults
 from gputime.analyses.findings.subject import Subject
 from gputime.analyses.sweep.summary import Summary
-from gputime.analyses.time.accounting import DeviceTime
-from gputime.model.events import NONE
 
 _Rule = Callable[[Subject], Flaw | None]
 _ABOUT_IDLENESS: tuple[_Rule, ...] = (
@@ -29,34 +27,33 @@ _ABOUT_WORK: tuple[_Rule, ...] = (
     kernels.low_occupancy,
     page_faults,
 )
+_ABOUT_THE_WHOLE_RUN = (loading.module_loading, loading.compilation, page_faults)
 
 
-def find_flaws(summary: Summary, times: Sequence[DeviceTime]) -> list[Flaw]:
+def find_flaws(summary: Summary, timed: Summary, in_steps: bool) -> list[Flaw]:
     """Returns the failures, and then the rest by the time at stake.
 
-    Each kind of flaw comes once, for the GPU on which it costs most.
+    Each kind of flaw comes once, for the GPU on which it costs most. With `in_steps`, the rules look
+    only at the counted steps of a process that has some, and those flaws come first.
     """
     worst: dict[_Rule, Flaw] = {}
-    for time in times:
-        process, device = summary.processes[time.account.process], time.account.device
+    for time in timed.times:
+        process = summary.processes[time.account.process]
         if not process.model.profile.has("gpu_work"):
             continue
-        subject = Subject(
-            process,
-            process.work.on(NONE if device is None else device),
-            time,
-            summary.model.sources,
+        subject = whole = Subject(
+            process, process.work.on(time.device), process.calls, time, None, summary.model.sources
         )
+        own = timed.processes[time.account.process]
+        if in_steps and own.in_steps and time.in_steps:
+            work, calls = own.in_steps.work.on(time.device), own.in_steps.calls
+            subject = replace(whole, work=work, calls=calls, time=time.in_steps, steps=own.steps)
         # Measuring hardware counters makes gaps of its own.
-        for rule in (
-            _ABOUT_WORK if subject.profile.has("metrics") else _ABOUT_IDLENESS + _ABOUT_WORK
-        ):
-            if flaw := rule(
-                replace(subject, stake_to_beat_ns=_stake(worst[rule])) if rule in worst else subject
-            ):
+        for rule in _ABOUT_WORK if whole.profile.has("metrics") else _ABOUT_IDLENESS + _ABOUT_WORK:
+            chosen = whole if rule in _ABOUT_THE_WHOLE_RUN else subject
+            if rule in worst:
+                chosen = replace(chosen, stake_to_beat_ns=worst[rule].at_stake_ns or 0)
+            if flaw := rule(chosen):
                 worst[rule] = flaw
-    return [*failed_calls(summary), *sorted(worst.values(), key=_stake, reverse=True)]
-
-
-def _stake(flaw: Flaw) -> int:
-    return flaw.at_stake_ns or 0
+    ranked = sorted(worst.values(), key=lambda each: (not each.steps, -(each.at_stake_ns or 0)))
+    return [*failed_calls(summary), *ranked]

@@ -7,9 +7,11 @@ from typing import TypedDict
 from gputime.analyses.findings.flaw import Whereabouts
 from gputime.analyses.sweep.summary import ProcessSummary
 from gputime.analyses.time.accounting import DeviceTime
-from gputime.analyses.totals.reducers import Launcher, WorkTotals
+from gputime.analyses.totals.reducers import CallTotals, WorkTotals
 from gputime.model.groups import Groups, Span
+from gputime.model.origin_keys import Launcher
 from gputime.model.source_lines import SourceMap
+from gputime.model.steps import Steps
 from gputime.profile.profile import Profile
 
 _SMALLEST_SHARE = 0.05
@@ -24,15 +26,18 @@ class CommonFields(TypedDict):
     example: Span | None
     where: Whereabouts
     in_openacc: bool
+    steps: int | None
 
 
 @dataclass(frozen=True)
 class Subject:
-    """One GPU of one process."""
+    """One GPU of one process, in the whole run or in the steps that are counted."""
 
     process: ProcessSummary
     work: WorkTotals  # on this GPU
+    calls: CallTotals
     time: DeviceTime
+    steps: Steps | None  # None for the whole run
     sources: SourceMap
     # What the same rule has found at stake elsewhere. Only the worst is reported, so a rule need not
     # look into anything smaller, and the cost of a report does not grow with its queries for each process.
@@ -59,10 +64,18 @@ class Subject:
         """
         if not self.profile.has("openacc"):
             return 0
-        uploads = (
-            "FROM openacc WHERE name = 'enqueue_upload' AND stack NOT NULL AND subject IS NULL"
+        return self.count_on_cpu(
+            "openacc", "name = 'enqueue_upload' AND stack NOT NULL AND subject IS NULL"
         )
-        return int(self.profile.row(f"SELECT count(*) {uploads}")[0])
+
+    def count_on_cpu(self, table: str, condition: str) -> int:
+        """Counts the rows of a table that meet the condition, and start in the subject's time."""
+        if not self.steps:
+            return int(self.profile.row(f"SELECT count(*) FROM {table} WHERE {condition}")[0])
+        rows = self.profile.arrays(
+            f"SELECT start_ns FROM {table} WHERE {condition} AND start_ns NOT NULL"
+        )
+        return int(self.steps.on_cpu.contains(rows["start_ns"]).sum())
 
     def blame(self, at_stake_ns: int, culprits: Groups) -> CommonFields:
         """Returns the fields that every flaw has, including its source lines and an example span.
@@ -96,6 +109,7 @@ class Subject:
             "example": example,
             "where": where or Whereabouts(),
             "in_openacc": self.profile.has("openacc"),
+            "steps": self.steps.count if self.steps else None,
         }
 
     def _whereabouts(self, ns_by_stack: Mapping[int, int]) -> Whereabouts:

@@ -24,6 +24,7 @@ from gputime.profile.scratch import scratch_folder
 # Records arrive up to a few flushes late. Sweeping closer than this to the present would be done twice.
 _SETTLING_NS = 500_000_000
 _SAVING_SHARE = 0.02  # of the time, at most, goes to saving while the process runs
+_FINDING_SHARE = 0.1  # and this much to finding its steps
 
 
 class ProcessCache:
@@ -33,7 +34,7 @@ class ProcessCache:
         self._folder = process_folder
         self._progress = Progress()
         self._reader: EventReader | None = None
-        self._next_save_s = 0.0
+        self._next_save_s = self._next_steps_s = 0.0
 
     def update(self, profile: Profile, is_whole: bool) -> None:
         """Sweeps the process's new events, and stores its summary from time to time.
@@ -52,6 +53,10 @@ class ProcessCache:
             sweep.finish_for_storing()
         else:
             sweep.advance((process.state.end_ns or 0) - _SETTLING_NS)
+            if self._progress.stretches and time.monotonic() >= self._next_steps_s:
+                self._next_steps_s = (
+                    time.monotonic() + sweep.prepare_steps_so_far() / _FINDING_SHARE
+                )
         began_s = time.monotonic()
         if self._progress.stretches and (is_whole or began_s >= self._next_save_s):
             store.save(self._progress, self._folder)

@@ -10,8 +10,10 @@ from msgspec import Struct
 
 from gputime.analyses.sweep.totals import Totals
 from gputime.analyses.time.device_totals import DeviceTotals, Neighbours
+from gputime.analyses.totals.reducers import Tables
 from gputime.model.event_tables import EVENT_TABLES
 from gputime.model.run import ProcessModel
+from gputime.model.step_times import Marks
 from gputime.profile.columns import LARGEST
 from gputime.profile.database import literals
 from gputime.profile.process import TableFile
@@ -22,14 +24,17 @@ _MAY_BE_OPEN = ("calls", "ranges", "windows")
 
 
 class SliceTimes(Struct):
-    """One slice's share of each GPU's time. It is not merged, so that any span can be added up later."""
+    """What one slice keeps apart, unmerged, so that any span or any choice of steps can be added up later.
+
+    Totals are kept by the fingerprint of the time that they cover.
+    """
 
     start_ns: int
     end_ns: int
     edges: dict[int, Neighbours]  # by device
-    devices: dict[
-        int, tuple[bytes, DeviceTotals]
-    ]  # with the fingerprint of the coverage that was assumed
+    devices: dict[int, dict[bytes, DeviceTotals]]
+    tables: dict[bytes, Tables]
+    marks: Marks
 
 
 class Stretch(Struct, frozen=True):
@@ -173,6 +178,7 @@ def _fingerprint(process: ProcessModel, last_segment: int) -> bytes:
     facts = (
         process.backward_threads,
         process.profile.has("frames"),
+        process.profile.has("calls"),
         list(process.profile.only_process.damage),
     )
     return blake2b(repr((files, facts)).encode(errors="replace"), digest_size=16).digest()

@@ -1,6 +1,5 @@
 """Sweeps every process of a profile, and finishes each one's reducers."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,12 +8,12 @@ from gputime.analyses.sweep.process_sweep import EVERYTHING, ProcessSweep
 from gputime.analyses.sweep.progress import Progress
 from gputime.analyses.time.accounting import DeviceTime, account_for, estimate_profiler_ns
 from gputime.analyses.totals.launch_count import Tally
-from gputime.analyses.totals.reducers import CallTotals, Durations, RangeTotals, WorkTotals
+from gputime.analyses.totals.reducers import CallTotals, Durations, RangeTotals, Tables, WorkTotals
 from gputime.frameworks import xla
 from gputime.model.coverage import Coverage
 from gputime.model.landmarks import Landmarks
 from gputime.model.run import ProcessModel, RunModel
-from gputime.model.steps import find_steps
+from gputime.model.steps import Steps
 from gputime.profile.profile import Profile
 
 _UNMERGED_ROWS = 2_000_000
@@ -32,6 +31,8 @@ class ProcessSummary:
     launches: Tally
     has_repeated_ids: bool
     times: list[DeviceTime]  # for each device, in the span that was asked for
+    steps: Steps | None  # None also if no span was asked for
+    in_steps: Tables | None  # over the steps that are counted, if any is
 
     @cached_property
     def runs_xla(self) -> bool:
@@ -76,26 +77,37 @@ class Summary:
         return any(each.uses_unified_memory for each in self.processes.values())
 
 
-def summarise(profile: Profile, span: tuple[int, int] | None = None) -> Summary:
-    """Returns the profile's totals. With a span, each process also has its accounting of that time.
+def summarise(
+    profile: Profile,
+    span: tuple[int, int] | None = None,
+    chosen_steps: tuple[int, int] | None = None,
+) -> Summary:
+    """Returns the profile's totals. With a span, each process also has its steps and its accounting of that time.
 
-    The result is remembered for as long as the profile is open, since several analyses ask for it.
+    The steady steps in the span are counted, or else the chosen ones. The result is remembered for as long
+    as the profile is open, since several analyses ask for it.
     """
-    known: dict[tuple[int, int] | None, Summary] = profile.remembered.setdefault(summarise, {})
+    known: dict[object, Summary] = profile.remembered.setdefault(summarise, {})
     if span is None and known:
         return next(iter(known.values()))
-    if span not in known:
-        known[span] = _summarise(RunModel(profile), span)
-    return known[span]
+    if (span, chosen_steps) not in known:
+        known[span, chosen_steps] = _summarise(RunModel(profile), span, chosen_steps)
+    return known[span, chosen_steps]
 
 
-def _summarise(model: RunModel, span: tuple[int, int] | None) -> Summary:
+def _summarise(
+    model: RunModel, span: tuple[int, int] | None, chosen_steps: tuple[int, int] | None
+) -> Summary:
     processes: dict[int, ProcessSummary] = {}
     durations: list[Durations] = []
     rows = 0
     for process in model.processes():
         sweep = ProcessSweep(process, _stored_progress(process), span)
         totals = sweep.totals
+        steps = sweep.steps if span else None
+        if steps and span:
+            steps = steps.chosen(*chosen_steps) if chosen_steps else steps.between(*span)
+        times, in_steps = _times(sweep, span, steps) if span else ([], None)
         processes[process.number] = ProcessSummary(
             process,
             sweep.coverage,
@@ -105,7 +117,9 @@ def _summarise(model: RunModel, span: tuple[int, int] | None) -> Summary:
             totals.ranges,
             totals.launches.finish(sweep.coverage, is_import=not process.profile.invocations),
             totals.launches.repeated_ids > 0,
-            list(_times(sweep, span)) if span else [],
+            times,
+            steps,
+            in_steps,
         )
         durations.append(totals.durations)
         rows += (
@@ -128,20 +142,21 @@ def _stored_progress(process: ProcessModel) -> Progress:
     return progress
 
 
-def _times(sweep: ProcessSweep, span: tuple[int, int]) -> Iterator[DeviceTime]:
+def _times(
+    sweep: ProcessSweep, span: tuple[int, int], steps: Steps | None
+) -> tuple[list[DeviceTime], Tables | None]:
     process = sweep.process
     coverage = sweep.coverage if span == EVERYTHING else sweep.coverage.between(*span)
-    steps = find_steps(process, coverage)
     profiler_ns = estimate_profiler_ns(process, coverage, span)
-    for device, own in coverage.devices.items():
-        steady = None
-        if steps:
-            steady = (
-                steps,
-                sweep.device_totals(
-                    device, own.clipped(steps.steady_start_ns, steps.steady_end_ns)
-                ).times,
-            )
-        yield account_for(
-            process, coverage, device, sweep.device_totals(device, own), steady, profiler_ns
+    tables, in_steps = sweep.in_steps(steps, coverage) if steps and steps.count else (None, {})
+    return [
+        account_for(
+            process,
+            coverage,
+            device,
+            sweep.device_totals(device, own),
+            (steps, in_steps[device]) if steps and in_steps else None,
+            profiler_ns,
         )
+        for device, own in coverage.devices.items()
+    ], tables

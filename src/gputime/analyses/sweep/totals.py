@@ -9,6 +9,7 @@ from msgspec.structs import fields
 from gputime.analyses.totals.launch_count import LaunchCount
 from gputime.analyses.totals.reducers import CallTotals, Durations, RangeTotals, WorkTotals
 from gputime.model.landmarks import Landmarks
+from gputime.model.launch_order import LaunchOrder
 from gputime.model.slices import TimeSlice
 
 
@@ -25,6 +26,7 @@ class Totals(Struct, frozen=True):
     calls: CallTotals
     ranges: RangeTotals
     launches: LaunchCount
+    order: LaunchOrder
 
     @classmethod
     def of(cls, time_slice: TimeSlice, landmarks: Landmarks) -> Self:

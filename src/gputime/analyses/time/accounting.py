@@ -3,29 +3,39 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
 from gputime.analyses.time.device_totals import DeviceTotals, Times
 from gputime.analyses.time.long_gaps import GapSum, LongGap
 from gputime.model.coverage import Coverage
 from gputime.model.events import NONE
 from gputime.model.run import ProcessModel
-from gputime.model.steps import Steps
+from gputime.model.steps import StepKind, Steps
 from gputime.profile.columns import LARGEST
 
 # What tracing adds to a launch, from the empty-kernel benchmark.
 LAUNCH_OVERHEAD_NS = 1600
+BUSY_PARTS = ("kernels", "communication", "copies")
 _GRAPH_KERNELS_PER_LAUNCH = 8  # the kernels of a graph cost less than those launched one by one
 _WARM_UP_SHARE = 0.05  # of the kernel time
 
 
 @dataclass(frozen=True)
 class SteadyState:
-    range: str
-    steps: int
+    range: str | None  # None if the steps were found from the launches
+    steps: int  # of every kind
     warm_up_steps: int
     warm_up_ns: int
+    # The rest describe the steady steps, or those that the user chose.
     step_ns: int
     wall_ns: int
     parts: dict[str, int]
+    steady_steps: int
+    mean_step_ns: int
+    median_step_ns: int
+    min_step_ns: int
+    max_step_ns: int
+    stddev_step_ns: int
 
 
 @dataclass(frozen=True)
@@ -50,6 +60,11 @@ class DeviceTime:
     totals: DeviceTotals
     active_ns: int
     steady_start_ns: int | None
+    in_steps: "DeviceTime | None" = None  # the same, over only the steps that are counted
+
+    @property
+    def device(self) -> int:
+        return NONE if self.account.device is None else self.account.device
 
     def is_warm(self, gap: LongGap) -> bool:
         """Returns whether the gap comes after the warm-up."""
@@ -76,17 +91,13 @@ def account_for(
     coverage: Coverage,
     device: int,
     totals: DeviceTotals,
-    steady: tuple[Steps, Times] | None,
+    steady: tuple[Steps, DeviceTotals] | None,
     profiler_ns: int | None,
 ) -> DeviceTime:
     wall, own, times = coverage.wall, coverage.devices[device], totals.times
     has_calls = process.profile.has("calls")
     start_up_ns = wall.clipped(-LARGEST, int(own.active.starts.min(initial=LARGEST))).total
-    steady_state = None
-    if steady:
-        steps, parts = steady[0], _parts(steady[1], has_calls)
-        figures = (steps.count, steps.warm_up_steps, steps.warm_up_ns, steps.step_ns)
-        steady_state = SteadyState(steps.name, *figures, sum(parts.values()), parts)
+    steady_state = _steady_state(steady[0], _parts(steady[1].times, has_calls)) if steady else None
     account = Account(
         process=process.number,
         device=None if device == NONE else device,
@@ -103,12 +114,35 @@ def account_for(
         + coverage.compiling.time_in(wall.without(own.active)),
         autotuning_ns=own.trials.time_in(own.active) - times.idle_compiling - times.idle_autotuning,
     )
-    time = DeviceTime(
-        account, totals, own.active.total, steady[0].steady_start_ns if steady else None
-    )
+    time = DeviceTime(account, totals, own.active.total, None)
+    if steady and steady_state and len(steady[0].on_gpu):
+        start_ns = int(steady[0].on_gpu.starts[0])
+        # It has the account from before the warm-up's pauses are added below, since it has none.
+        in_steps = DeviceTime(account, steady[1], steady_state.wall_ns, start_ns)
+        time = replace(time, steady_start_ns=start_ns, in_steps=in_steps)
     pauses_ns = sum(each.ns for each in time.single_gaps if not time.is_warm(each.longest))
     return replace(
         time, account=replace(account, warm_up_idle_ns=pauses_ns + times.idle_autotuning)
+    )
+
+
+def _steady_state(steps: Steps, parts: dict[str, int]) -> SteadyState:
+    ns = steps.durations[steps.counted]
+    mean_ns = int(ns.sum()) // len(ns)
+    return SteadyState(
+        range=steps.name,
+        steps=len(steps),
+        warm_up_steps=len(steps.of_kind(StepKind.WARM_UP)),
+        warm_up_ns=steps.warm_up_ns,
+        step_ns=mean_ns,
+        wall_ns=sum(parts.values()),
+        parts=parts,
+        steady_steps=len(ns),
+        mean_step_ns=mean_ns,
+        median_step_ns=int(np.median(ns)),
+        min_step_ns=int(ns.min()),
+        max_step_ns=int(ns.max()),
+        stddev_step_ns=round(float(ns.std(ddof=len(ns) > 1))),
     )
 
 

@@ -55,12 +55,18 @@ class LaunchCount(Struct, frozen=True):
         calls, behind_work, work = time_slice.calls, time_slice.launches, time_slice.work
         duties = time_slice.process.reader.call_labels.column(_duty, np.int8)[calls.labels]
         own = _LaunchCalls(calls.starts, calls.ends, calls.correlations, duties)[
-            (duties != _Duty.NOTHING) & (calls.ends < LARGEST) & (calls.correlations != NO_CORRELATION)
+            (duties != _Duty.NOTHING)
+            & (calls.ends < LARGEST)
+            & (calls.correlations != NO_CORRELATION)
         ]
         is_paired = (behind_work.kinds <= CallKind.GRAPH) | (behind_work.kinds == CallKind.COPY)
-        seen = _LaunchCalls(behind_work.starts, behind_work.ends, work.correlations, behind_work.kinds)
+        seen = _LaunchCalls(
+            behind_work.starts, behind_work.ends, work.correlations, behind_work.kinds
+        )
         launches = own[own.duties <= _Duty.PERHAPS_A_GRAPH]
-        ids = launches.correlations[np.argsort(np.maximum(launches.starts, launches.ends), kind="stable")]
+        ids = launches.correlations[
+            np.argsort(np.maximum(launches.starts, launches.ends), kind="stable")
+        ]
         return cls(
             len(launches),
             *_paired_off(own, seen[behind_work.is_first & is_paired]),

@@ -1,7 +1,6 @@
 """The reducers behind the tables. Each turns a slice into sums that merge with any other slice's."""
 
 from collections.abc import Callable, Iterable, Sequence
-from enum import IntEnum
 from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -11,20 +10,16 @@ from gputime.cuda.calls import RUNTIME_LOOK_UPS, START_UP_QUERIES
 from gputime.model.events import NONE
 from gputime.model.groups import Groups
 from gputime.model.labels import CallLabel, Catalogue, Label, RangeLabel, WorkLabel
-from gputime.model.ownership import sums_by_range_name
-from gputime.model.python_functions import functions_at
-from gputime.model.slices import TimeSlice
+from gputime.model.origin_keys import origin_keys
+from gputime.model.ownership import gpu_time_by_range_name
+from gputime.model.run import ProcessModel
+from gputime.model.slices import TimeSlice, each_slice
+from gputime.model.steps import Steps
 from gputime.profile.columns import LARGEST
 
 UNTIMED = LARGEST  # in place of a duration
 
 _T = TypeVar("_T")
-
-
-class Launcher(IntEnum):
-    UNKNOWN = 0  # no call was recorded for the work
-    THREAD = 1
-    BACKWARD_THREAD = 2
 
 
 class Durations(Struct, frozen=True):
@@ -68,28 +63,16 @@ class Durations(Struct, frozen=True):
 
 class WorkTotals(Struct, frozen=True):
     labels: dict[int, WorkLabel]
-    groups: (
-        Groups  # by `device`, `label` and origin, which is the `launcher`, `stack` and `function`
-    )
+    groups: Groups  # by `device`, `label` and ORIGIN_KEYS, whose ranges are given by id
     sizes: Groups  # of the copies and memsets whose size is known, by `device` and `label`
+    scopes: dict[int, RangeLabel]  # the functions and operators
 
     @classmethod
     def of(cls, time_slice: TimeSlice) -> Self:
         process, work, launches = time_slice.process, time_slice.work, time_slice.launches
-        launchers = launches.is_known.astype(np.int8)
-        if process.backward_threads:
-            launchers[np.isin(launches.threads, process.backward_threads)] = (
-                Launcher.BACKWARD_THREAD
-            )
         is_timed = work.ends < LARGEST
-        keys = {
-            "device": work.devices,
-            "label": work.labels,
-            "launcher": launchers,
-            "stack": launches.stacks,
-        }
         groups = Groups.of(
-            keys | {"function": functions_at(process, launches.starts, launches.threads)},
+            {"device": work.devices, "label": work.labels} | origin_keys(time_slice),
             {
                 "count": None,
                 "timed": is_timed,
@@ -108,12 +91,16 @@ class WorkTotals(Struct, frozen=True):
                 "timed_bytes": np.where(sized.ends < LARGEST, sized.sizes, 0),
             },
         )
-        function_ids = np.append(process.reader.range_labels.ids, NONE)[groups["function"]]
-        labels = process.reader.work_labels
+        labels, ranges = process.reader.work_labels, process.reader.range_labels
+        scopes = np.concatenate((groups["function"], groups["operator"]))
+        with_ids = _with_ids(groups, labels)
+        for key in ("function", "operator"):
+            with_ids = with_ids.with_key(key, np.append(ranges.ids, NONE)[groups[key]])
         return cls(
             labels.by_id(groups["label"]),
-            _with_ids(groups, labels).with_key("function", function_ids),
+            with_ids,
             _with_ids(sizes, labels),
+            ranges.by_id(scopes[scopes != NONE]),
         )
 
     @classmethod
@@ -122,18 +109,25 @@ class WorkTotals(Struct, frozen=True):
             _united(each.labels for each in parts),
             Groups.merged([each.groups for each in parts]),
             Groups.merged([each.sizes for each in parts]),
+            _united(each.scopes for each in parts),
         )
 
     def on(self, device: int) -> Self:
         groups, sizes = (each.where(each["device"] == device) for each in (self.groups, self.sizes))
         return type(self)(
-            {id: self.labels[id] for id in set(groups["label"].tolist())}, groups, sizes
+            {id: self.labels[id] for id in set(groups["label"].tolist())},
+            groups,
+            sizes,
+            self.scopes,
         )
 
     def where(self, test: Callable[[WorkLabel], object]) -> Self:
         labels = {id: label for id, label in self.labels.items() if test(label)}
         return type(self)(
-            labels, self.groups.among("label", labels), self.sizes.among("label", labels)
+            labels,
+            self.groups.among("label", labels),
+            self.sizes.among("label", labels),
+            self.scopes,
         )
 
 
@@ -189,22 +183,23 @@ class RangeTotals(Struct, frozen=True):
     labels: dict[int, RangeLabel]
     ended: Groups  # the `count` and the `ns` of the ranges that ended, by `label`
     gpu_time: Groups  # the `ns` of the work that they launched, by the id of their `name`
+    captured: dict[
+        int, RangeLabel
+    ]  # by the same ids: those that were open while a graph was captured
 
     @classmethod
     def of(cls, time_slice: TimeSlice) -> Self:
         process, labels = time_slice.process, time_slice.process.reader.range_labels
         ended = time_slice.ranges[time_slice.ranges.durations(unknown=-1) >= 0]
         work, launches = time_slice.work, time_slice.launches
-        known = launches.is_known
-        names, ns = sums_by_range_name(
-            process, launches.starts[known], launches.threads[known], work.durations()[known]
-        )
+        names, ns, captured = gpu_time_by_range_name(process, work, launches)
         return cls(
             labels.by_id(time_slice.ranges.labels),
             _with_ids(
                 Groups.of({"label": ended.labels}, {"count": None, "ns": ended.durations()}), labels
             ),
             Groups.of({"name": names}, {"ns": ns}),
+            captured,
         )
 
     @classmethod
@@ -213,6 +208,40 @@ class RangeTotals(Struct, frozen=True):
             _united(each.labels for each in parts),
             Groups.merged([each.ended for each in parts]),
             Groups.merged([each.gpu_time for each in parts]),
+            _united(each.captured for each in parts),
+        )
+
+
+class Tables(Struct, frozen=True):
+    """The totals that are also given for each step."""
+
+    work: WorkTotals
+    calls: CallTotals
+    ranges: RangeTotals
+
+    @classmethod
+    def of(cls, time_slice: TimeSlice) -> Self:
+        return cls(WorkTotals.of(time_slice), CallTotals.of(time_slice), RangeTotals.of(time_slice))
+
+    @classmethod
+    def in_steps(cls, process: ProcessModel, steps: Steps) -> Self:
+        """Reads the counted steps, of which there must be one. The sweep has a quicker way for long runs."""
+        spans = steps.on_gpu, steps.on_cpu
+        first, last = np.flatnonzero(steps.counted)[[0, -1]]
+        edges = np.concatenate((steps.edges[[first, last + 1]], steps.cpu_edges[[first, last + 1]]))
+        totals = None
+        for time_slice in each_slice(process, int(edges.min()), int(edges.max())):
+            part = cls.of(time_slice.only(*spans))
+            totals = cls.merged([totals, part]) if totals else part
+        assert totals
+        return totals
+
+    @classmethod
+    def merged(cls, parts: Sequence[Self]) -> Self:
+        return cls(
+            WorkTotals.merged([each.work for each in parts]),
+            CallTotals.merged([each.calls for each in parts]),
+            RangeTotals.merged([each.ranges for each in parts]),
         )
 
 

@@ -197,6 +197,16 @@ def range_table(summary: Summary) -> list[RangeSummary]:
                 **figures._asdict(),
             )
         )
+    captured = {id: label for each in processes for id, label in each.ranges.captured.items()}
+    recorded = set(map(range_name_id, keys.values()))
+    rows += [  # ranges around a graph's capture that came before the recording did
+        RangeSummary(
+            name=label.name, domain=label.domain, is_mark=False, gpu_ns=gpu_ns.get(id, 0), calls=0,
+            total_ns=None, mean_ns=None, median_ns=None, min_ns=None, max_ns=None, stddev_ns=None,
+        )
+        for id, label in captured.items()
+        if id not in recorded
+    ]  # fmt: skip
     return _longest_first(
         sorted(rows, key=lambda row: (row.domain is not None, row.domain, row.is_mark))
     )

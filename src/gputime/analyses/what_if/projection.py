@@ -6,17 +6,20 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from gputime.analyses.counters.roofline import roofline_of
+from gputime.analyses.steps.scope import StepScope
 from gputime.analyses.sweep.summary import ProcessSummary, Summary
 from gputime.analyses.time.accounting import Account
 from gputime.analyses.what_if import speed_ups
 from gputime.analyses.what_if.changes import BY_ROOFLINE, Change, factor_of
-from gputime.analyses.what_if.replay import Call, Replay, Work
+from gputime.analyses.what_if.replay import Call, Replay, Savings, Work
 from gputime.analyses.what_if.stretches import Stretches
 from gputime.errors import GputimeError
 from gputime.model.event_tables import BLOCKS_SQL
 from gputime.model.events import CALL_KIND_SQL, CallKind
+from gputime.model.intervals import NEVER, Intervals
 from gputime.model.kernel_kinds import IS_COMMUNICATION_SQL
 from gputime.model.stand_ins import count_untimed, with_stand_ins
+from gputime.model.steps import Steps
 from gputime.profile.database import literal
 from gputime.profile.profile import Profile
 
@@ -48,6 +51,13 @@ class CappedKernel:
 
 
 @dataclass(frozen=True)
+class ProjectedStep:
+    mean_ns: int
+    low_ns: int
+    high_ns: int
+
+
+@dataclass(frozen=True)
 class ProjectedTime:
     changes: Sequence[Change]
     wall_ns: int
@@ -56,10 +66,14 @@ class ProjectedTime:
     high_ns: int
     assumptions: list[Assumption]
     capped_kernels: list[CappedKernel]  # too small a grid for the added cores
+    step: ProjectedStep | None
 
 
 def project(
-    summary: Summary, accounts: Sequence[Account], changes: Sequence[Change]
+    summary: Summary,
+    accounts: Sequence[Account],
+    changes: Sequence[Change],
+    scope: StepScope | None,
 ) -> ProjectedTime:
     profile = summary.model.profile
     _check(profile, changes)
@@ -84,16 +98,18 @@ def project(
         Assumption.SEVERAL_PROCESSES: len(walls) > 1,
     }
     reasons = {reason for reason, is_true in holds.items() if is_true}
-    lows, highs = [0], [0]
+    lows, highs, saved_in_steps = [0], [0], []
     for number, wall_ns in walls.items():
         process = profile.of_processes([number])
         times: list[float] = []
+        steps = scope.steps.on_gpu if scope and scope.time.account.process == number else NEVER
         # At the slow end, more cores gain nothing.
         for case in (changes, without_cores) if "cores" in targets else (changes,):
             speed_up = f"{speed_ups.by_hardware(process, case)} * {by_name}"
             replayed_ns = _replayed_ns(process, speed_up) if has_replays else 0
-            savings = _savings(summary.processes[number], case, speed_up, reasons) if case else [0]
-            times += [wall_ns + replayed_ns - saved_ns for saved_ns in savings]
+            savings = _savings(summary.processes[number], steps, case, speed_up, reasons)
+            times += [wall_ns + replayed_ns - each.total_ns for each in savings]
+            saved_in_steps += [each.in_steps_ns for each in savings] if len(steps) else []
         lows.append(round(min(times)))
         highs.append(round(max(times)))
         if has_replays:
@@ -109,7 +125,14 @@ def project(
         high_ns=high_ns,
         assumptions=[each for each in Assumption if each in reasons],
         capped_kernels=capped,
+        step=_projected_step(scope.steps, saved_in_steps) if scope and saved_in_steps else None,
     )
+
+
+def _projected_step(steps: Steps, savings: Sequence[float]) -> ProjectedStep:
+    total_ns = int(steps.durations[steps.counted].sum())
+    times = [max(0, round((total_ns - each) / steps.count)) for each in savings]
+    return ProjectedStep(total_ns // steps.count, min(times), max(times))
 
 
 def _check(profile: Profile, changes: Sequence[Change]) -> None:
@@ -144,26 +167,33 @@ def _replayed_ns(process: Profile, speed_up: str) -> float:
 
 
 def _savings(
-    summary: ProcessSummary, changes: Sequence[Change], speed_up: str, reasons: set[Assumption]
-) -> list[float]:
+    summary: ProcessSummary,
+    steps: Intervals,
+    changes: Sequence[Change],
+    speed_up: str,
+    reasons: set[Assumption],
+) -> list[Savings]:
     """Returns estimates of the time that the changes would save in this process.
 
     There are several if the profile does not show what waited for what, or cannot be replayed. Then
     the reason is added to `reasons`.
     """
+    if not changes:
+        return [Savings(0, 0)]
     process = summary.model.profile
     work = _work_sql(changes, speed_up)
     (events,) = process.row("SELECT (SELECT count(*) FROM gpu_work) + (SELECT count(*) FROM calls)")
     if not process.has("calls") or events > MAX_REPLAYED_EVENTS:
         reasons.add(Assumption.TOO_LARGE if process.has("calls") else Assumption.NO_CALLS)
-        (most,) = process.row(
-            f"""
-            SELECT coalesce(max(ns), 0) + (SELECT coalesce(sum(end_ns - start_ns), 0) FROM calls WHERE kind = 'launch')
-                                          * (1 - 1 / {factor_of(changes, "launches")})
-            FROM (SELECT sum((end_ns - start_ns) * (1 - 1 / factor)) AS ns FROM ({work}) GROUP BY device)
-            """
+        in_steps = (
+            f"start_ns >= {steps.starts[0]} AND start_ns < {steps.ends[-1]}"
+            if len(steps)
+            else "false"
         )
-        return [float(most), 0]
+        return [
+            Savings(*(_most_saved(process, work, changes, each) for each in ("true", in_steps))),
+            Savings(0, 0),
+        ]
 
     rows = process.rows(
         f"SELECT start_ns, end_ns, (device, stream), correlation, factor FROM ({work}) ORDER BY start_ns"
@@ -179,7 +209,9 @@ def _savings(
     )
     calls = list(map(Call._make, rows))
     readings = [(calls, False)]
-    if any(each.kind == CallKind.ORDER and "Wait" in each.name and each.event is None for each in calls):
+    if any(
+        each.kind == CallKind.ORDER and "Wait" in each.name and each.event is None for each in calls
+    ):
         reasons.add(Assumption.NO_EVENTS)
         readings.append((calls, True))
     if any(_QUEUES_CALLBACK.search(call.name) for call in calls):
@@ -187,10 +219,26 @@ def _savings(
         readings.append((_waiting_for_callbacks(calls), False))
     launches = factor_of(changes, "launches")
     stretches = Stretches(summary)
-    return [
-        sum(Replay(*part, launches, order).saved_ns() for part in stretches.split(each, items))
-        for each, order in readings
-    ]
+    savings = []
+    for own, keeps_order in readings:
+        parts = [
+            Replay(*part, launches, keeps_order).savings(steps)
+            for part in stretches.split(own, items)
+        ]
+        savings.append(Savings(*map(sum, zip(*parts, strict=True))))
+    return savings
+
+
+def _most_saved(process: Profile, work: str, changes: Sequence[Change], condition: str) -> float:
+    """Returns the saving if all that gets faster were on the critical path."""
+    (most,) = process.row(
+        f"""
+        SELECT coalesce(max(ns), 0) + (1 - 1 / {factor_of(changes, "launches")}) * (
+            SELECT coalesce(sum(end_ns - start_ns), 0) FROM calls WHERE kind = 'launch' AND {condition})
+        FROM (SELECT sum((end_ns - start_ns) * (1 - 1 / factor)) AS ns FROM ({work}) WHERE {condition} GROUP BY device)
+        """
+    )
+    return float(most)
 
 
 def _waiting_for_callbacks(calls: list[Call]) -> list[Call]:

@@ -4,13 +4,14 @@ Everything starts when the last of the things that it depends on allows, plus wh
 do not explain in the recording. So with nothing changed, the replay is the recording.
 """
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from dataclasses import dataclass
 from statistics import median
 from typing import NamedTuple
 
 from gputime.model.events import CallKind
+from gputime.model.intervals import Intervals
 
 _LAUNCH_LATENCY_NS = 2_000  # from the call's return to the work's start, on an idle GPU
 _HANDOVER_NS = 1_000  # between two pieces of work that were both queued
@@ -35,6 +36,11 @@ class Work(NamedTuple):
     stream: tuple[int | None, int | None]  # device and stream
     correlation: int | None
     factor: float
+
+
+class Savings(NamedTuple):
+    total_ns: float
+    in_steps_ns: float
 
 
 @dataclass
@@ -75,8 +81,22 @@ class Replay:
         # The host's clock: one moment of the recording, and when it happens in the replay.
         self._then, self._now = 0, 0.0
 
-    def saved_ns(self) -> float:
-        """Returns how much earlier the process would end."""
+    def savings(self, spans: Intervals) -> Savings:
+        """Returns how much earlier the process would end, and how much of that is gained in these spans."""
+        total_ns, starts = self._replay(), [each.start for each in self._work]
+
+        def saved_before(time: int) -> float:
+            if (place := bisect_left(starts, time)) == len(starts):
+                return total_ns
+            work = self._work[place]
+            return work.start - self._new_ends[place] + (work.end - work.start) / work.factor
+
+        edges = zip(spans.starts.tolist(), spans.ends.tolist(), strict=True)
+        return Savings(
+            total_ns, sum(saved_before(end) - saved_before(start) for start, end in edges)
+        )
+
+    def _replay(self) -> float:
         launched = defaultdict(list)
         known = {call.correlation for call in self._calls} - {None}
         moments: list[tuple[int, int, Call | _Wait | int]] = [

@@ -103,6 +103,20 @@ def _about_what_is_unknown(observation: Observation) -> Problem | None:
                 f"There are no source lines for Python {version}.",
                 "They need a regular build of CPython 3.10 to 3.15.",
             )
+        case remarks.UnknownPytorch(version):
+            return Problem(
+                "unknown_pytorch",
+                f"gputime does not know PyTorch {version}, so the backward pass has no layers or lines.",
+                "A newer gputime may know it.",
+            )
+        case remarks.NoOperators(error):
+            return Problem(
+                "no_operators",
+                f"--operators could not watch PyTorch: {error}."
+                if error
+                else "--operators saw no operators. It watches PyTorch once the program has repeated a step.",
+                "",
+            )
         case remarks.NoDebugInfo():
             return Problem(
                 "no_debug_info",

@@ -7,6 +7,7 @@ def describe_selection(selection: Selection) -> str:
     parts = {
         f"kernels like {selection.kernel!r}": selection.kernel,
         f"inside range {selection.range!r}": selection.range,
+        f"in layer {selection.layer!r}": selection.layer,
         f"device {selection.device}": selection.device,
         f"process {selection.process}": selection.process,
         f"from {format_exact_time(selection.from_ns or 0)}": selection.from_ns,

@@ -7,6 +7,7 @@ from gputime.analyses.what_if.projection import (
     MAX_REPLAYED_EVENTS,
     Assumption,
     CappedKernel,
+    ProjectedStep,
     ProjectedTime,
 )
 
@@ -41,6 +42,7 @@ class Projection:
     high_ns: int
     assumptions: list[str]
     capped_kernels: list[CappedKernel]  # their grids are too small for the added cores
+    step: ProjectedStep | None = None
 
 
 def describe_projection(time: ProjectedTime) -> Projection:
@@ -52,6 +54,7 @@ def describe_projection(time: ProjectedTime) -> Projection:
         high_ns=time.high_ns,
         assumptions=[_ASSUMPTIONS[each] for each in time.assumptions],
         capped_kernels=time.capped_kernels,
+        step=time.step,
     )
 
 

@@ -64,7 +64,8 @@ function accounting(accounts) {
         { class: "dim" },
         !!host_waiting_ns &&
           `While the GPU was busy, the CPU spent ${time(host_waiting_ns)} waiting for it. `,
-        steady_state && `“${steady_state.range}” repeats every ${time(steady_state.step_ns)}.`,
+        steady_state &&
+          `${steady_state.range ? `“${steady_state.range}”` : "A step"} repeats every ${time(steady_state.step_ns)}.`,
       ),
     );
   }

@@ -94,7 +94,7 @@ interface Account {
   wall_ns: number;
   parts: Record<string, number>;
   host_waiting_ns: number | null;
-  steady_state: { range: string; step_ns: number } | null;
+  steady_state: { range: string | null; step_ns: number } | null;
 }
 interface Finding {
   id: string;

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gputime.analyses.findings.flaw import Flaw, Whereabouts
-from gputime.units import listed
+from gputime.units import counted, listed
 
 Evidence = dict[str, int | float | str | None]
 
@@ -23,6 +23,16 @@ class Advice:
 
 
 Wordings = dict[type[Flaw], Callable[[Any], Advice]]
+
+
+def how_many(flaw: Flaw, count: int, noun: str, plural: str | None = None) -> str:
+    """Returns "45 launches a step", "3 launches in 17 steps", or for the whole run "45 launches"."""
+    if not flaw.steps:
+        return counted(count, noun, plural)
+    if round(count / flaw.steps, 1) < 1:
+        return f"{counted(count, noun, plural)} in {flaw.steps:,} steps"
+    each = counted(round(count / flaw.steps), noun, plural)
+    return f"{'once' if each == '1 time' else each} a step"
 
 
 def at_main_line(where: Whereabouts) -> str:

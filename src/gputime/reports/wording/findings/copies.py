@@ -1,12 +1,21 @@
 from gputime.analyses.findings.copies import CopiesNotOverlapped, PageableCopies, SmallCopies
-from gputime.reports.wording.findings.advice import KEEP_ON_DEVICE, Advice, Wordings, at_lines
-from gputime.units import counted, format_bytes
+from gputime.reports.wording.findings.advice import (
+    KEEP_ON_DEVICE,
+    Advice,
+    Wordings,
+    at_lines,
+    how_many,
+)
+from gputime.units import format_bytes
 
 
 def _pageable(flaw: PageableCopies) -> Advice:
+    size = (
+        f"{format_bytes(flaw.bytes / flaw.copies)} each" if flaw.steps else format_bytes(flaw.bytes)
+    )
     return Advice(
         "pageable_copies",
-        f"{counted(flaw.copies, 'copy', 'copies')}{at_lines(flaw.where)} moved {format_bytes(flaw.bytes)} "
+        f"{how_many(flaw, flaw.copies, 'copy', 'copies')}{at_lines(flaw.where)} moved {size} "
         f"of pageable memory, at {format_bytes(flaw.bytes * 1e9 / flaw.copy_ns)}/s.",
         "Pin the host buffers (cudaMallocHost, pin_memory=True) and reuse them.",
         {"copies": flaw.copies, "bytes": flaw.bytes, "copy_ns": flaw.copy_ns},
@@ -17,8 +26,8 @@ def _pageable(flaw: PageableCopies) -> Advice:
 def _small(flaw: SmallCopies) -> Advice:
     return Advice(
         "small_copies",
-        f"{flaw.copies:,} copies{at_lines(flaw.where)} moved only {format_bytes(flaw.bytes / flaw.copies)} each, "
-        "so their time is overhead.",
+        f"{how_many(flaw, flaw.copies, 'copy', 'copies')}{at_lines(flaw.where)} moved only "
+        f"{format_bytes(flaw.bytes / flaw.copies)} each, so their time is overhead.",
         "Gather the data and copy it in one go.",
         {"copies": flaw.copies, "bytes": flaw.bytes, "copy_ns": flaw.copy_ns},
         fix_in_openacc=KEEP_ON_DEVICE,
@@ -28,7 +37,7 @@ def _small(flaw: SmallCopies) -> Advice:
 def _not_overlapped(flaw: CopiesNotOverlapped) -> Advice:
     return Advice(
         "copies_not_overlapped",
-        f"{flaw.copies:,} large copies{at_lines(flaw.where)} took turns with the kernels "
+        f"{how_many(flaw, flaw.copies, 'large copy', 'large copies')}{at_lines(flaw.where)} took turns with the kernels "
         "instead of running beside them.",
         "Copy the next piece on a second stream, from pinned memory, while this one is computed.",
         {"copies": flaw.copies, "copy_ns": flaw.copy_ns, "overlapped_ns": flaw.overlapped_ns},

@@ -25,6 +25,7 @@ class Finding:
     process: int | None = None
     device: int | None = None
     example: Span | None = None  # one real occurrence
+    steps: int | None = None  # over how many steps the stake and the evidence are sums
 
 
 def describe_flaw(flaw: Flaw) -> Finding:
@@ -39,4 +40,5 @@ def describe_flaw(flaw: Flaw) -> Finding:
         process=flaw.process,
         device=flaw.device,
         example=flaw.example,
+        steps=flaw.steps,
     )

@@ -1,5 +1,11 @@
 from gputime.analyses.findings.idle import AllocationInLoop, IdleGaps, LaunchBound, NeedlessSync
-from gputime.reports.wording.findings.advice import KEEP_ON_DEVICE, Advice, Wordings, at_lines
+from gputime.reports.wording.findings.advice import (
+    KEEP_ON_DEVICE,
+    Advice,
+    Wordings,
+    at_lines,
+    how_many,
+)
 from gputime.units import format_time
 
 _UNEVEN = 4  # if the longest gap is this many times the mean, the mean describes no gap
@@ -8,7 +14,7 @@ _UNEVEN = 4  # if the longest gap is this many times the mean, the mean describe
 def _launch_bound(flaw: LaunchBound) -> Advice:
     return Advice(
         "launch_bound",
-        f"Launch-bound: the GPU waited for {flaw.gaps:,} launches{at_lines(flaw.where)}, "
+        f"Launch-bound: the GPU waited for {how_many(flaw, flaw.gaps, 'launch', 'launches')}{at_lines(flaw.where)}, "
         f"{format_time((flaw.at_stake_ns or 0) / flaw.gaps)} each.",
         "Replay them as a CUDA graph, fuse kernels, or give each one more work.",
         {"gaps": flaw.gaps, "idle_ns": flaw.idle_ns},
@@ -19,7 +25,7 @@ def _launch_bound(flaw: LaunchBound) -> Advice:
 def _needless_sync(flaw: NeedlessSync) -> Advice:
     return Advice(
         "needless_sync",
-        f"The CPU synchronised {flaw.synchronisations:,} times{at_lines(flaw.where)}, each time just before "
+        f"The CPU synchronised {how_many(flaw, flaw.synchronisations, 'time')}{at_lines(flaw.where)}, each time just before "
         "it launched more work, so the GPU was left idle.",
         "Synchronise once, after the loop. "
         "Copying a value from or to the GPU, as cudaMemcpy and .item() do, synchronises too.",
@@ -31,7 +37,7 @@ def _needless_sync(flaw: NeedlessSync) -> Advice:
 def _allocation_in_loop(flaw: AllocationInLoop) -> Advice:
     return Advice(
         "allocation_in_loop",
-        f"The GPU stood idle while memory was allocated and freed {flaw.frees:,} times{at_lines(flaw.where)}.",
+        f"The GPU stood idle while memory was allocated and freed {how_many(flaw, flaw.frees, 'time')}{at_lines(flaw.where)}.",
         "Allocate once and reuse it; for device memory, a pool does that (cudaMallocAsync).",
         {"frees": flaw.frees, "idle_ns": flaw.at_stake_ns},
         fix_in_openacc=KEEP_ON_DEVICE,
@@ -65,13 +71,12 @@ def _idle_gaps(flaw: IdleGaps) -> Advice:
 
 def _how_long(flaw: IdleGaps) -> str:
     mean_ns = (flaw.at_stake_ns or 0) / flaw.gaps
+    times = how_many(flaw, flaw.gaps, "time")
     if flaw.longest.ns > _UNEVEN * mean_ns:
-        return f"{flaw.gaps:,} times, for up to {format_time(flaw.longest.ns)},"
-    return (
-        f"{flaw.gaps:,} times, {format_time(mean_ns)} each,"
-        if flaw.gaps > 1
-        else f"for {format_time(mean_ns)}"
-    )
+        return f"{times}, for up to {format_time(flaw.longest.ns)},"
+    if flaw.gaps > 1 or flaw.steps == 1:
+        return f"{times}, {format_time(mean_ns)} each,"
+    return f"{'once ' if flaw.steps else ''}for {format_time(mean_ns)}"
 
 
 WORDINGS: Wordings = {

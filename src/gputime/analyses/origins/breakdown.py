@@ -1,0 +1,159 @@
+"""Groups GPU time by one aspect of its origin."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from gputime.analyses.origins.flops import FlopCount, OperatorFlops, OperatorKey
+from gputime.analyses.origins.layer_tree import Level, layer_rows
+from gputime.analyses.origins.totals import Cost, OriginTotal
+from gputime.frameworks.framework import Phase
+from gputime.model.kernel_kinds import work_kind_name
+from gputime.model.source_lines import Place
+
+ASPECTS = ("layer", "operator", "line", "phase", "kind")
+
+_Key = TypeVar("_Key")
+
+
+@dataclass(frozen=True)
+class Part:
+    """Times and counts are for one step, if the breakdown has steps."""
+
+    name: str | None  # None for the work that has no layer, operator or line
+    gpu_ns: int
+    share: float | None
+    count: float  # of kernels and copies
+    forward_ns: int
+    backward_ns: int
+    place: Place | None  # the costliest line
+    inputs: str | None = None
+    flops_per_s: float | None = None
+    share_of_peak: float | None = None
+
+
+@dataclass(frozen=True)
+class Breakdown:
+    by: str
+    steps: int | None  # over how many it is the mean; None if it is the sum of the whole run
+    rows: list[Part]
+
+
+@dataclass(frozen=True)
+class Grouper:
+    totals: Sequence[OriginTotal]
+    steps: int | None
+    unfold: bool = False
+
+    def by(self, aspect: str, flops: Sequence[FlopCount] = ()) -> Breakdown:
+        """Returns the rows, costliest first. There are none if no work has that aspect."""
+        groupings = {
+            "layer": self._layers,
+            "line": self._lines,
+            "phase": self._phases,
+            "kind": self._kinds,
+        }
+        rows = self._operators(flops) if aspect == "operator" else groupings[aspect]()
+        all_ns = sum(each.gpu_ns for each in rows)
+        rows = [replace(each, share=each.gpu_ns / all_ns if all_ns else None) for each in rows]
+        rows.sort(key=lambda row: (-row.gpu_ns, row.name or "", row.inputs or "", str(row.place)))
+        return Breakdown(aspect, self.steps, rows if any(each.name for each in rows) else [])
+
+    def _layers(self) -> list[Part]:
+        if not (
+            rows := layer_rows((each for each in self.totals if each.origin.layer), self.unfold)
+        ):
+            return []
+        # The model's own name says nothing, unless there are several.
+        first = int(len({row.path[0] for row in rows}) == 1)
+        outside = self._costs(
+            lambda each: each.origin.phase == Phase.OPTIMIZER or each.origin.line,
+            [each for each in self.totals if not each.origin.layer],
+        )
+        return [
+            *(
+                self._part(
+                    _path_name(row.path[first:] or row.path) + " itself" * row.is_own_code, row.cost
+                )
+                for row in rows
+            ),
+            *(
+                self._part("optimizer" if key is True else None, cost)
+                for key, cost in outside.items()
+            ),
+        ]
+
+    def _lines(self) -> list[Part]:
+        costs = self._costs(
+            lambda each: (self.unfold and each.origin.library_line) or each.origin.line
+        )
+        return [
+            replace(self._part(line and str(line), cost), place=line)
+            for line, cost in costs.items()
+        ]
+
+    def _phases(self) -> list[Part]:
+        return [
+            self._part(*each) for each in self._costs(lambda each: each.origin.phase.value).items()
+        ]
+
+    def _kinds(self) -> list[Part]:
+        costs = self._costs(lambda each: work_kind_name(each.label.kind, each.label.name))
+        return [self._part(*each) for each in costs.items()]
+
+    def _operators(self, counts: Sequence[FlopCount]) -> list[Part]:
+        """Gives a row to each shape of the operators that have FLOPs, and with `unfold` of all."""
+        flops: defaultdict[OperatorKey, list[OperatorFlops]] = defaultdict(list)
+        for count in counts:
+            for key, each in count.operators.items():
+                flops[key].append(each)
+
+        def key_of(total: OriginTotal) -> OperatorKey:
+            key = total.origin.operator, total.origin.inputs
+            return key if self.unfold or key in flops else (total.origin.operator, None)
+
+        rows = []
+        for key, cost in self._costs(key_of).items():
+            row = replace(self._part(key[0], cost), inputs=key[1] or None)
+            if (own := flops.get(key)) and (ns := sum(each.ns for each in own)):
+                rate, peak = sum(each.flops for each in own) * 1e9 / ns, own[0].peak_flops_per_s
+                row = replace(row, flops_per_s=rate, share_of_peak=peak and rate / peak)
+            rows.append(row)
+        return rows
+
+    def _costs(
+        self, key_of: Callable[[OriginTotal], _Key], totals: Sequence[OriginTotal] | None = None
+    ) -> Mapping[_Key, Cost]:
+        costs: defaultdict[_Key, Cost] = defaultdict(Cost)
+        for total in self.totals if totals is None else totals:
+            costs[key_of(total)].add(total)
+        return costs
+
+    def _part(self, name: str | None, cost: Cost) -> Part:
+        steps = self.steps or 1
+        return Part(
+            name,
+            cost.ns // steps,
+            None,
+            cost.pieces / steps,
+            cost.phases[Phase.FORWARD] // steps,
+            cost.phases[Phase.BACKWARD] // steps,
+            cost.main_line(),
+        )
+
+
+def _path_name(path: Sequence[Level]) -> str:
+    """Returns a name such as `model > LlamaDecoderLayer ×6 > mlp (LlamaMLP)`."""
+    names = []
+    for layer, numbers, is_whole_series in path:
+        if numbers:
+            some = ", ".join([*map(str, numbers[:3]), *["…"] * (len(numbers) > 3)])
+            names.append(
+                f"{layer.type or layer.name or 'layer'} ×{len(numbers)}"
+                + f" [{some}]" * (not is_whole_series)
+            )
+        else:
+            is_last = len(names) == len(path) - 1
+            names.append(str(layer) if is_last else layer.name or str(layer))
+    return " > ".join(names)
