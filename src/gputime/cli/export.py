@@ -8,7 +8,9 @@ from gputime.cli.options import PATH, TIME
 
 @click.command("export")
 @click.argument("paths", type=PATH, nargs=-1, required=True, metavar="PROFILE...")
-@click.option("--to", type=click.Choice(["gputime", "perfetto", "chrome", "nvprof"]), required=True)
+@click.option(
+    "--to", type=click.Choice(["gputime", "perfetto", "chrome", "folded", "nvprof"]), required=True
+)
 @click.option(
     "-o", "--output", type=PATH, required=True, help="End it in .gz (.zip for gputime) to compress."
 )
@@ -30,6 +32,7 @@ def command(
     \b
     Examples:
       gputime export app.gputime --to perfetto -o app.pftrace
+      gputime export app.gputime --to folded -o app.folded
       gputime export trace.json.gz --to gputime -o trace.gputime
       gputime export app.gputime --to chrome --from 2s --until 3s -o second.json.gz
     """

@@ -17,6 +17,7 @@ from gputime.analyses.sweep.live import store_summaries
 from gputime.analyses.sweep.summary import summarise
 from gputime.errors import GputimeError
 from gputime.exporters.chrome import write_chrome
+from gputime.exporters.folded import write_folded
 from gputime.exporters.nvprof import write_nvprof
 from gputime.exporters.own_format import write_profile, write_zip
 from gputime.exporters.perfetto import write_perfetto
@@ -33,6 +34,7 @@ from gputime.system.shortages import explain_shortage
 _WRITERS: dict[str, Callable[[Profile, BinaryIO], None]] = {
     "perfetto": write_perfetto,
     "chrome": write_chrome,
+    "folded": write_folded,
 }
 
 

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from gputime.model.origin_table import OriginTable, origin_table
 from gputime.model.stand_ins import kernels_to_draw
 from gputime.profile.profile import Profile
 
@@ -10,7 +11,7 @@ DETAILS = (
     "device", "stream", "correlation", "context", "graph", "grid", "block", "registers",
     "shared_bytes", "replayed", "bytes", "direction", "source_memory", "destination_memory", "cause",
     "address", "faults", "access", "thread", "error", "domain", "file", "line", "function", "stack",
-    "subject",
+    "subject", "inputs", "source_line", "layer", "phase", "operator",
 )  # fmt: skip
 # These differ from one slice to the next, so a label says only whether its slices have them.
 VARYING_DETAILS = ("correlation", "bytes", "address")
@@ -57,7 +58,7 @@ _TABLES = {
     "page_faults": _EventTable(
         "SELECT 'fault' AS kind, * FROM page_faults", "device address faults access bytes"
     ),
-    "ranges": _EventTable("FROM ranges", "thread domain"),
+    "ranges": _EventTable("FROM ranges", "thread domain inputs"),
     "openacc": _EventTable(
         "SELECT 'openacc' AS kind, * FROM openacc WHERE name NOT NULL",
         "thread file line function stack subject bytes",
@@ -70,6 +71,15 @@ _TABLES = {
 }
 
 
+def _with_origins(table: _EventTable, origins: OriginTable) -> _EventTable:
+    sql = f"""
+        SELECT work.*, nullif(concat_ws(':', origin.file, origin.line), '') AS source_line, origin.layer,
+               nullif(origin.phase, 'other') AS phase, origin.operator
+        FROM (SELECT *, row_number() OVER () AS original_position FROM ({table.sql})) AS work {origins.joined_to("work")}
+        ORDER BY original_position"""
+    return table._replace(sql=sql, details=f"{table.details} source_line layer phase operator")
+
+
 class SliceQueries:
     def __init__(self, process: Profile) -> None:
         state = process.only_process.state
@@ -80,6 +90,13 @@ class SliceQueries:
             for name, table in _TABLES.items()
             if process.has(name)
         }
+        if process.has("frames"):
+            origins = origin_table(process)
+            self._tables |= {
+                name: _with_origins(table, origins)
+                for name, table in self._tables.items()
+                if table.is_gpu_work
+            }
         self.is_empty = not self._tables
 
     def labels(self) -> str:

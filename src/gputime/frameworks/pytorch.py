@@ -43,6 +43,7 @@ OPTIMIZER_RANGE = "Optimizer.step#"
 # The range frames of `--operators` have this domain, and a tab between the name and the inputs.
 OPERATOR_DOMAIN = "gputime operators"
 OPTIMIZER_KERNELS = re.compile(r"multi_tensor_apply|Fused(Adam|Sgd|Adagrad)")
+MODEL_PACKAGES = r"(^|/)torch(vision|audio|rec|tune|titan|_geometric)/"
 # These only wrap a model, so they are left out of a layer's path.
 WRAPPER_LAYERS = frozenset({
     "OptimizedModule", "DistributedDataParallel", "DataParallel", "FullyShardedDataParallel",

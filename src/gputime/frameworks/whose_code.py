@@ -4,6 +4,7 @@ import re
 import sys
 from functools import cache
 
+from gputime.frameworks import pytorch
 from gputime.frameworks.known import FRAMEWORKS, any_of
 
 _PACKAGES = any_of(each.packages for each in FRAMEWORKS)
@@ -34,6 +35,12 @@ def is_framework_file(path: str) -> bool:
     path = path.replace("\\", "/")  # in other tools' files from Windows
     top = path.partition("/")[0].removesuffix(".py")  # torch.profiler strips the install folder
     return bool(_FRAMEWORK_FILE.search(path)) or top in sys.stdlib_module_names
+
+
+@cache
+def holds_models(path: str) -> bool:
+    """Returns whether a library's file may define a model, unlike those of the framework that runs it."""
+    return not is_framework_file(path) or bool(re.search(pytorch.MODEL_PACKAGES, path))
 
 
 @cache

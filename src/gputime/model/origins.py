@@ -187,7 +187,7 @@ def _enter_code(outer: _Context, frame: Frame) -> _Context:
     place = Place(file, frame.line, frame.function)
     if not whose_code.is_library_file(file):
         origin, has_package_line = origin._replace(library_line=None), False
-    elif not whose_code.is_framework_file(file):
+    elif whose_code.holds_models(file):
         origin, has_package_line = origin._replace(library_line=place), True
     elif not (
         has_package_line

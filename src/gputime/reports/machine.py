@@ -26,8 +26,8 @@ _CSV_COLUMNS = (
     "file", "line", "function", "launches", "metric", "value", "unit",
 )  # fmt: skip
 _PART_COLUMNS = (
-    "name", "gpu_ns", "share", "count", "forward_ns", "backward_ns", "file", "line", "function", "inputs",
-    "flops_per_s", "share_of_peak",
+    "name", "gpu_ns", "share", "count", "forward_ns", "backward_ns", "file", "line", "function", "type",
+    "inputs", "flops_per_s", "share_of_peak",
 )  # fmt: skip
 _FORMULA_STARTS = ("=", "+", "-", "@")
 

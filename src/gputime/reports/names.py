@@ -13,12 +13,17 @@ _ELLIPSIS = "…"
 _NAMESPACE = re.compile(r"(?:\(anonymous namespace\)|<unnamed>|\b[A-Za-z_]\w*)::")
 _WORD = re.compile(r"\b[A-Za-z_]\w{2,}")
 _TOKEN = re.compile(r"[^\W_]+")
+_LAMBDA_NUMBER = re.compile(r"#\d+(?=})|\(instance \d+\)")
+# What a framework's generic kernel computes, and the mark of a matrix product that is not aligned.
+_OPERATION = re.compile(r"Functor|Ops?$|_(cuda|impl)$|^(cutlass|sm\d+)_")
+_ALIGNMENT = re.compile(r"align[124](?!\d)")
 _DULL_WORDS = frozenset({
     "array", "Array", "bool", "char", "const", "double", "false", "float", "func_wrapper_t",
     "gpu_kernel_impl", "gpu_kernel_impl_nocast", "instance", "int", "lambda", "LoadWithCast",
     "LoadWithoutCast", "long", "OffsetCalculator", "operator", "StoreWithCast", "StoreWithoutCast",
     "TensorIterator", "TensorIteratorBase", "TensorListMetadata", "TrivialOffsetCalculator", "true",
-    "unsigned", "void",
+    "unsigned", "void", "AUnaryFunctor", "BUnaryFunctor", "BinaryFunctor", "OpaqueType", "ReduceOp",
+    "cudnnKernelDataType_t",
 })  # fmt: skip
 _SHORTEST_STEM, _LONGEST_LABEL_KEPT, _TRIES = 12, 5, 3
 
@@ -90,7 +95,9 @@ def _shorten(form: str, commonness: Counter[str], width: int) -> str:
     words = [word for word in dict.fromkeys(_WORD.findall(arguments)) if word not in _DULL_WORDS]
     if not words:
         return f"{_cut(stem, width - 3)}<{_ELLIPSIS}>"
-    telling = sorted(words, key=lambda word: (commonness[word], -min(len(word), 7)))
+    telling = sorted(
+        words, key=lambda word: (not _OPERATION.search(word), commonness[word], -min(len(word), 7))
+    )
     stem_room = max(min(_SHORTEST_STEM, width // 3), width - len(telling[0]) - 2)
     stem = _cut(stem if len(stem) <= stem_room else stem.removesuffix("_kernel"), stem_room)
     room = width - cell_len(stem) - 2
@@ -102,13 +109,23 @@ def _shorten(form: str, commonness: Counter[str], width: int) -> str:
 
 
 def _cut(text: str, width: int) -> str:
-    return text if cell_len(text) <= width else set_cell_size(text, max(0, width - 1)) + _ELLIPSIS
+    if cell_len(text) <= width:
+        return text
+    found = _ALIGNMENT.search(text)
+    end = found[0] if found and found.end() >= width > 2 * len(found[0]) else ""
+    return set_cell_size(text, max(0, width - 1 - len(end))) + _ELLIPSIS + end
+
+
+def _tokens(form: str) -> list[str]:
+    """Returns the parts that may tell a name from others: words, which say more, and then numbers."""
+    tokens = _TOKEN.findall(_LAMBDA_NUMBER.sub("", form))
+    return sorted(tokens, key=lambda token: bool(re.fullmatch(r"\d+(u|ul|l)?", token)))
 
 
 def _tell_apart(forms: list[str], commonness: Counter[str], width: int) -> list[str]:
     """Shortens names that would look the same, and adds the words that differ in brackets."""
     marks: dict[str, list[str]] = {form: [] for form in forms}
-    unsettled = [({form: _TOKEN.findall(form) for form in forms}, 0)]
+    unsettled = [({form: _tokens(form) for form in forms}, 0)]
     while unsettled:
         tokens, place = unsettled.pop()
         if len(tokens) == 1 or all(place >= len(each) for each in tokens.values()):

@@ -46,7 +46,8 @@ _TRANSFERS = _keys("bytes times", times=_TIMES)
 _SPREAD = _keys("name ranks calls mean_ns stddev_ns min_ns min_rank max_ns max_rank")
 _PLACE = _keys("file line function")
 _PART = _keys(
-    "name gpu_ns share count forward_ns backward_ns inputs flops_per_s share_of_peak", place=_PLACE
+    "name gpu_ns share count forward_ns backward_ns type inputs flops_per_s share_of_peak",
+    place=_PLACE,
 )
 _SET_APART = _keys("count first last mean_ns name")
 _STEP = _keys(

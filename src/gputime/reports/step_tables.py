@@ -34,10 +34,10 @@ def step_tables(step: StepCost, has_layers: bool, sort: str, brief: bool) -> lis
         breakdown_table(operators, 3),
         Table(
             "GPU work",
-            ("Per step", "Share", "Calls", "Mean", "Kind"),
+            ("Per step", "Share", "Calls", "Kind"),
             list(map(_work_row, work)),
             3 if has_layers else 4,
-            ("Mean", "Kind"),
+            ("Kind",),
             has_kernel_names=True,
         ),
         breakdown_table(Breakdown("line", step.steps, step.source_lines), 1 if has_layers else 2),
@@ -67,6 +67,8 @@ def breakdown_table(breakdown: Breakdown, weight: int) -> Table:
     }
     has_flops = any(row.flops_per_s for row in rows)
     if any(row.backward_ns for row in rows) and breakdown.by != "phase" and not has_flops:
+        if breakdown.by == "layer":  # whose names need the room
+            del columns["Share"]
         columns["Forward"] = [format_time(row.forward_ns or None) for row in rows]
         columns["Backward"] = [format_time(row.backward_ns or None) for row in rows]
     else:
@@ -85,7 +87,10 @@ def breakdown_table(breakdown: Breakdown, weight: int) -> Table:
 
 
 def _part_row(row: Part, by: str, figures: Sequence[str]) -> Row:
-    name, remark = row.name or _NAMELESS[by], str(row.place or "")
+    name, remark = (
+        row.name or _NAMELESS[by],
+        ", ".join(str(each) for each in (row.type, row.place) if each),
+    )
     if by == "line":
         remark = without_signature(row.place.function or "")[:40] if row.place else ""
         name = name if row.name or row.backward_ns < row.gpu_ns else "PyTorch's backward pass"

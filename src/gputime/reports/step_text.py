@@ -55,7 +55,7 @@ def step_lines(step: StepCost, accounts: Sequence[Account], width: int, brief: b
         *paragraph(
             "  ", " ".join(each for each in remarks if each), width, limit=5 if brief else None
         ),
-        *paragraph("Whole run: ", _whole_run(step, account), width, limit=3 if brief else None),
+        *paragraph("Whole run: ", _whole_run(step, account), width, limit=2 if brief else None),
     ]
 
 

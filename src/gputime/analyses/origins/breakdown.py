@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from gputime.analyses.origins.flops import FlopCount, OperatorFlops, OperatorKey
-from gputime.analyses.origins.layer_tree import Level, layer_rows
+from gputime.analyses.origins.layer_tree import LayerRow, Level, layer_rows
 from gputime.analyses.origins.totals import Cost, OriginTotal
 from gputime.frameworks.framework import Phase
 from gputime.model.kernel_kinds import work_kind_name
@@ -28,6 +28,7 @@ class Part:
     forward_ns: int
     backward_ns: int
     place: Place | None  # the costliest line
+    type: str | None = None  # a layer's class, unless that is in its name
     inputs: str | None = None
     flops_per_s: float | None = None
     share_of_peak: float | None = None
@@ -65,24 +66,18 @@ class Grouper:
             rows := layer_rows((each for each in self.totals if each.origin.layer), self.unfold)
         ):
             return []
-        # The model's own name says nothing, unless there are several.
-        first = int(len({row.path[0] for row in rows}) == 1)
         outside = self._costs(
             lambda each: each.origin.phase == Phase.OPTIMIZER or each.origin.line,
             [each for each in self.totals if not each.origin.layer],
         )
-        return [
-            *(
-                self._part(
-                    _path_name(row.path[first:] or row.path) + " itself" * row.is_own_code, row.cost
-                )
-                for row in rows
-            ),
-            *(
-                self._part("optimizer" if key is True else None, cost)
-                for key, cost in outside.items()
-            ),
+        parts = [
+            self._part("optimizer" if key is True else None, cost) for key, cost in outside.items()
         ]
+        for row, name in zip(rows, _row_names(rows), strict=True):
+            layer = row.path[-1].layer
+            is_said = (layer.type or "") in name.rpartition(">")[2]
+            parts.append(replace(self._part(name, row.cost), type=None if is_said else layer.type))
+        return parts
 
     def _lines(self) -> list[Part]:
         costs = self._costs(
@@ -143,17 +138,38 @@ class Grouper:
         )
 
 
-def _path_name(path: Sequence[Level]) -> str:
-    """Returns a name such as `model > LlamaDecoderLayer ×6 > mlp (LlamaMLP)`."""
-    names = []
-    for layer, numbers, is_whole_series in path:
-        if numbers:
-            some = ", ".join([*map(str, numbers[:3]), *["…"] * (len(numbers) > 3)])
-            names.append(
-                f"{layer.type or layer.name or 'layer'} ×{len(numbers)}"
-                + f" [{some}]" * (not is_whole_series)
-            )
-        else:
-            is_last = len(names) == len(path) - 1
-            names.append(str(layer) if is_last else layer.name or str(layer))
-    return " > ".join(names)
+def _row_names(rows: Sequence[LayerRow]) -> list[str]:
+    """Returns names such as `LlamaDecoderLayer ×6 > mlp`, without the outer layers that add nothing."""
+    has_one_model = len({row.path[0] for row in rows}) == 1
+
+    def name(row: LayerRow, first: int) -> str:
+        return (
+            " > ".join(map(_level_name, row.path[first:] or row.path)) + " itself" * row.is_own_code
+        )
+
+    def first_folded(row: LayerRow) -> int:
+        return next(
+            (place for place, level in enumerate(row.path) if level.numbers and level.layer.type), 1
+        )
+
+    short = [name(row, first_folded(row)) for row in rows]
+    # An encoder and a decoder may be made of the same blocks.
+    is_clear = (
+        has_one_model
+        and len({row.path[: first_folded(row)] for row in rows if first_folded(row) > 1}) < 2
+    )
+    return (
+        short
+        if is_clear and len(set(short)) == len(short)
+        else [name(row, has_one_model) for row in rows]
+    )
+
+
+def _level_name(level: Level) -> str:
+    layer, numbers, is_whole_series = level
+    if not numbers:
+        return layer.name or layer.type or ""
+    some = ", ".join([*map(str, numbers[:3]), *["…"] * (len(numbers) > 3)])
+    return f"{layer.type or layer.name or 'layer'} ×{len(numbers)}" + f" [{some}]" * (
+        not is_whole_series
+    )

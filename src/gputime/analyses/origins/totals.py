@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from gputime.analyses.totals.reducers import WorkTotals
 from gputime.frameworks.framework import Phase
-from gputime.frameworks.whose_code import is_framework_file
+from gputime.frameworks.whose_code import holds_models
 from gputime.model.labels import WorkLabel
 from gputime.model.origin_keys import ORIGIN_KEYS, Launcher, origin_of
 from gputime.model.origins import Origin
@@ -55,9 +55,7 @@ class Cost:
         self.pieces += total.pieces
         self.phases[origin.phase] += total.elapsed_ns
         # A layer's code may be in a package such as transformers, far below the user's own line.
-        in_package = (
-            origin.layer and origin.library_line and not is_framework_file(origin.library_line.file)
-        )
+        in_package = origin.layer and origin.library_line and holds_models(origin.library_line.file)
         if line := origin.library_line if in_package else origin.line:
             self.lines[line] += total.elapsed_ns
 

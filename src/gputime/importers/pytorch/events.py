@@ -30,10 +30,17 @@ class Arguments(Struct, frozen=True, gc=False):
     registers: Any = field(default=None, name="registers per thread")
     static_shared_bytes: Any = field(default=None, name="shared memory")
     graph: Any = field(default=None, name="graph id")
+    sequence: Any = field(default=None, name="Sequence number")
+    forward_thread: Any = field(default=None, name="Fwd thread id")
+    # Decoded once for each distinct text.
+    shapes: Raw = field(default=Raw(), name="Input Dims")
+    types: Raw = field(default=Raw(), name="Input type")
+    values: Raw = field(default=Raw(), name="Concrete Inputs")
     # Only in our own exports.
     cause: Any = None
     domain: Any = None
     error: Any = None
+    inputs: Any = None
     process: int = field(default=0, name="gputime process")
     thread: Any = field(default=None, name="gputime thread")
 

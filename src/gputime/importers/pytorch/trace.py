@@ -11,8 +11,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from gputime.cuda.calls import plain_name
+from gputime.frameworks import pytorch
 from gputime.importers.pytorch import events as events_as
 from gputime.importers.pytorch.events import Event, number_in
+from gputime.importers.pytorch.inputs import inputs
+from gputime.importers.pytorch.stacks import StackBuilder
 from gputime.importers.shared.json_events import EVENTS_START, EventStream
 from gputime.importers.shared.sink import Sink
 from gputime.importers.shared.text_source import TextSource
@@ -30,7 +33,6 @@ _RANGE_KINDS = {
     "nvtx_start": "start",
 }
 _CALLS = ("cuda_runtime", "cuda_driver", "runtime")
-_BACKWARD = "autograd::engine::evaluate_function"
 _DEVICE_COLUMNS = {
     "device": "id",
     "name": "name",
@@ -71,6 +73,8 @@ class _Trace:
     def __init__(self, sink: Sink) -> None:
         self._sink = sink
         self._processes: dict[int, NewProcess] = {}
+        self._stacks: defaultdict[int, StackBuilder] = defaultdict(StackBuilder)
+        self._calls: list[tuple[int, Columns]] = []  # they wait for their stacks
         self._backward_threads: set[int | None] = set()
         self._thread_names: dict[tuple[int | None, int | None], str] = {}
 
@@ -84,12 +88,19 @@ class _Trace:
             ):
                 self._thread_names[number_in(event.pid), number_in(event.tid)] = event.args.name
         for (category, process), alike in spans.items():
-            if rows := self._rows((category or "").strip().lower(), alike):
+            if rows := self._rows(category := (category or "").strip().lower(), alike):
                 table, columns = rows
                 owner = self._process(process, alike[0] if "thread" in columns else None)
-                self._sink.add(owner, table, {**events_as.times(alike), **columns})
+                columns = {**events_as.times(alike), **columns}
+                if table == "calls":
+                    self._calls.append((process, columns))
+                    continue
+                if table == "ranges":
+                    self._stacks[process].add(_RANGE_KINDS[category], alike, columns)
+                self._sink.add(owner, table, columns)
 
     def finish(self, stream: EventStream[Event]) -> None:
+        self._add_calls()
         distributed = stream.metadata("distributedInfo")
         rank = distributed.get("rank") if isinstance(distributed, dict) else None
         host = stream.metadata("host_name")
@@ -117,17 +128,29 @@ class _Trace:
             self._sink.writer.add_records(process, "threads", threads)
             self._sink.writer.add_records(process, "devices", devices)
 
+    def _add_calls(self) -> None:
+        for process, calls in self._calls:
+            if (stacks := self._stacks[process].stacks_of(calls)) is not None:
+                calls = {**calls, "stack": stacks}
+            self._sink.add(self._processes[process], "calls", calls)
+        for number, builder in self._stacks.items():
+            process = self._processes[number]
+            self._sink.writer.add_records(process, "frames", builder.frame_records())
+            self._sink.writer.add_records(process, "submodules", builder.submodule_records())
+
     def _rows(self, category: str, events: list[Event]) -> tuple[str, Columns] | None:
         if kind := _RANGE_KINDS.get(category):
             names = events_as.names(events)
             self._note_backward_threads(category, names, events)
             kinds = Texts(np.zeros(len(events), np.int8), [kind])
-            domains = events_as.arguments(events, texts=["domain"])
+            optional = events_as.arguments(events, texts=["domain"])
+            if kind == "operator" and any(each.args.shapes or each.args.inputs for each in events):
+                optional["inputs"] = inputs(events)
             return "ranges", {
                 "name": names,
                 "kind": kinds,
                 "thread": events_as.threads(events),
-                **domains,
+                **optional,
             }
         if category in _CALLS:
             own = events_as.arguments(events, numbers=["correlation"], texts=["error"])
@@ -153,7 +176,8 @@ class _Trace:
         backward = names.map(
             lambda name: (
                 name
-                if name.startswith(_BACKWARD) or (is_old and name.endswith("Backward"))
+                if name.startswith(pytorch.BACKWARD_RANGE.rstrip(": "))
+                or (is_old and name.endswith("Backward"))
                 else None
             )
         )

@@ -85,7 +85,7 @@ function accounting(accounts) {
 
 /** @param {Content} content @param {(place: Place) => void} jump */
 export function showFindings({ report, finding_places }, jump) {
-  const items = report.findings.map(({ message, fix, at_stake_ns }, i) => {
+  const items = report.findings.map(({ message, fix, at_stake_ns, steps }, i) => {
     const place = finding_places[i];
     return html(
       "button",
@@ -93,7 +93,7 @@ export function showFindings({ report, finding_places }, jump) {
       html(
         "b",
         { class: at_stake_ns === null ? "bad" : undefined },
-        at_stake_ns === null ? "Failed" : time(at_stake_ns),
+        at_stake_ns === null ? "Failed" : time(at_stake_ns / (steps ?? 1)) + (steps ? " a step" : ""),
       ),
       html("span", {}, message, " ", html("span", { class: "dim" }, fix)),
     );

@@ -101,6 +101,7 @@ interface Finding {
   message: string;
   fix: string;
   at_stake_ns: number | null;
+  steps: number | null;
 }
 type Row = { name: string; kind?: string } & Record<string, number | string | boolean | null | undefined>;
 /** For each key of a row: its heading, and how its values are written. */
