@@ -29,6 +29,7 @@ UNITS = {
     "empty": ("µs a launch", 1e3),
     "nvtx": ("ns a push and pop", 1),
     "gpu-bound": ("µs a kernel", 1e3),
+    "replay": ("µs a graph of 1,000 kernels", 1e3),
     "training": ("ms a step", 1e6),
 }
 _SETTLE_S = 0.12  # lets the last copy's background work end before the next is timed
@@ -48,6 +49,7 @@ def tools_for(workload: str) -> dict[str, Tool]:
     tools = {"bare": Tool(), "gputime": gputime_with()}
     if workload == "empty":
         tools["gputime --calls none"] = gputime_with("--calls", "none")
+    if workload in ("empty", "replay", "training"):
         tools["bare CUPTI"] = Tool(lambda output: bare_cupti(output.parent))
     if nsys := find_nsys():
         tools["nsys"] = Tool(lambda output: nsys_profile(nsys, output))

@@ -18,6 +18,24 @@ __global__ void busy(long long cycles) {
 
 long long now_ns() { return std::chrono::steady_clock::now().time_since_epoch().count(); }
 
+constexpr int kNodes = 1000;
+
+void replay_graphs(int kernels) {
+  static cudaStream_t stream;
+  static const cudaGraphExec_t instance = [] {
+    cudaGraph_t graph;
+    cudaGraphExec_t made;
+    cudaStreamCreate(&stream);
+    cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+    for (int node = 0; node < kNodes; ++node) empty<<<1, 1, 0, stream>>>();
+    cudaStreamEndCapture(stream, &graph);
+    cudaGraphInstantiate(&made, graph);
+    return made;
+  }();
+  for (int done = 0; done < kernels; done += kNodes) cudaGraphLaunch(instance, stream);
+  cudaDeviceSynchronize();
+}
+
 // Returns how many operations it did.
 int run_round(const std::string& workload, int launches = 20'000) {
   if (workload == "nvtx") {
@@ -26,6 +44,10 @@ int run_round(const std::string& workload, int launches = 20'000) {
       nvtxRangePop();
     }
     return 100'000;
+  }
+  if (workload == "replay") {
+    replay_graphs(100 * kNodes);
+    return 100;
   }
   if (workload == "gpu-bound") {
     for (int step = 0; step < 10; ++step) {
@@ -37,20 +59,6 @@ int run_round(const std::string& workload, int launches = 20'000) {
   for (int launch = 0; launch < launches; ++launch) empty<<<1, 1>>>();
   cudaDeviceSynchronize();
   return launches;
-}
-
-void replay_graphs(int kernels) {
-  constexpr int nodes = 1000;
-  cudaStream_t stream;
-  cudaGraph_t graph;
-  cudaGraphExec_t instance;
-  cudaStreamCreate(&stream);
-  cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
-  for (int node = 0; node < nodes; ++node) empty<<<1, 1, 0, stream>>>();
-  cudaStreamEndCapture(stream, &graph);
-  cudaGraphInstantiate(&instance, graph);
-  for (int done = 0; done < kernels; done += nodes) cudaGraphLaunch(instance, stream);
-  cudaDeviceSynchronize();
 }
 
 // Cores differ by more than the profilers do, so every copy launches from the same one.

@@ -27,5 +27,5 @@ def compile_all():
     """A failure is left for the tests that need the program, which build it again."""
     # This fills every core, so no test may measure time meanwhile.
     with Gpu(shares=True).turn(), ThreadPoolExecutor(2 * len(os.sched_getaffinity(0))) as pool:
-        for source in (*PROGRAMS.glob("*.cu"), *EXAMPLES.glob("*.cu")):
+        for source in (*PROGRAMS.rglob("*.cu"), *EXAMPLES.glob("*.cu")):
             pool.submit(compiled, source)

@@ -28,7 +28,9 @@ def test_every_form_that_takes_a_payload_is_recorded(record):
     run = record.run([build("nvtx_payloads", [TESTS / "programs/nvtx_payloads.cpp"], *flags)])
 
     assert run.result.stdout == "1\n"
-    assert run.rows("SELECT name, kind, depth, end_ns >= start_ns FROM ranges ORDER BY start_ns") == [
+    assert run.rows(
+        "SELECT name, kind, depth, end_ns >= start_ns FROM ranges ORDER BY start_ns"
+    ) == [
         ("init", "push", 0, True),
         ("pushed", "push", 0, True),
         ("started", "start", None, True),

@@ -69,7 +69,7 @@ class OriginMap:
             origin = _inside(origin, operator)
         if on_backward_thread and not context.is_in_backward_node:
             return origin._replace(phase=Phase.BACKWARD)
-        if origin.phase == Phase.OTHER and stack in self._forward_stacks:
+        if origin.phase == Phase.OTHER and self._without_ranges(stack) in self._forward_stacks:
             return origin._replace(phase=Phase.FORWARD)
         return origin
 
@@ -84,7 +84,15 @@ class OriginMap:
     @cached_property
     def _forward_stacks(self) -> set[int | None]:
         """Returns the stacks that a backward pass led back to, such as that of the loss."""
-        return {each.parent for each in self._frames.values() if each.kind == "backward"}
+        nodes = (each for each in self._frames.values() if each.kind == "backward")
+        return {self._without_ranges(each.parent) for each in nodes}
+
+    def _without_ranges(self, stack: int | None) -> int | None:
+        for _ in range(DEEPEST):
+            if stack is None or not (frame := self._frames.get(stack)) or frame.kind != "range":
+                break
+            stack = frame.parent
+        return stack
 
     @cached_property
     def _ambiguous_types(self) -> set[str | None]:

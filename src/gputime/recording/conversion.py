@@ -117,10 +117,9 @@ def _tables(segment: Segment, is_ours: bool) -> Iterator[Rows]:
     if frames := segment.records("frames"):
         frames = _without_repeats(frames, "stack")
         if "frame_kind" in frames:
-            frames = {
-                **frames,
-                "kind": Texts.from_enum(numbers(frames, "frame_kind"), _FRAME_KINDS),
-            }
+            kinds = Texts.from_enum(numbers(frames, "frame_kind"), _FRAME_KINDS)
+            frames = {name: each for name, each in frames.items() if name != "frame_kind"}
+            frames["kind"] = kinds
         yield Rows("frames", with_source_lines(frames) if is_ours else frames)
     if generated := segment.records("generated_lines"):
         yield Rows("generated_lines", model_lines(generated, may_read_sources=is_ours))

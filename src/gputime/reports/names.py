@@ -16,15 +16,26 @@ _TOKEN = re.compile(r"[^\W_]+")
 _LAMBDA_NUMBER = re.compile(r"#\d+(?=})|\(instance \d+\)")
 # What a framework's generic kernel computes, and the mark of a matrix product that is not aligned.
 _OPERATION = re.compile(r"Functor|Ops?$|_(cuda|impl)$|^(cutlass|sm\d+)_")
+_ENUM = re.compile(r"\d(u|ul|l)?")  # a template argument that says nothing by itself
 _ALIGNMENT = re.compile(r"align[124](?!\d)")
-_DULL_WORDS = frozenset({
-    "array", "Array", "bool", "char", "const", "double", "false", "float", "func_wrapper_t",
-    "gpu_kernel_impl", "gpu_kernel_impl_nocast", "instance", "int", "lambda", "LoadWithCast",
-    "LoadWithoutCast", "long", "OffsetCalculator", "operator", "StoreWithCast", "StoreWithoutCast",
-    "TensorIterator", "TensorIteratorBase", "TensorListMetadata", "TrivialOffsetCalculator", "true",
-    "unsigned", "void", "AUnaryFunctor", "BUnaryFunctor", "BinaryFunctor", "OpaqueType", "ReduceOp",
-    "cudnnKernelDataType_t",
+_WRAPPERS = frozenset({
+    "array", "Array", "AUnaryFunctor", "BinaryFunctor", "BUnaryFunctor", "const", "cudnnKernelDataType_t",
+    "func_wrapper_t", "gpu_kernel_impl", "gpu_kernel_impl_nocast", "instance", "lambda", "LoadWithCast",
+    "LoadWithoutCast", "OffsetCalculator", "OpaqueType", "operator", "ReduceOp", "StoreWithCast",
+    "StoreWithoutCast", "TensorIterator", "TensorIteratorBase", "TensorListMetadata",
+    "TrivialOffsetCalculator", "void",
 })  # fmt: skip
+_DULL_WORDS = _WRAPPERS | {
+    "bool",
+    "char",
+    "double",
+    "false",
+    "float",
+    "int",
+    "long",
+    "true",
+    "unsigned",
+}
 _SHORTEST_STEM, _LONGEST_LABEL_KEPT, _TRIES = 12, 5, 3
 
 
@@ -119,7 +130,9 @@ def _cut(text: str, width: int) -> str:
 def _tokens(form: str) -> list[str]:
     """Returns the parts that may tell a name from others: words, which say more, and then numbers."""
     tokens = _TOKEN.findall(_LAMBDA_NUMBER.sub("", form))
-    return sorted(tokens, key=lambda token: bool(re.fullmatch(r"\d+(u|ul|l)?", token)))
+    return sorted(
+        tokens, key=lambda token: (bool(re.fullmatch(r"\d+(u|ul|l)?", token)), token in _WRAPPERS)
+    )
 
 
 def _tell_apart(forms: list[str], commonness: Counter[str], width: int) -> list[str]:
@@ -142,7 +155,11 @@ def _tell_apart(forms: list[str], commonness: Counter[str], width: int) -> list[
                     token[skipped:] if token[skipped : skipped + 1].isdigit() else token
                 )
             unsettled.append((branch, place + 1))
-    suffixes = [_cut(" ".join(marks[form][-3:]), width // 2 - 3) for form in forms]
+    telling = {
+        form: [each for each in own if each not in _WRAPPERS and not _ENUM.fullmatch(each)]
+        for form, own in marks.items()
+    }
+    suffixes = [_cut(" ".join(telling[form][-3:]), width // 2 - 3) for form in forms]
     return [
         _shorten(form, commonness, width - cell_len(suffix) - 3) + f" [{suffix}]"
         if suffix

@@ -1,5 +1,6 @@
 """The tables that give the time of one step, and those that group GPU time by its origin."""
 
+import re
 from collections.abc import Sequence
 
 from gputime.analyses.origins.breakdown import Breakdown, Part
@@ -22,7 +23,7 @@ _NAMELESS = {"layer": "(no layer)", "operator": "(no operator)", "line": "(no li
 
 def step_tables(step: StepCost, has_layers: bool, sort: str, brief: bool) -> list[Table]:
     work = sorted(step.gpu, key=lambda row: _order(row, sort))
-    has_shapes = any(each.inputs for each in step.operators)
+    has_shapes = step.watched or any(each.flops_per_s for each in step.operators)
     operators = Breakdown("operator", step.steps, step.operators if has_shapes or not brief else [])
     all_ns = sum(each.ns for each in work)
     ranges = [
@@ -74,6 +75,7 @@ def breakdown_table(breakdown: Breakdown, weight: int) -> Table:
     else:
         columns["Kernels"] = [_count(row.count) for row in rows]
     if has_flops:
+        del columns["Share"]
         columns["Rate"] = [format_measure(row.flops_per_s, "flop/second") for row in rows]
         columns["Of peak"] = [format_share(row.share_of_peak) for row in rows]
     figures = zip(*columns.values(), strict=True)
@@ -95,10 +97,20 @@ def _part_row(row: Part, by: str, figures: Sequence[str]) -> Row:
         remark = without_signature(row.place.function or "")[:40] if row.place else ""
         name = name if row.name or row.backward_ns < row.gpu_ns else "PyTorch's backward pass"
     elif by == "operator" and row.inputs:
-        remark = row.inputs
+        name, remark = f"{name.removeprefix('aten::')} {_shapes(row.inputs)}", ""
     elif by in ("phase", "kind"):
         remark = ""
     return Row(figures, name, remark)
+
+
+def _shapes(inputs: str) -> str:
+    """Returns `bfloat16[8,512] [512,64]`: only the tensors, and each one's type only if it changes."""
+    tensors = re.findall(r"(\w+)(\[[\d,()]*\])", inputs)
+    types = ["", *(type_ for type_, _ in tensors)]
+    return " ".join(
+        type_ * (type_ != before) + shape
+        for (type_, shape), before in zip(tensors, types, strict=False)
+    )
 
 
 def _order(row: StepWork, sort: str) -> str | float:
@@ -118,7 +130,6 @@ def _work_row(row: StepWork) -> Row:
         format_time(row.ns),
         format_share(row.share),
         _count(row.calls),
-        format_time(row.ns / row.calls),
         kind,
     ]
     return Row(figures, row.name, remark)

@@ -1,5 +1,6 @@
 """Groups GPU time by one aspect of its origin."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -46,6 +47,7 @@ class Grouper:
     totals: Sequence[OriginTotal]
     steps: int | None
     unfold: bool = False
+    by_shape: bool = True  # whether an operator that has FLOPs gets a row for each of its shapes
 
     def by(self, aspect: str, flops: Sequence[FlopCount] = ()) -> Breakdown:
         """Returns the rows, costliest first. There are none if no work has that aspect."""
@@ -98,23 +100,35 @@ class Grouper:
         return [self._part(*each) for each in costs.items()]
 
     def _operators(self, counts: Sequence[FlopCount]) -> list[Part]:
-        """Gives a row to each shape of the operators that have FLOPs, and with `unfold` of all."""
         flops: defaultdict[OperatorKey, list[OperatorFlops]] = defaultdict(list)
         for count in counts:
             for key, each in count.operators.items():
                 flops[key].append(each)
 
-        def key_of(total: OriginTotal) -> OperatorKey:
+        def row_of(total: OriginTotal) -> OperatorKey:
             key = total.origin.operator, total.origin.inputs
-            return key if self.unfold or key in flops else (total.origin.operator, None)
+            return key if self.unfold or (self.by_shape and key in flops) else (key[0], None)
 
+        # For each row, the work that has FLOPs: its time, its FLOPs, and its time at the GPU's peak.
+        sums: defaultdict[OperatorKey, list[float]] = defaultdict(lambda: [0, 0, 0])
+        for total in self.totals:
+            own = flops.get((total.origin.operator, total.origin.inputs), [])
+            if ns := sum(each.ns for each in own):
+                done, row = (
+                    sum(each.flops for each in own) * total.elapsed_ns / ns,
+                    sums[row_of(total)],
+                )
+                row[0] += total.elapsed_ns
+                row[1] += done
+                row[2] += done * 1e9 / (own[0].peak_flops_per_s or math.nan)
         rows = []
-        for key, cost in self._costs(key_of).items():
-            row = replace(self._part(key[0], cost), inputs=key[1] or None)
-            if (own := flops.get(key)) and (ns := sum(each.ns for each in own)):
-                rate, peak = sum(each.flops for each in own) * 1e9 / ns, own[0].peak_flops_per_s
-                row = replace(row, flops_per_s=rate, share_of_peak=peak and rate / peak)
-            rows.append(row)
+        for key, cost in self._costs(row_of).items():
+            part = replace(self._part(key[0], cost), inputs=key[1] or None)
+            busy_ns, done, at_peak_ns = sums[key]
+            if busy_ns:
+                share = None if math.isnan(at_peak_ns) else at_peak_ns / busy_ns
+                part = replace(part, flops_per_s=done * 1e9 / busy_ns, share_of_peak=share)
+            rows.append(part)
         return rows
 
     def _costs(

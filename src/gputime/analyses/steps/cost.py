@@ -88,7 +88,7 @@ def step_cost(scope: StepScope, unfold: bool) -> StepCost:
         whole_run=_whole_run(steps, process.coverage.wall),
         flops=scope.flops.in_a_step(scope.operator_steps.count, steady.mean_step_ns),
         gpu=work_per_step(tables.work, steps.count),
-        operators=scope.breakdown("operator", unfold).rows,
+        operators=scope.breakdown("operator", unfold, by_shape=False).rows,
         source_lines=scope.breakdown("line", unfold).rows,
         calls=calls_per_step(tables.calls, steps.count),
         ranges=ranges_per_step(tables.ranges, steps.count),

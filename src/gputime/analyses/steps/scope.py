@@ -39,16 +39,16 @@ class StepScope:
     def flops(self) -> FlopCount:
         return FlopCount(self.process.model, self._with_operators)
 
-    def breakdown(self, aspect: str, unfold: bool) -> Breakdown:
-        if aspect != "operator" or self.operator_steps is self.steps:
-            return Grouper(self._totals, self.steps.count, unfold).by(aspect, [self.flops])
-        tables = (
-            Tables.in_steps(self.filtered, self.operator_steps)
-            if self.filtered
-            else self._with_operators
-        )
-        totals = list(origin_totals(self.process.model, tables.work))
-        return Grouper(totals, self.operator_steps.count, unfold).by(aspect, [self.flops])
+    def breakdown(self, aspect: str, unfold: bool, by_shape: bool = True) -> Breakdown:
+        if aspect != "operator":
+            return Grouper(self._totals, self.steps.count, unfold).by(aspect)
+        steps, totals = self.operator_steps, self._totals
+        if steps is not self.steps:
+            tables = (
+                Tables.in_steps(self.filtered, steps) if self.filtered else self._with_operators
+            )
+            totals = list(origin_totals(self.process.model, tables.work))
+        return Grouper(totals, steps.count, unfold, by_shape).by(aspect, [self.flops])
 
     @cached_property
     def _totals(self) -> list[OriginTotal]:

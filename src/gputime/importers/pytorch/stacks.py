@@ -85,22 +85,26 @@ class StackBuilder:
         ]
 
     def submodule_records(self) -> list[dict[str, Any]]:
-        """A trace has no attribute names, so a module is called as its range is: `Linear_3`."""
-        frames, names = list(self._frames), list(self._layers)
+        """A trace has no attribute names, so a module is called after its class and its place: `Linear_2`."""
+        frames = list(self._frames)
         innermost: dict[int | None, int | None] = {None: None}
-        records = {}
+        siblings: defaultdict[tuple[int, str], set[int]] = defaultdict(set)
         for (parent, number), stack in self._stacks.items():  # parents come first
             frame, outer = frames[number], innermost[parent]
             innermost[stack] = outer if frame.instance is None else frame.instance
-            if frame.instance is not None and outer not in (None, frame.instance):
-                name = names[frame.instance].removeprefix("nn.Module: ")
-                records[outer, name] = {
-                    "parent": outer,
-                    "instance": frame.instance,
-                    "name": name,
-                    "type": frame.function,
-                }
-        return list(records.values())
+            if frame.instance is not None and outer is not None and outer != frame.instance:
+                siblings[outer, frame.function].add(frame.instance)
+        names = list(self._layers)  # which end in a number that counts the instances of a class
+
+        def first_used(instance: int) -> tuple[int, str]:
+            return len(names[instance]), names[instance]
+
+        return [
+            {"parent": parent, "instance": instance, "name": f"{type_}_{place}", "type": type_}
+            for (parent, type_), instances in siblings.items()
+            if len(instances) > 1
+            for place, instance in enumerate(sorted(instances, key=first_used))
+        ]
 
     def _frame_number(self, kind: str, name: str) -> int:
         if kind != "python":
