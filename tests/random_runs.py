@@ -35,8 +35,8 @@ class _Program:
         self.free_at[device] = start + ns
         self.rows.append(make(start, start + ns))
 
-    def launch(self, ns=None, blocks=1000, device=0, **more):
-        id, name = self.call("cudaLaunchKernel", 4 * US, **more), self.chance.choice("abc")
+    def launch(self, ns=None, blocks=1000, device=0, name=None, **more):
+        id, name = self.call("cudaLaunchKernel", 4 * US, **more), name or self.chance.choice("abc")
         shape = {f"{part}_{axis}": 1 for part in ("grid", "block") for axis in "xyz"} | {
             "grid_x": blocks
         }
@@ -123,12 +123,18 @@ def random_run(chance):
     program = _Program(chance)
     pieces = chance.sample(_PIECES.split(), chance.randint(2, 4))
     has_windows = chance.random() < 0.25
-    for _ in range(chance.randint(3, 5)):
+    is_marked = chance.random() < 0.5
+    for _ in range(chance.randint(3, 5) if is_marked else chance.randint(5, 7)):
         start = program.now
         program.launch()
         for piece in pieces:
             getattr(program, piece)()
-        program.rows.append(span(start, program.now, "step", kind=chance.choice(["push", "start"])))
+        if is_marked:
+            program.rows.append(
+                span(start, program.now, "step", kind=chance.choice(["push", "start"]))
+            )
+        else:
+            program.launch(name="update", stack=0)
         if has_windows:
             program.rows.append(("windows", {"start_ns": start, "end_ns": program.now}))
             program.now += chance.randint(1, 5000) * US

@@ -5,8 +5,6 @@ from collections import Counter, defaultdict
 from statistics import mean
 from typing import NamedTuple
 
-from gputime.analyses.model_tables import with_model_tables
-
 
 class Program(NamedTuple):
     command: str
@@ -40,7 +38,7 @@ _NS = "sum(origins.end_ns - origins.start_ns)"
 
 def check_steps_and_origins(name, run, printed):
     """`printed` is the program's output: its result, and its steps' times by its own clock."""
-    program, step, profile = PROGRAMS[name], run.report["step"], with_model_tables(run.profile)
+    program, step, profile = PROGRAMS[name], run.report["step"], run.profile
     assert run.problems == {}
     if name == "sort_once":
         assert (step, profile.rows("FROM steps")) == (None, [])
@@ -68,7 +66,7 @@ def ns_by_class_and_phase(run):
     """Returns the GPU time in a steady step of each class of module, with the modules inside it."""
     ns = Counter()
     sql = f"SELECT layer, phase, {_NS} FROM {_STEADY} AND layer NOT NULL GROUP BY ALL"
-    for layer, phase, own_ns in with_model_tables(run.profile).rows(sql):
+    for layer, phase, own_ns in run.profile.rows(sql):
         for class_ in {each.rpartition("(")[2].rstrip(")") for each in layer.split(" > ")}:
             ns[class_, phase] += own_ns / run.report["step"]["steps"]
     return ns

@@ -8,11 +8,12 @@ import sys
 import textwrap
 import time
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from io import StringIO
 from pathlib import Path
 
+from gputime.analyses.model_tables import with_model_tables
 from gputime.analyses.report import ReportOptions
 from gputime.reports.machine import write_report_json
 from gputime.reports.report import build_report
@@ -88,14 +89,24 @@ class Recorded:
     result: subprocess.CompletedProcess | None
     resources: ExitStack
     more_paths: tuple = ()
+    options: ReportOptions = field(default_factory=ReportOptions)
 
     @cached_property
     def profile(self):
-        return self.resources.enter_context(open_profile(self.path, *self.more_paths))
+        return with_model_tables(
+            self.resources.enter_context(open_profile(self.path, *self.more_paths))
+        )
 
     @cached_property
     def report(self):
-        return report_of(self.profile)
+        return report_of(self.profile, self.options)
+
+    def with_options(self, **options):
+        return replace(self, options=ReportOptions(**options))
+
+    @cached_property
+    def whole_run(self):
+        return self.with_options(whole_run=True)
 
     @property
     def problems(self):
@@ -114,7 +125,7 @@ class Recorded:
         return flat(self.result.stderr)
 
     def lines(self, width=100):
-        report = build_report(self.profile, ReportOptions())
+        report = build_report(self.profile, self.options)
         return [str(line) for line in report_lines(report, TextOptions(width, just_recorded=True))]
 
     def rows(self, sql):

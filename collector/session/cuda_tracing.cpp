@@ -89,11 +89,6 @@ void start_tracing(ThreadState& thread) {
 
 bool has_started_tracing() { return tracing; }
 
-Origins* traced_origins() {
-  CudaTracing* const cuda = tracing;
-  return cuda && &cuda->recorder == Recorder::existing() ? &cuda->origins : nullptr;
-}
-
 void stop_features() {
   if (CudaTracing* const cuda = tracing; cuda && cuda->works) cuda->features->stop();
 }

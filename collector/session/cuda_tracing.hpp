@@ -5,12 +5,10 @@
 
 namespace gputime {
 
-class Origins;
 struct ThreadState;
 
 void start_tracing(ThreadState& thread);
 bool has_started_tracing();
-Origins* traced_origins();  // null when CUDA is not being traced
 
 // Lets the features write their last records. Call it before the log ends.
 void stop_features();

@@ -61,7 +61,6 @@ struct ThreadState {
   } polling;
 
   uint64_t latest_forward_stack = kNoStack;  // of the autograd node that launched last
-  uint64_t operator_stack = kNoStack;
   uint32_t operator_depth = 0;
   OpenAccNesting openacc{};
 };

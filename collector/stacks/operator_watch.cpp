@@ -36,6 +36,8 @@ bool OperatorWatch::needs_switching_after(uint64_t stack) {
              repeats_unwatched_ && !is_on_ && launches_ - calm_since_ >= period) {
     launches_to_watch_ = kPeriodsWatched * period + 1;
     launches_left_ -= launches_to_watch_;
+    // A loop gets one turn, even if some of its stacks look different while they are watched.
+    for (auto& [_, seen] : stacks_) seen.was_watched |= launches_ - seen.latest_launch <= period;
     is_wanted_ = true;
   }
   return is_wanted_ != is_on_;

@@ -28,7 +28,7 @@ void Origins::start() {
 
 uint64_t Origins::of_call(ThreadState& thread, bool starts_work) {
   if (recorder_.settings.stacks == Stacks::kNone) return kNoStack;
-  uint64_t stack = thread.operator_depth ? thread.operator_stack : python_origin(thread, 0);
+  uint64_t stack = python_origin(thread);
   if (recorder_.settings.stacks == Stacks::kNative) stack = capture_native_stack(thread, stack);
   if (!starts_work || stack == kNoStack) return stack;
   // A backward pass builds no nodes, except while it runs a checkpointed forward pass again. So on
@@ -50,19 +50,10 @@ uint64_t Origins::of_graph_node(ThreadState& thread) {
   return with_ranges(thread, stack, thread.open_ranges);
 }
 
-void Origins::begin_operator(ThreadState& thread, size_t hook_frames) {
-  if (thread.operator_depth == 0) thread.operator_stack = python_origin(thread, hook_frames);
-  ++thread.operator_depth;
-}
-
-void Origins::end_operator(ThreadState& thread) {
-  if (thread.operator_depth) --thread.operator_depth;
-}
-
-uint64_t Origins::python_origin(ThreadState& thread, size_t skipped_frames) {
+uint64_t Origins::python_origin(ThreadState& thread) {
   const std::optional<AutogradNode> node = autograd_.running_node();
   const PythonStacks::Captured captured =
-      python_.capture(thread, node ? backward_root(thread, *node) : kNoStack, skipped_frames);
+      python_.capture(thread, node ? backward_root(thread, *node) : kNoStack);
   if (captured.is_new) {
     autograd_.find_pytorch(recorder_.health);
     if (autograd_.has_pytorch()) inspector_.request();

@@ -19,13 +19,8 @@ class Origins {
   uint64_t of_call(ThreadState& thread, bool starts_work);
   uint64_t of_graph_node(ThreadState& thread);
 
-  // Until `end_operator`, launches get the Python stack of this moment without its innermost
-  // `hook_frames`. So watching operators does not change any launch's stack.
-  void begin_operator(ThreadState& thread, size_t hook_frames);
-  void end_operator(ThreadState& thread);
-
  private:
-  uint64_t python_origin(ThreadState& thread, size_t skipped_frames);
+  uint64_t python_origin(ThreadState& thread);
   uint64_t backward_root(ThreadState& thread, const AutogradNode& node);
 
   Recorder& recorder_;

@@ -94,13 +94,11 @@ void PythonStacks::find_interpreter(Health& health) {
 // While it shuts down, the interpreter frees the frames of threads that are still running.
 bool PythonStacks::is_running() const { return layout_ && is_initialized_(); }
 
-PythonStacks::Captured PythonStacks::capture(ThreadState& thread, uint64_t root,
-                                             size_t skipped_frames) const {
+PythonStacks::Captured PythonStacks::capture(ThreadState& thread, uint64_t root) const {
   if (!is_running()) return {root, false};
-  Frame all[kMaxFrames];
-  const size_t total = read_frames(all, kMaxFrames);
-  Frame* const frames = all + std::min(skipped_frames, total);
-  size_t count = all + total - frames;
+  Frame frames[kMaxFrames];
+  size_t count = read_frames(frames, kMaxFrames);
+  if (thread.operator_depth) count = drop_operator_hook(frames, count);
   uint64_t stack = chain(frames, count, root);
   if (!count || thread.recorder.seen_stacks.contains(stack)) return {stack, false};
 
@@ -109,6 +107,25 @@ PythonStacks::Captured PythonStacks::capture(ThreadState& thread, uint64_t root,
     describe(thread, frames[place], place + 1 < count ? frames[place + 1].with_layer : root);
   }
   return {stack, true};
+}
+
+// Returns how many frames are left. A launch then has the same stack as when it is not watched.
+size_t PythonStacks::drop_operator_hook(Frame* frames, size_t count) const {
+  const auto is_in = [&](size_t place, std::string_view file) {
+    return ends_with(letters_of(field(frames[place].code, layout_->code_file), *layout_), file);
+  };
+  size_t kept = 0;
+  for (size_t place = 0; place < count; ++place) {
+    if (!is_in(place, "operator_hook.py")) {
+      frames[kept++] = frames[place];
+      continue;
+    }
+    if (kept && is_in(kept - 1, "_ops.py")) --kept;  // through which the hook calls the operator
+    for (const char* wrapper : {"eval_frame.py", "_compile.py"}) {  // which PyTorch puts around it
+      if (place + 1 < count && is_in(place + 1, wrapper)) ++place;
+    }
+  }
+  return kept;
 }
 
 // Gives each frame its stack, and returns the innermost. In a backward pass, which has a root, it

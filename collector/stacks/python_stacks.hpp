@@ -25,9 +25,9 @@ class PythonStacks {
     uint64_t stack;
     bool is_new;
   };
-  // Puts the frames, without the innermost few, on top of the stack `root`. Each call of a PyTorch
-  // module gets an extra frame, which names that layer.
-  Captured capture(ThreadState& thread, uint64_t root, size_t skipped_frames) const;
+  // Puts the frames on top of the stack `root`. Each call of a PyTorch module gets an extra frame,
+  // which names that layer.
+  Captured capture(ThreadState& thread, uint64_t root) const;
 
   std::vector<PyObject*> running_layers() const;  // of the calling thread, the outermost first
   static const char* class_name(const void* object);
@@ -41,6 +41,7 @@ class PythonStacks {
   };
 
   size_t read_frames(Frame* frames, size_t most) const;
+  size_t drop_operator_hook(Frame* frames, size_t count) const;
   uint64_t chain(Frame* frames, size_t& count, uint64_t root) const;
   bool recognise_pytorch(const Frame* frames, size_t count) const;
   const char* self_of(const Frame& frame) const;

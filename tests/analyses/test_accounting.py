@@ -128,6 +128,9 @@ def test_the_steady_state_is_apart_from_the_warm_up(make):
         "step_ns": 100,
         "wall_ns": 400,
         "parts": {"kernels": 240, "communication": 0, "copies": 0, "idle": 160},
+        "steady_steps": 4,
+        **dict.fromkeys(("mean_step_ns", "median_step_ns", "min_step_ns", "max_step_ns"), 100),
+        "stddev_step_ns": 0,
     }
 
 

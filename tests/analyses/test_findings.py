@@ -7,6 +7,7 @@ import pytest
 from gputime.cuda.occupancy import Multiprocessor, occupancy
 from tests.building import TESTS, build, cxx_flags
 from tests.profiles import call, copy, in_ms, kernel, span
+from tests.running import flat
 
 GPU = "devices", {
     "device": 0, "multiprocessors": 100, "compute_major": 9, "compute_minor": 0, "warps_per_sm": 64,
@@ -50,7 +51,7 @@ CASES = {
         loop(60, *launched(0, 6, 50), call(5, 55, "cudaDeviceSynchronize")),
         199 * 16,
     ),
-    "allocation_in_loop": (loop(300, *launched(0, 6, 100), call(5, 290, "cudaFree")), 199 * 191),
+    "allocation_in_loop": (loop(300, *launched(0, 6, 100), call(5, 292, "cudaFree")), 199 * 193),
     "idle_gaps": (loop(5000, *launched(0, 6, 1006)), 199 * 3995),
     "pageable_copies": (loop(100, copy(0, 100, MB, **PAGEABLE)), 200 * 50),
     "small_copies": (
@@ -87,10 +88,15 @@ HEALTHY = {
 @pytest.mark.parametrize("id", CASES)
 def test_a_flaw_is_the_only_finding_and_has_its_stake(make, id):
     rows, at_stake_us = CASES[id]
+    made = make(rows)
 
-    assert {key: each["at_stake_ns"] for key, each in make(rows).findings.items()} == {
+    assert {key: each["at_stake_ns"] for key, each in made.whole_run.findings.items()} == {
         id: at_stake_us * 1000
     }
+    # The last of the 200 steps is not counted.
+    ((key, finding),) = made.findings.items()
+    assert (key, finding["steps"]) == (id, None if id == "module_loading" else 199)
+    assert finding["at_stake_ns"] == pytest.approx(at_stake_us * 1000, rel=0.006)
 
 
 @pytest.mark.parametrize("name", HEALTHY)
@@ -111,7 +117,8 @@ def test_failures_come_first_and_the_text_shows_three(make):
         "pageable_copies",
     ]
     assert "in range 'load batch'" in made.findings["idle_gaps"]["message"]
-    assert "At stake  What to fix (3 of 4)" in made.lines()
+    assert "Per step  What to fix (3 of 4)" in made.lines()
+    assert "At stake  What to fix (3 of 4)" in made.whole_run.lines()
 
 
 @pytest.mark.parametrize(("seconds", "stakes"), [(5, {"compilation": 4_995_000_000}), (1, {})])
@@ -123,7 +130,8 @@ def test_xlas_compiling_is_not_taken_for_a_slow_loader(make, seconds, stakes):
 
     assert {key: each["at_stake_ns"] for key, each in made.findings.items()} == stakes
     assert not any("XlaCompile" in line for line in made.lines())
-    assert "s for XLA to compile" in " ".join(made.lines())
+    assert "s for XLA to compile" in " ".join(made.whole_run.lines())
+    assert "XLA compiled for" in flat(" ".join(made.lines()))
 
 
 def test_the_bar_and_the_finding_agree_on_compiling_before_the_first_kernel(make):
@@ -159,7 +167,7 @@ def test_xlas_ranges_read_as_the_users_functions(make):
     trial = span(3000, 3500, "XlaModule:#hlo_module=gemm_fusion#", domain="TSL")
     tried = call(3100, 3105, correlation=2), kernel(3106, 3110, correlation=2)
     made = make(loop(4000, step, *launched(2900, 2906, 2910), trial, *tried))
-    text = "\n".join(made.lines())
+    text = "\n".join(made.lines() + made.whole_run.lines())
 
     assert "jit_step  compiled by XLA" in text
     assert "XlaModule" not in text
@@ -182,7 +190,7 @@ def test_two_compilations_of_one_function_are_told_apart(make):
 
 
 def test_xlas_own_pinned_scraps_are_not_the_users_allocations(make):
-    rows = loop(300, *launched(0, 6, 100), call(5, 290, "cuMemFreeHost"))
+    rows = loop(300, *launched(0, 6, 100), call(5, 292, "cuMemFreeHost"))
 
     assert list(make(rows).findings) == ["allocation_in_loop"]
     assert make([*rows, span(0, 5, "XlaModule", domain="TSL")]).findings == {}
@@ -231,7 +239,7 @@ def test_a_mean_is_given_only_for_gaps_of_like_length(make, last_ms, words):
     starts = [*range(0, 30, 3), 28 + last_ms]
     made = make(in_ms(*(kernel(start, start + 1) for start in starts)))
 
-    assert words in made.findings["idle_gaps"]["message"]
+    assert words in made.whole_run.findings["idle_gaps"]["message"]
 
 
 def test_gaps_beside_a_frameworks_own_thread_get_the_nearest_line(make):

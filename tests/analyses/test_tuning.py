@@ -37,7 +37,9 @@ def test_trials_are_warm_up_and_belong_to_the_users_line(make, file, function):
     assert account["autotuning_ns"] == pytest.approx(40 * MS, abs=0.2 * MS)
     assert account["warm_up_idle_ns"] == pytest.approx(account["parts"]["idle_on_host"], rel=0.01)
     assert made.findings == {}
-    assert "80% of the GPU's work was an autotuner's trial runs." in " ".join(made.lines())
+    assert "80% of the GPU's work was an autotuner's trial runs." in " ".join(
+        made.whole_run.lines()
+    )
     assert [each["file"] for each in made.report["source_lines"]] == ["/home/train.py"]
 
 
@@ -45,4 +47,4 @@ def test_a_kernel_that_was_tuned_earlier_is_ordinary_work(make):
     made = make(tuned_program("triton/runtime/autotuner.py", "Autotuner.run"))
 
     assert made.report["accounting"][0]["autotuning_ns"] == 0
-    assert "idle_gaps" in made.findings
+    assert "idle_gaps" in made.whole_run.findings

@@ -41,8 +41,9 @@ def test_a_starved_loader_is_the_top_finding_with_its_lines_and_a_fed_one_has_no
     assert findings_without_the_wait(fed) == {}
 
     backward, forward, *_ = fed.report["source_lines"]
-    assert backward["backward"]
-    assert (forward["file"], forward["line"]) == (str(script), line_of(script, "model(batch)"))
+    assert (backward["backward"], forward["backward"]) == (True, False)
+    for each in (forward, backward):
+        assert (each["file"], each["line"]) == (str(script), line_of(script, "model(batch)"))
     assert fed.report["accounting"][0]["steady_state"]["range"] == "step"
 
 

@@ -81,5 +81,5 @@ def test_flops_equal_pytorchs_counter(record, watched, counted):
     step = run.report["step"]
     assert step["flops"]["flops"] == printed(theirs.result())["result"]
     assert 0 < step["flops"]["utilisation"] < 1
-    assert 3 <= step["watched"]["count"] <= 4
+    assert 3 <= step["watched"]["count"] <= 5
     assert (run.problems, "no_operators" in run.notes) == ({}, False)

@@ -14,7 +14,11 @@ import double_cuda as cuda
 import torch
 from torch._C import DispatchKey
 
-OPERATORS = ["mm", "addmm", "bmm", "convolution", "convolution_backward", "relu", "threshold_backward", "mul.Tensor", "add.Tensor", "add_.Tensor", "tanh", "tanh_backward", "sum.dim_IntList", "mean.dim", "_softmax", "cat", "fill_.Scalar"]
+OPERATORS = [
+    "mm", "addmm", "bmm", "convolution", "convolution_backward", "relu", "threshold_backward", "mul.Tensor",
+    "add.Tensor", "add_.Tensor", "tanh", "tanh_backward", "sum.dim_IntList", "mean.dim", "_softmax", "cat",
+    "fill_.Scalar",
+]  # fmt: skip
 # This key is dispatched just before the CPU's own kernels, and none of these operators uses it.
 _BELOW = torch._C._dispatch_keyset_full_after(DispatchKey.BackendSelect)
 # As in an installed package, so that its line is never taken for the user's.

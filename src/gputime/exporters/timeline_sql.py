@@ -75,7 +75,8 @@ def _with_origins(table: _EventTable, origins: OriginTable) -> _EventTable:
     sql = f"""
         SELECT work.*, nullif(concat_ws(':', origin.file, origin.line), '') AS source_line, origin.layer,
                nullif(origin.phase, 'other') AS phase, origin.operator
-        FROM (SELECT *, row_number() OVER () AS original_position FROM ({table.sql})) AS work {origins.joined_to("work")}
+        FROM (SELECT *, row_number() OVER () AS original_position FROM ({table.sql})) AS work
+        {origins.joined_to("work")}
         ORDER BY original_position"""
     return table._replace(sql=sql, details=f"{table.details} source_line layer phase operator")
 

@@ -145,7 +145,9 @@ class _Judge:
         # A sample of a long run begins and ends in the middle of a step.
         level = level[np.abs(level.counts - usual) <= (len(self._sequence) >= SAMPLED_LAUNCHES)]
         last = np.lexsort((level.pauses, traits.first_positions[level.sites]))[-1]
-        return Loop(int(level.sites[last]), int(level.pauses[last]), self._members(level))
+        members = np.zeros(len(traits.weights), bool)  # an upload before the loop repeats as often
+        members[self._sequence[level.firsts[last] : level.lasts[last] + 1]] = True
+        return Loop(int(level.sites[last]), int(level.pauses[last]), members & self._members(level))
 
     def _members(self, level: _Rhythms) -> Numbers:
         return np.asarray(self._counts >= _MOSTLY * _count(level))

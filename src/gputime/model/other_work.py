@@ -33,7 +33,7 @@ class OtherWork:
         """`positions` has the position of each step's first launch."""
         self._order = order
         self._positions = positions
-        self.steps = no_numbers()
+        self.steps, self.has_more_launches = no_numbers(), np.empty(0, bool)
         if len(positions) < _FEWEST_STEPS:
             return
         site_shares, family_shares = self._shares_of_steps(traits.families)
@@ -49,6 +49,7 @@ class OtherWork:
             (strange >= np.maximum(_MANY * launches, _FEWEST_LAUNCHES))
             | ((rare >= np.maximum(_SOME * launches, _FEWEST_LAUNCHES)) & is_long)
         )
+        self.has_more_launches = launches[self.steps] > (1 + _MANY) * np.median(launches)
 
     def name(
         self, process: ProcessModel, labels: Mapping[int, WorkLabel], is_chosen: Numbers

@@ -18,7 +18,7 @@ from gputime.model.site_traits import SiteTraits
 from gputime.model.step_ranges import FEWEST_STEPS, StepRanges, find_step_ranges
 from gputime.model.step_times import StepClock
 from gputime.model.steps import StepKind, Steps, warm_up_steps
-from gputime.profile.columns import Numbers
+from gputime.profile.columns import LARGEST, Numbers
 
 _LONGEST_FIRST_STEP = (
     4  # times the launches of the second, since it also sets up the optimizer's state
@@ -118,6 +118,7 @@ class StepFinder:
             openings
         ):  # what comes after the loop does not belong to its last step
             on_gpu[-1] = min(on_gpu[-1], on_gpu[-2] + np.diff(on_gpu[1:-1]).max())
+        on_cpu = np.where(on_cpu == -LARGEST, on_gpu, on_cpu)  # where no launching call is known
         positions = np.append(sites.positions[opener], openings[:-1])
         return _Edges(on_gpu, np.maximum.accumulate(on_cpu), positions)
 
@@ -130,7 +131,9 @@ class StepFinder:
         kinds = np.full(len(durations), StepKind.STEADY, np.int8)
         kinds[self.landmarks.time_in("watching").time_in_each(on_cpu) > 0] = StepKind.WATCHED
         other_work = OtherWork(self.order, self._traits, edges.positions, durations)
-        kinds[other_work.steps] = StepKind.OTHER_WORK
+        # Watching changes some of PyTorch's own choices of kernels, but hardly their number.
+        is_watched = kinds[other_work.steps] == StepKind.WATCHED
+        kinds[other_work.steps[~is_watched | other_work.has_more_launches]] = StepKind.OTHER_WORK
         if len(self.coverage.stretches) > 1 and not self.process.profile.options.range:
             recorded = self.coverage.stretches.time_in_each(Intervals(on_gpu[:-1], on_gpu[1:]))
             kinds[recorded < durations] = StepKind.PARTIAL

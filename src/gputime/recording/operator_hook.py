@@ -17,7 +17,6 @@ __builtins__ = builtins  # the collector runs this without it, and an import fro
 # With PyDLL the GIL is kept, so that the collector's calls do not let other threads in.
 _collector = ctypes.PyDLL(os.environ["CUDA_INJECTION64_PATH"])
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
-_WRAPPER_FILES = (f"torch{os.sep}_compile.py", f"_dynamo{os.sep}eval_frame.py")
 _LONGEST_LIST = 8
 
 
@@ -31,14 +30,6 @@ def _describe(value: Any) -> str:
     if isinstance(value, list | tuple):
         return f"[{','.join(map(_describe, value))}]" if len(value) <= _LONGEST_LIST else "_"
     return str(value) if isinstance(value, int) else "_"
-
-
-def _own_frames() -> int:
-    """Counts the frames that are on the stack only because of this hook, from its caller's outwards."""
-    count, frame = 1, sys._getframe(1).f_back
-    while frame and frame.f_code.co_filename.endswith(_WRAPPER_FILES) and count < 3:
-        count, frame = count + 1, frame.f_back
-    return count
 
 
 def _is_composite(operator: Any) -> bool:
@@ -67,7 +58,7 @@ class _Watcher(dispatch.TorchDispatchMode):  # type: ignore[misc]
             is_taken_apart = _is_composite(operator) and not any(map(_is_special, args))
         except Exception:  # an operator that we cannot describe must still run
             call, is_taken_apart = "(unknown)\t", False
-        _collector.gputime_begin_operator(call.encode(), _own_frames())
+        _collector.gputime_begin_operator(call.encode())
         try:
             if is_taken_apart:
                 with self:

@@ -93,8 +93,8 @@ REPORT = _keys(
     accounting=_keys(
         """process device wall_ns parts host_waiting_ns profiler_ns steady_state warm_up_idle_ns compiling_idle_ns
         autotuning_ns""",
-        steady_state=_keys("""range steps warm_up_steps warm_up_ns step_ns wall_ns parts steady_steps mean_step_ns median_step_ns
-            min_step_ns max_step_ns stddev_step_ns"""),
+        steady_state=_keys("""range steps warm_up_steps warm_up_ns step_ns wall_ns parts steady_steps
+            mean_step_ns median_step_ns min_step_ns max_step_ns stddev_step_ns"""),
     ),
     step=_STEP,
     breakdown=_keys("by steps", rows=_PART),

@@ -37,8 +37,8 @@ def _small(flaw: SmallCopies) -> Advice:
 def _not_overlapped(flaw: CopiesNotOverlapped) -> Advice:
     return Advice(
         "copies_not_overlapped",
-        f"{how_many(flaw, flaw.copies, 'large copy', 'large copies')}{at_lines(flaw.where)} took turns with the kernels "
-        "instead of running beside them.",
+        f"{how_many(flaw, flaw.copies, 'large copy', 'large copies')}{at_lines(flaw.where)} took turns "
+        "with the kernels instead of running beside them.",
         "Copy the next piece on a second stream, from pinned memory, while this one is computed.",
         {"copies": flaw.copies, "copy_ns": flaw.copy_ns, "overlapped_ns": flaw.overlapped_ns},
     )

@@ -25,8 +25,8 @@ def _launch_bound(flaw: LaunchBound) -> Advice:
 def _needless_sync(flaw: NeedlessSync) -> Advice:
     return Advice(
         "needless_sync",
-        f"The CPU synchronised {how_many(flaw, flaw.synchronisations, 'time')}{at_lines(flaw.where)}, each time just before "
-        "it launched more work, so the GPU was left idle.",
+        f"The CPU synchronised {how_many(flaw, flaw.synchronisations, 'time')}{at_lines(flaw.where)}, "
+        "each time just before it launched more work, so the GPU was left idle.",
         "Synchronise once, after the loop. "
         "Copying a value from or to the GPU, as cudaMemcpy and .item() do, synchronises too.",
         {"synchronisations": flaw.synchronisations, "idle_ns": flaw.at_stake_ns},
@@ -37,7 +37,8 @@ def _needless_sync(flaw: NeedlessSync) -> Advice:
 def _allocation_in_loop(flaw: AllocationInLoop) -> Advice:
     return Advice(
         "allocation_in_loop",
-        f"The GPU stood idle while memory was allocated and freed {how_many(flaw, flaw.frees, 'time')}{at_lines(flaw.where)}.",
+        f"The GPU stood idle while memory was allocated and freed "
+        f"{how_many(flaw, flaw.frees, 'time')}{at_lines(flaw.where)}.",
         "Allocate once and reuse it; for device memory, a pool does that (cudaMallocAsync).",
         {"frees": flaw.frees, "idle_ns": flaw.at_stake_ns},
         fix_in_openacc=KEEP_ON_DEVICE,
