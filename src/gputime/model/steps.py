@@ -61,10 +61,13 @@ class Steps:
     def of_kind(self, kind: StepKind) -> Numbers:
         return np.flatnonzero(self.kinds == kind)
 
-    def wholly_watched(self) -> Self:
+    def wholly_watched(self, operators: Intervals) -> Self:
         """Counts the steps that `--operators` watched from their start to their end."""
         is_watched = np.concatenate(([False], self.kinds == StepKind.WATCHED, [False]))
-        return replace(self, counted=is_watched[:-2] & is_watched[1:-1] & is_watched[2:])
+        is_inner = is_watched[:-2] & is_watched[1:-1] & is_watched[2:]
+        # One watch may end in a step, and the next begin in it.
+        calls = np.diff(np.searchsorted(operators.starts, self.cpu_edges)) * is_inner
+        return replace(self, counted=is_inner & (calls == calls.max()))
 
     def between(self, start_ns: int, end_ns: int) -> Self:
         """Counts only the steady steps that lie wholly in this span."""

@@ -32,7 +32,7 @@ class StepScope:
     @cached_property
     def operator_steps(self) -> Steps:
         """Returns the steps whose operators are known. Watching slows the CPU, but not the kernels."""
-        watched = self.steps.wholly_watched()
+        watched = self.steps.wholly_watched(self.process.landmarks.time_in("watching"))
         return watched if watched.count else self.steps
 
     @cached_property
