@@ -1,8 +1,16 @@
 #include "activity/activity_kinds.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace gputime {
+namespace {
+
+// Disabling this holds the calling thread for 2 s. So it stays on between windows, and what it
+// reports meanwhile is dropped.
+constexpr auto kSlowToDisable = CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER;
+
+}  // namespace
 
 ActivityKinds::ActivityKinds(const CuptiLibrary& cupti, const Settings& settings, Health& health)
     : cupti_(cupti),
@@ -22,7 +30,7 @@ void ActivityKinds::set_tracing(bool on) {
     for (const Kind& each : *kinds) {
       if (on) {
         enable(each);
-      } else {
+      } else if (each.kind != kSlowToDisable) {
         cupti_.disable(each.kind);
       }
     }
@@ -46,6 +54,7 @@ void ActivityKinds::remove_for_good(CUpti_ActivityKind kind) {
 
 void ActivityKinds::forget_added() {
   const std::lock_guard lock(mutex_);
+  if (std::exchange(is_slow_kind_on_, false)) cupti_.disable(kSlowToDisable);
   added_.clear();
 }
 
@@ -67,6 +76,7 @@ bool ActivityKinds::configure_unified_memory(CUpti_ActivityUnifiedMemoryCounterC
 }
 
 void ActivityKinds::enable(const Kind& each) {
+  if (each.kind == kSlowToDisable && std::exchange(is_slow_kind_on_, true)) return;
   const CUptiResult result = cupti_.enable(each.kind);
   if (each.error == Note::kCuptiError) {
     cupti_.check(result, "enabling tracing", health_);

@@ -42,7 +42,7 @@ class ActivityKinds {
   Health& health_;
 
   std::mutex mutex_;
-  bool is_tracing_ = false;
+  bool is_tracing_ = false, is_slow_kind_on_ = false;
   std::vector<Kind> standard_, added_;
 };
 

@@ -140,6 +140,7 @@ class Translator {
   }
 
   void add(const CUpti_ActivityUnifiedMemoryCounter2& from) {
+    if (!recorder_.window.was_open_at(from.start)) return;
     switch (from.counterKind) {
       case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD:
         return add_migration(from, kNull32, from.dstId);

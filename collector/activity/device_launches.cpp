@@ -1,7 +1,7 @@
 // Notes the kernels that can launch other work from the GPU, which CUPTI does not report.
 //
-// A module is an ELF file. Its relocations say which of its functions call which, and so which of
-// them lead to the device runtime's functions for launching.
+// A module is an ELF file. Its relocations and its call graph say which of its functions call which,
+// and so which of them lead to the device runtime's functions for launching.
 #include <algorithm>
 #include <cstring>
 #include <map>
@@ -37,6 +37,7 @@ class Module {
       for (size_t at = 0; step && at + step <= content(section).size(); at += step) {
         callers.emplace(read<uint32_t>(section.offset + at + 12), section.info);
       }
+      if (section.type == kCallGraph) add_direct_calls(section, callers);
     }
     std::set<uint32_t> calling_sections;
     std::set<std::string_view> kernels;
@@ -71,6 +72,7 @@ class Module {
     uint64_t value, size;
   };
   static constexpr uint32_t kSymbolTable = 2, kWithAddends = 4, kRelocations = 9;
+  static constexpr uint32_t kCallGraph = 0x70000001;
   static constexpr uint8_t kFunction = 2, kIsKernel = 0x10;
 
   template <class Value>
@@ -79,6 +81,18 @@ class Module {
     if (at < bytes_.size() && sizeof value <= bytes_.size() - at)
       std::memcpy(&value, &bytes_[at], sizeof value);
     return value;
+  }
+
+  // Without -rdc, a call goes through a table of constants, so no relocation names the caller. The
+  // call graph is lists of pairs of symbols. Each list opens with a negative number, and the first
+  // has the direct calls.
+  void add_direct_calls(const Section& graph, std::multimap<uint32_t, uint32_t>& callers) const {
+    for (size_t at = 8; at + 8 <= content(graph).size(); at += 8) {
+      const auto callee = read<int32_t>(graph.offset + at + 4);
+      if (callee < 0) return;
+      const auto caller = read<uint32_t>(graph.offset + at);
+      callers.emplace(callee, read<Symbol>(symbols_.offset + caller * sizeof(Symbol)).section);
+    }
   }
 
   std::string_view content(const Section& section) const {

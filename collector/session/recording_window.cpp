@@ -12,6 +12,14 @@ RecordingWindow::RecordingWindow(const Settings& settings, Health& health)
   opened_ns_ = settings.delay_ns ? Time(settings.launched_ns + settings.delay_ns) : Time{};
 }
 
+bool RecordingWindow::was_open_at(uint64_t time_ns) const {
+  const uint32_t latest = epoch_;
+  for (uint32_t each = latest; each > 0 && latest - each < began_ns_.size(); --each) {
+    if (began_ns_[each % began_ns_.size()] <= time_ns) return is_open(each);
+  }
+  return false;
+}
+
 void RecordingWindow::drive(std::function<void(bool)> set_tracing) {
   const std::lock_guard lock(mutex_);
   set_tracing_ = std::move(set_tracing);
@@ -68,6 +76,7 @@ void RecordingWindow::update() {
   const bool open = (wanted || held_) && !closed_for_good_;
   if (open == is_open(epoch())) return;
 
+  began_ns_[(epoch() + 1) % began_ns_.size()] = os::now_ns();
   // Tracing starts before the window and stops after it, so that no launch inside it is missed.
   if (open) {
     if (set_tracing_) set_tracing_(true);

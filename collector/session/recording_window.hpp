@@ -2,6 +2,7 @@
 // agree: --paused, --delay, --duration and --range.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <functional>
 #include <mutex>
@@ -23,6 +24,7 @@ class RecordingWindow {
   static bool is_open(uint32_t epoch) { return epoch & 1; }
 
   bool was_open_since(uint64_t time_ns) const { return is_open(epoch()) || closed_ns_ > time_ns; }
+  bool was_open_at(uint64_t time_ns) const;  // knows the latest windows only
 
   // Calls `set_tracing` now, and again at each change.
   void drive(std::function<void(bool)> set_tracing);
@@ -60,6 +62,10 @@ class RecordingWindow {
   int64_t matching_ranges_ = 0, open_ranges_ = 0;
   Time opened_ns_{};  // NULL for a window that was open from the start
   std::vector<WindowSpan> closed_;
+
+  // When each of the latest epochs began. There is no lock, because CUPTI's callbacks read this,
+  // and `mutex_` is held during calls into CUPTI.
+  std::array<std::atomic<uint64_t>, 1024> began_ns_{};
 };
 
 }  // namespace gputime

@@ -367,6 +367,9 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
 }
 
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
+  if (kind == CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER && getenv("DOUBLE_SAYS_WHEN_IT_STALLS")) {
+    fputs("The real CUPTI would stall here for 2 s.\n", stderr);
+  }
   state.kind_on[kind] = false;
   return CUPTI_SUCCESS;
 }

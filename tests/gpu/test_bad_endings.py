@@ -33,6 +33,7 @@ def endings(nvcc):
 @pytest.mark.parametrize(
     ("how", "status"), [("kill", -9), ("_exit", 3), ("abort", -6), ("segfault", -11)]
 )
+@pytest.mark.shares_gpu
 def test_a_sudden_end_keeps_all_finished_kernels(record, endings, how, status):
     run = record.run([endings, how], status=status)
 
@@ -65,6 +66,7 @@ def test_earlier_work_is_kept_and_the_failed_call_is_shown(record, endings, how,
 
 
 @pytest.mark.parametrize(("how", "kernels"), [("reset", 2000), ("fork", 2000), ("exec", 3000)])
+@pytest.mark.shares_gpu
 def test_resets_forks_and_execs_lose_and_repeat_nothing(record, endings, how, kernels):
     assert record.run([endings, how]).count("kernels WHERE end_ns > start_ns") == kernels
 
@@ -81,6 +83,7 @@ def test_ctrl_c_after_a_million_launches(record, gpu, endings):
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+@pytest.mark.shares_gpu
 def test_pool_workers(record, method):
     run = record.run([*record.script(POOL), method])
 

@@ -25,6 +25,7 @@ def test_the_self_test_passes_with_no_variable_set(gpu):
     assert checks.get("counter") == "ok" or "counters_forbidden" in checks
 
 
+@pytest.mark.shares_gpu
 def test_the_route_for_someones_own_tool_works(gpu):
     assert gpu.run([*GPUTIME, "doctor", "--env"], env=bare_environment()).returncode == 0
 

@@ -47,6 +47,7 @@ def test_a_starved_loader_is_the_top_finding_with_its_lines_and_a_fed_one_has_no
     assert fed.report["accounting"][0]["steady_state"]["range"] == "step"
 
 
+@pytest.mark.shares_gpu
 def test_native_stacks_land_on_the_lines_that_launch(record, nvcc):
     run = record.run([nvcc("lines.cu")], "--stacks", "native", "--calls", "all")
 

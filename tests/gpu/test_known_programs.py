@@ -154,10 +154,12 @@ def test_a_deferred_start_that_never_comes_is_named(known):
     assert "never called cudaProfilerStart" in known("durations", "--paused").text
 
 
+@pytest.mark.shares_gpu
 def test_a_kernel_that_is_never_waited_for_is_still_recorded(known):
     assert known("no_synchronise").count("kernels WHERE end_ns IS NOT NULL") == 1
 
 
+@pytest.mark.shares_gpu
 def test_the_demo_runs_live(gpu, tmp_path):
     result = gpu.run([*GPUTIME, "demo"], cwd=tmp_path)
 

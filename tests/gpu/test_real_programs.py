@@ -1,6 +1,7 @@
 """Unannotated programs, with their own clocks, torch.profiler and PyTorch's flop counter as oracles."""
 
 import json
+import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,6 +12,10 @@ from tests.gpu.cuda_programs import PROGRAMS, compiled
 from tests.gpu.turns import Gpu
 
 REAL = PROGRAMS / "real"
+
+pytestmark = pytest.mark.skipif(
+    not os.environ.get("TEST_REAL_PROGRAMS"), reason="set TEST_REAL_PROGRAMS=1; these take minutes"
+)
 
 
 def command(text):

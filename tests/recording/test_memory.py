@@ -113,6 +113,20 @@ def test_migrations_and_faults_are_tied_to_their_kernel_and_allocation(record):
     assert run.report["capture"]["complete"]
 
 
+def test_windows_keep_their_own_migrations_and_close_without_a_stall(record):
+    source = """
+        import double_cuda as cuda, nvtx
+        cuda.launch()
+        for size in range(1, 9):
+            with nvtx.annotate("wanted" if size % 2 else "other"):
+                cuda.managed(cuda.HTOD, 0x200000, size, ns=1000, flags=2)
+    """
+    run = record.python(source, "--range", "wanted", env={"DOUBLE_SAYS_WHEN_IT_STALLS": "1"})
+
+    assert run.rows("SELECT bytes FROM copies ORDER BY start_ns") == [(1,), (3,), (5,), (7,)]
+    assert "stall" not in run.result.stderr
+
+
 def test_a_platform_with_no_counters_says_so_only_to_programs_with_managed_memory(record):
     managed, plain = (
         record.python(each, env={"DOUBLE_NO_UNIFIED_MEMORY": "1"}) for each in (MANAGED, SEQUENCE)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.building import TESTS, build
+from tests.building import ROOT, TESTS, build
 from tests.running import line_of
 
 PYTHONS = [
@@ -22,7 +22,7 @@ PYTHONS = [
 PYTHONS = PYTHONS or ([sys.executable] if find_spec("torch") else [])
 
 MODEL = """
-    import sys, torch
+    import os, sys, torch
     from torch import nn
     from torch.utils.checkpoint import checkpoint
     from torch.utils.flop_counter import FlopCounterMode
@@ -64,6 +64,9 @@ MODEL = """
         sys.exit(print(counter.get_total_flops()))
     for _ in range(14):
         train_step()
+        if "fork" in sys.argv and not os.fork():
+            os._exit(torch._C._len_torch_dispatch_stack() + int(torch.zeros(1)))
+        assert "fork" not in sys.argv or os.wait()[1] == 0
     print(model.stem.weight.sum().item())
 """
 
@@ -79,6 +82,7 @@ def train(request, record):
     def run(*arguments, options=()):
         return record.run([*command, *arguments], *options)
 
+    run.python = request.param
     run.line_of = lambda text: line_of(script, text)
     return run
 
@@ -135,6 +139,26 @@ def test_operators_give_the_flops_of_pytorchs_counter_and_change_no_result(train
         "SELECT operator, inputs FROM origins"
     )
     assert (run.notes, run.problems) == ({}, {})
+
+
+@pytest.mark.parametrize("pace", [3, 8])
+def test_the_hook_can_be_asked_to_switch_at_any_moment(train, record, pace):
+    run = record.run(
+        [
+            train.python,
+            TESTS / "programs/switch_everywhere.py",
+            ROOT / "src/gputime/recording/operator_hook.py",
+            pace,
+        ]
+    )
+
+    assert run.result.stdout == "True True\n"
+
+
+def test_a_worker_that_is_forked_during_the_watch_is_not_watched(train):
+    run = train("None", "fork", options=["--operators"])
+
+    assert (run.count("processes"), run.problems) == (1, {})
 
 
 def test_an_unknown_pytorch_gets_a_note_and_is_never_called(record):

@@ -1,12 +1,14 @@
 """The verdict where CUPTI traces less than it seems to, or less than the program launched."""
 
 import io
+import shutil
 import subprocess
 import sys
 
 import pytest
 from elftools.elf.elffile import ELFFile
 
+from tests.building import TESTS
 from tests.profiles import MS, call, kernel
 from tests.running import by_name
 
@@ -61,6 +63,17 @@ def test_such_a_kernel_that_never_runs_is_not_mentioned(record, tmp_path, functi
     run = record.python(launching("_Z5plainv", cubin(tmp_path, function)))
 
     assert (run.problems, run.notes) == ({}, {})
+
+
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="no nvcc")
+@pytest.mark.parametrize("flag", ["-rdc=false", "-rdc=true"])
+def test_nvccs_own_modules_say_which_kernel_launches_graphs(record, tmp_path, flag):
+    module, source = tmp_path / "module.cubin", TESTS / "gpu/programs/graph_kinds.cu"
+    subprocess.run(["nvcc", "-cubin", "-arch=sm_90", flag, "-o", module, source], check=True)
+
+    launcher = record.python(launching("_Z12launch_graphP14CUgraphExec_st", module))
+    assert list(launcher.problems) == ["graphs_from_the_gpu"]
+    assert record.python(launching("_Z7iteratey", module)).problems == {}
 
 
 def test_a_module_that_is_cut_short_anywhere_does_no_harm(record, tmp_path):

@@ -17,7 +17,9 @@ __builtins__ = builtins  # the collector runs this without it, and an import fro
 # With PyDLL the GIL is kept, so that the collector's calls do not let other threads in.
 _collector = ctypes.PyDLL(os.environ["CUDA_INJECTION64_PATH"])
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+_SNAPSHOT = torch._C.DispatchKey.PythonTLSSnapshot
 _LONGEST_LIST = 8
+_is_forked = False
 
 
 def _describe(value: Any) -> str:
@@ -53,6 +55,8 @@ class _Watcher(dispatch.TorchDispatchMode):  # type: ignore[misc]
 
     def __torch_dispatch__(self, operator: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
+        if _is_forked:
+            return operator(*args, **kwargs)
         try:
             call = f"{operator.name().partition('.')[0]}\t{', '.join(map(_describe, args))}"
             is_taken_apart = _is_composite(operator) and not any(map(_is_special, args))
@@ -86,11 +90,15 @@ def switch(on: bool) -> str:
     It is called between any two instructions of the program, so it must not disturb the stack of
     dispatch modes while PyTorch or the program is in the middle of using it.
     """
+    if sys.is_finalizing():
+        return "later"
     try:
         if torch._C._current_graph_task_id() != -1 or torch._guards.CompileContext.try_get():
             return "later"
+        if _is_inside_an_operator():
+            return "later"
         if not on:
-            if dispatch._get_current_dispatch_mode() is not _watcher or _is_inside_an_operator():
+            if dispatch._get_current_dispatch_mode() is not _watcher:
                 return "later"
             _watcher.__exit__(None, None, None)
         elif torch._C._len_torch_dispatch_stack() or dispatch.is_in_torch_dispatch_mode():
@@ -105,7 +113,24 @@ def switch(on: bool) -> str:
 
 
 def _is_inside_an_operator() -> bool:
+    """The dispatcher also runs Python code between choosing a mode and calling it, to look up the operator."""
+    if torch._C._dispatch_tls_is_dispatch_key_excluded(_SNAPSHOT):
+        return True
     frame = sys._getframe().f_back
-    while frame and frame.f_code.co_name != "__torch_dispatch__":
+    while frame and not (
+        frame.f_code.co_name == "__torch_dispatch__"
+        or frame.f_code.co_filename == torch._ops.__file__
+    ):
         frame = frame.f_back
     return frame is not None
+
+
+def _leave_a_forked_child_alone() -> None:
+    """A DataLoader's worker would stay watched for good, since it launches nothing."""
+    global _is_forked
+    _is_forked = True
+    switch(False)
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_leave_a_forked_child_alone)

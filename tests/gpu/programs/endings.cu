@@ -17,13 +17,13 @@ void launch(int count, unsigned long long ns = 1000, cudaStream_t stream = nullp
   while (count--) spin<<<1, 1, 0, stream>>>(ns);
 }
 
-// Keeps `depth` kernels of 10 ms queued for three seconds, prints how many have finished, and dies.
+// Keeps `depth` kernels of 10 ms queued for two seconds, prints how many have finished, and dies.
 void die_with_work_in_flight(int depth) {
   cudaStream_t stream;
   cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
   static cudaEvent_t done[1000];
   int launched = 0, finished = 0;
-  while (finished < 300) {
+  while (finished < 200) {
     if (launched < finished + depth) {
       launch(1, 10'000'000, stream);
       cudaEventCreateWithFlags(&done[launched], cudaEventDisableTiming);
