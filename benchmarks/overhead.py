@@ -18,6 +18,7 @@ from benchmarks.tools import (
     GPUTIME,
     WORKLOADS,
     bare_cupti,
+    bytes_in,
     capture_of,
     compile_cuda,
     find_nsys,
@@ -121,7 +122,10 @@ def measure(workload: str, tools: dict[str, Tool], folder: Path, rounds: int, co
         copy.process.wait()
     _print(workload, times)
     profiles = list(folder.glob(f"{workload}-*.gputime"))
-    problems = [problem["message"] for each in profiles for problem in capture_of(each)["problems"]]
+    captures = list(map(capture_of, profiles))
+    if launches := sum(each["launches"] for each in captures):
+        print(f"  {sum(map(bytes_in, profiles)) / launches:.1f} bytes of disk for each launch")
+    problems = [problem["message"] for each in captures for problem in each["problems"]]
     print("  " + ("; ".join(problems) or f"all {len(profiles)} captures are complete"), flush=True)
 
 

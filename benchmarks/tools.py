@@ -53,6 +53,10 @@ def capture_of(profile: Path) -> dict:
     return json.loads(report)["capture"]
 
 
+def bytes_in(folder: Path) -> int:
+    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+
+
 def spread(values: list[float], form: str = ".2f") -> str:
     """The median, and the first and third quartiles."""
     low, _, high = quantiles(values, n=4, method="inclusive") if len(values) > 1 else values * 3

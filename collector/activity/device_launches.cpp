@@ -1,7 +1,7 @@
 // Notes the kernels that can launch other work from the GPU, which CUPTI does not report.
 //
-// A module is an ELF file. Its relocations and its call graph say which of its functions call which,
-// and so which of them lead to the device runtime's functions for launching.
+// A module is an ELF file. Its relocations and its call graph say which of its functions call
+// which, and so which of them lead to the device runtime's functions for launching.
 #include <algorithm>
 #include <cstring>
 #include <map>

@@ -114,7 +114,8 @@ class GraphContents final : public Feature {
     const uintptr_t first = argument(call, 0);
     const std::lock_guard lock(mutex_);
     if (effect == GraphEffect::kDestroysInstance) return instances_.remove(first);
-    if (effect == GraphEffect::kSwitchesNode) return instances_.add(first, Instances::kMayRunNothing);
+    if (effect == GraphEffect::kSwitchesNode)
+      return instances_.add(first, Instances::kMayRunNothing);
     const uintptr_t made = *reinterpret_cast<const uintptr_t*>(first);
     const bool has_work = with_work_.count(argument(call, 1));
     if (effect == GraphEffect::kInstantiates) {
@@ -135,7 +136,8 @@ class GraphContents final : public Feature {
 
 std::unique_ptr<Feature> make_graph_contents(const FeatureSetup& setup) {
   const bool times_calls = setup.settings.calls != CallDetail::kNone;
-  return times_calls || setup.settings.in_process ? std::make_unique<GraphContents>(setup) : nullptr;
+  return times_calls || setup.settings.in_process ? std::make_unique<GraphContents>(setup)
+                                                  : nullptr;
 }
 
 }  // namespace gputime

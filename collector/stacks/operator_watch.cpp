@@ -15,7 +15,9 @@ constexpr uint64_t kPeriodsWatched = 2;  // so that one whole step is inside, wh
 bool OperatorWatch::needs_switching_after(uint64_t stack) {
   if (launches_left_ <= 0 && !is_wanted_) return is_on_;
   const std::lock_guard lock(mutex_);
-  const auto start_afresh = [&] { calm_since_ = launches_, period_ = 0, repeats_unwatched_ = false; };
+  const auto start_afresh = [&] {
+    calm_since_ = launches_, period_ = 0, repeats_unwatched_ = false;
+  };
   ++launches_;
   if (const auto known = stacks_.find(stack); known != stacks_.end()) {
     Seen& seen = known->second;
@@ -23,7 +25,8 @@ bool OperatorWatch::needs_switching_after(uint64_t stack) {
     const uint64_t distance = launches_ - std::exchange(seen.latest_launch, launches_);
     period_ = std::max(period_, distance);
     repeats_unwatched_ |= !seen.was_watched;
-    // A stack of an earlier loop, which comes back only now and then, is not worth such a long watch.
+    // A stack of an earlier loop, which comes back only now and then, is not worth such a long
+    // watch.
     if (distance > kLongestPeriod) start_afresh();
   } else if (stacks_.size() < kMostStacks) {
     stacks_.emplace(stack, Seen{launches_, false});

@@ -134,12 +134,13 @@ void PythonInspector::switch_operator_hook(ThreadState& thread) {
   if (is_interrupted) python().PyErr_Restore(type, value, traceback);
 }
 
-// While operators are watched, the pending call that a launch asks for always falls inside the hook,
-// where the hook cannot be removed. Requests from another thread fall anywhere.
+// While operators are watched, the pending call that a launch asks for always falls inside the
+// hook, where the hook cannot be removed. Requests from another thread fall anywhere.
 void PythonInspector::keep_requesting() {
   if (keeps_requesting_.exchange(true)) return;
   os::start_thread("gputime-switch", [this] {
-    for (int tries = 0; tries < kMostTries && operators_.is_wanted() != operators_.is_on(); ++tries) {
+    for (int tries = 0; tries < kMostTries && operators_.is_wanted() != operators_.is_on();
+         ++tries) {
       std::this_thread::sleep_for(kRetryPause);
       request();
     }

@@ -113,7 +113,7 @@ def test_decoding_has_a_step_for_each_token_apart_from_the_prefill(make, stage):
 @pytest.mark.parametrize(
     ("delay", "cause", "words"),
     [
-        (lambda stage: stage.pause(9000), "cpu", "waited 9.01 ms for CPU code after train.py:14 and before train.py:30."),
+        (lambda stage: stage.pause(9000), "cpu", "9.01 ms for CPU code after train.py:14 and before train.py:30."),
         (lambda stage: stage.call("cudaMalloc", 9000), "cuda_call", "cudaMalloc took 9.00 ms longer."),
         (lambda stage: stage.launch("mix", 8990, line=13), "gpu", "the GPU worked 8.99 ms longer, mostly in mix."),
     ],

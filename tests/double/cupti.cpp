@@ -83,7 +83,8 @@ struct Buffer {
 struct State {
   std::atomic<CUpti_CallbackFunc> callback{nullptr};
   void* user_data = nullptr;
-  std::atomic<bool> driver_ready{false}, callback_on[CUPTI_CB_DOMAIN_SIZE][64] = {}, kind_on[128] = {};
+  std::atomic<bool> driver_ready{false}, callback_on[CUPTI_CB_DOMAIN_SIZE][64] = {},
+                                         kind_on[128] = {};
   std::atomic<uint32_t> correlation{0};
   std::atomic<size_t> dropped{0};
   std::atomic<CUpti_TimestampCallbackFunc> clock{nullptr};
@@ -343,7 +344,8 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const
 
 CUptiResult cuptiEnableCallback(uint32_t on, CUpti_SubscriberHandle, CUpti_CallbackDomain domain,
                                 CUpti_CallbackId id) {
-  if (domain > CUPTI_CB_DOMAIN_RESOURCE && domain != CUPTI_CB_DOMAIN_STATE) return CUPTI_ERROR_INVALID_PARAMETER;
+  if (domain > CUPTI_CB_DOMAIN_RESOURCE && domain != CUPTI_CB_DOMAIN_STATE)
+    return CUPTI_ERROR_INVALID_PARAMETER;
   state.callback_on[domain][id] = on;
   return CUPTI_SUCCESS;
 }

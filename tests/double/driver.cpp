@@ -61,7 +61,7 @@ Record queued(CUpti_ActivityKind kind, uint32_t correlation, uint32_t stream, ui
 }  // namespace
 
 void fake::run_kernel(uint32_t correlation, const char* symbol, uint64_t ns, uint32_t stream,
-                uint32_t blocks, uint32_t threads, uint64_t graph_node) {
+                      uint32_t blocks, uint32_t threads, uint64_t graph_node) {
   auto kernel = queued<CUpti_ActivityKernel10>(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, correlation,
                                                stream, ns);
   {
@@ -139,7 +139,8 @@ int double_launch(const char* call, const char* symbol, uint64_t ns, uint32_t st
     const cuLaunchKernel_params launch{nullptr, blocks, 1, 1, threads, 1, 1, 0, {}, {}, {}};
     return fake::api_call("cuLaunchKernel", &launch, symbol, [&](uint32_t correlation) -> int {
       if (threads > 1024) return CUDA_ERROR_INVALID_VALUE;
-      if (ns && !fake::capture_kernel(symbol, ns)) fake::run_kernel(correlation, symbol, ns, stream, blocks, threads);
+      if (ns && !fake::capture_kernel(symbol, ns))
+        fake::run_kernel(correlation, symbol, ns, stream, blocks, threads);
       return CUDA_SUCCESS;
     });
   };

@@ -1,4 +1,5 @@
-// Stands in for the library of a PyTorch that is newer than any we know. Calling into it is a fault.
+// Stands in for the library of a PyTorch that is newer than any we know. Calling into it is a
+// fault.
 #include <cstdint>
 #include <cstdlib>
 

@@ -93,7 +93,8 @@ def test_a_backward_kernel_has_the_layer_and_line_of_its_forward_operation(train
 
     rows = run.rows("""
         SELECT name, phase, layer_name, line, count(*) FROM origins WHERE step = 5 AND NOT recomputed
-          AND name IN ('convolution', 'convolution_backward', 'addmm', 'mm', 'tanh', 'tanh_backward', 'threshold_backward')
+          AND name IN ('convolution', 'convolution_backward', 'addmm', 'mm',
+                       'tanh', 'tanh_backward', 'threshold_backward')
         GROUP BY ALL
     """)
     stem, mix, tanh = map(train.line_of, ("self.stem(x)", "self.mix(x)", "torch.tanh"))

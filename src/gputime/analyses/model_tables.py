@@ -1,5 +1,6 @@
 """The tables `steps` and `origins`, which are not stored, but worked out when a query names them."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
 
@@ -19,7 +20,7 @@ from gputime.profile.schema import GPU_WORK_TABLES
 
 def with_model_tables(profile: Profile) -> Profile:
     stored_steps = cache(partial(_store_steps, profile))
-    queries = {
+    queries: dict[str, Callable[[], str]] = {
         "steps": lambda: _steps_sql(stored_steps()),
         "origins": cache(lambda: _origins_sql(profile, stored_steps())),
     }

@@ -111,7 +111,7 @@ def analyse(whole: Profile, options: ReportOptions) -> Analysis:
         verdict=judge_capture(whole),
         last_seen=last_seen(everything),
         accounting=accounts,
-        step=scope and step_cost(scope, options.unfold),
+        step=step_cost(scope, options.unfold) if scope else None,
         has_no_steps=not (
             whole.has("metrics") or any(each.steps for each in timed.processes.values())
         ),

@@ -42,9 +42,8 @@ class DeviceCoverage:
 class Coverage:
     wall: Intervals  # what was recorded and selected, without unseen work and the replays for counters
     devices: dict[int, DeviceCoverage]  # a process with no GPU work has the one device NONE
-    stretches: (
-        Intervals  # from the first work to the last on any device, broken only between windows
-    )
+    # From the first work to the last on any device, broken only between windows.
+    stretches: Intervals
     recorded: Intervals  # the windows, each until its work has ended; ALWAYS if there are none
     profiler: Intervals  # the profiler's own pauses
     compiling: Intervals  # while XLA compiled, also before the first work and after the last

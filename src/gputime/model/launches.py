@@ -18,9 +18,8 @@ class Launches(Spans, frozen=True):
     kinds: Numbers
     threads: Numbers
     stacks: Numbers
-    is_first: (
-        Numbers  # whether this is its call's earliest work, so that a graph launch counts once
-    )
+    # Whether this is its call's earliest work, so that a graph launch counts once.
+    is_first: Numbers
 
     @property
     def is_known(self) -> Numbers:

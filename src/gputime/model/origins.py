@@ -17,9 +17,7 @@ class Origin(NamedTuple):
     phase: Phase = Phase.OTHER
     layer: LayerPath = ()
     line: Place | None = None  # in the user's code
-    library_line: Place | None = (
-        None  # in the library that the user's line called, if it called one
-    )
+    library_line: Place | None = None  # in the library that the user's line called
     operator: str | None = None
     inputs: str | None = None
     is_recomputed: bool = False  # by activation checkpointing

@@ -49,9 +49,8 @@ class Selection:
 def select(profile: Profile, selection: Selection) -> Profile:
     if selection.process is not None:
         profile = profile.of_processes(_process_numbers(profile, selection.process))
-    if (
-        selection.layer is not None
-    ):  # first, since origins need the calls and ranges that the others drop
+    # This comes first, since origins need the calls and ranges that the other filters drop.
+    if selection.layer is not None:
         profile = _in_layer(profile, selection.layer)
     if selection.range is not None:
         profile = _inside_range(profile, selection.range)

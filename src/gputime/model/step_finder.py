@@ -20,9 +20,8 @@ from gputime.model.step_times import StepClock
 from gputime.model.steps import StepKind, Steps, warm_up_steps
 from gputime.profile.columns import LARGEST, Numbers
 
-_LONGEST_FIRST_STEP = (
-    4  # times the launches of the second, since it also sets up the optimizer's state
-)
+# The first step may have this many times the launches of the second: it sets up the optimizer's state.
+_LONGEST_FIRST_STEP = 4
 _LIKE_THE_OTHERS = 0.1
 
 
@@ -114,9 +113,8 @@ class StepFinder:
                 (sites.cpu_starts, later.cpu_starts, self.process.state.end_ns or 0),
             )
         )
-        if len(later) == len(
-            openings
-        ):  # what comes after the loop does not belong to its last step
+        # What comes after the loop does not belong to its last step.
+        if len(later) == len(openings):
             on_gpu[-1] = min(on_gpu[-1], on_gpu[-2] + np.diff(on_gpu[1:-1]).max())
         on_cpu = np.where(on_cpu == -LARGEST, on_gpu, on_cpu)  # where no launching call is known
         positions = np.append(sites.positions[opener], openings[:-1])
@@ -144,10 +142,8 @@ class StepFinder:
             return None
         if slow := warm_up_steps(durations[steady]):
             warm_up = int(steady[slow - 1]) + 1
-        if (
-            kinds[warm_up] == StepKind.OTHER_WORK and not warm_up
-        ):  # it loads and initialises as it goes
-            warm_up = 1
+        if kinds[warm_up] == StepKind.OTHER_WORK and not warm_up:
+            warm_up = 1  # a first step that loads and initialises as it goes
         kinds[:warm_up] = np.where(
             kinds[:warm_up] == StepKind.WATCHED, StepKind.WATCHED, StepKind.WARM_UP
         )

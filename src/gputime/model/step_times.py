@@ -18,9 +18,8 @@ class Marks(Struct):
     """The times that one slice keeps. They always include its first launch and its last."""
 
     moments: Moments
-    range_starts: (
-        Numbers  # for each of these, `moments` has the first launch that was made after it
-    )
+    # For each of these, `moments` has the first launch that was made after it.
+    range_starts: Numbers
 
     @classmethod
     def none(cls) -> "Marks":

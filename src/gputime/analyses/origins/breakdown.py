@@ -86,7 +86,7 @@ class Grouper:
             lambda each: (self.unfold and each.origin.library_line) or each.origin.line
         )
         return [
-            replace(self._part(line and str(line), cost), place=line)
+            replace(self._part(str(line) if line else None, cost), place=line)
             for line, cost in costs.items()
         ]
 

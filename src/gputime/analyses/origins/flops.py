@@ -33,9 +33,7 @@ class StepFlops:
     flops: int  # in a step
     flops_per_s: float
     utilisation: float | None  # the model FLOP utilisation; None if the GPU's peak is not known
-    is_lower_bound: (
-        bool  # some matrix kernels had no operator, as those of graphs and compilers may
-    )
+    is_lower_bound: bool  # some matrix kernels had no operator, as in graphs and compiled code
 
 
 class FlopCount:

@@ -12,9 +12,8 @@ from gputime.model.layers import Layer
 
 # `layers.3` and Flax's `Block_3` are one of a series, but `conv1` and `conv2` are names.
 _NUMBERED = re.compile(r"(?:(?P<stem>.*)[._])?(?P<number>\d{1,9})")
-_ALIKE = (
-    1.5  # blocks fold only if the costliest takes at most this many times as long as the cheapest
-)
+# Blocks fold only if the costliest takes at most this many times as long as the cheapest.
+_ALIKE = 1.5
 _LARGE, _NEARLY_ALL = 1 / 3, 0.8
 
 

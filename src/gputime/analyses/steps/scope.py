@@ -81,7 +81,7 @@ def step_scope(
     if chosen:
         numbers = np.flatnonzero(process.steps.counted)
         chosen = int(numbers[0]), int(numbers[-1])
-    model = filtered and filtered.processes[time.account.process].model
+    model = filtered.processes[time.account.process].model if filtered else None
     return StepScope(process, time, process.steps, chosen, process.in_steps, model)
 
 

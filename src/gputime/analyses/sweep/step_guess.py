@@ -17,9 +17,8 @@ class StepGuess:
 
     def __init__(self, process: ProcessModel) -> None:
         self._process = process
-        self._closing: tuple[int, int] | None = (
-            None  # the id of the loop's last site, and its pause
-        )
+        # The id of the loop's last site, and its pause.
+        self._closing: tuple[int, int] | None = None
         self._slices = 0
 
     def mark(self, stretches: list[Stretch], moments: Moments) -> None:
@@ -50,4 +49,4 @@ class StepGuess:
             order.between(len(order) - SAMPLED_LAUNCHES, len(order)),
             SiteTraits.of(order.sites, labels, self._process.origins),
         )
-        self._closing = loop and (int(order.sites.ids[loop.site]), loop.pause)
+        self._closing = (int(order.sites.ids[loop.site]), loop.pause) if loop else None

@@ -56,9 +56,8 @@ class StackBuilder:
         if kind == "operator":
             sequences = _whole([each.args.sequence for each in events])
             forward_threads = _whole([each.args.forward_thread for each in events])
-        spans = _Spans(
-            *_placed(ranges, "thread", "start_ns", "end_ns"), frames, sequences, forward_threads
-        )
+        threads, starts, ends = _placed(ranges, "thread", "start_ns", "end_ns")
+        spans = _Spans(threads, starts, ends, frames, sequences, forward_threads)
         is_forward = (frames == _NO_FRAME) & (sequences != _NO_NUMBER) & (forward_threads <= 0)
         for kept, rows in (
             (self._scopes, frames != _NO_FRAME),

@@ -129,10 +129,10 @@ class _Trace:
             self._sink.writer.add_records(process, "devices", devices)
 
     def _add_calls(self) -> None:
-        for process, calls in self._calls:
-            if (stacks := self._stacks[process].stacks_of(calls)) is not None:
+        for number, calls in self._calls:
+            if (stacks := self._stacks[number].stacks_of(calls)) is not None:
                 calls = {**calls, "stack": stacks}
-            self._sink.add(self._processes[process], "calls", calls)
+            self._sink.add(self._processes[number], "calls", calls)
         for number, builder in self._stacks.items():
             process = self._processes[number]
             self._sink.writer.add_records(process, "frames", builder.frame_records())
