@@ -123,7 +123,8 @@ def measure(workload: str, tools: dict[str, Tool], folder: Path, rounds: int, co
     _print(workload, times)
     profiles = list(folder.glob(f"{workload}-*.gputime"))
     captures = list(map(capture_of, profiles))
-    if launches := sum(each["launches"] for each in captures):
+    if workload == "training":
+        launches = sum(each["launches"] for each in captures)
         print(f"  {sum(map(bytes_in, profiles)) / launches:.1f} bytes of disk for each launch")
     problems = [problem["message"] for each in captures for problem in each["problems"]]
     print("  " + ("; ".join(problems) or f"all {len(profiles)} captures are complete"), flush=True)

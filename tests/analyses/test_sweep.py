@@ -152,3 +152,11 @@ def test_the_launcher_stores_a_summary_of_a_long_run(record):
     assert len(layout.segment_numbers(folder)) > 1
     assert cached == report_with(run.path, 10**6)
     assert cached["capture"]["launches"] == 300_000
+
+
+@pytest.mark.parametrize(("variables", "is_stored"), [({}, False), ({"RANK": "0"}, True)])
+def test_a_short_run_gets_a_summary_only_as_a_rank(record, variables, is_stored):
+    run = record.python("import double_cuda; double_cuda.launch_many(30_000)", env=variables)
+    (folder,) = layout.process_folders(run.path)
+
+    assert layout.summary_file(folder).exists() == is_stored

@@ -4,12 +4,17 @@ import pty
 import signal
 import subprocess
 import sys
+from contextlib import closing
+from functools import partial
+from unittest.mock import Mock
 
 import pytest
 
 from gputime.errors import GputimeError
-from gputime.recording import environment
+from gputime.profile import folder as layout
+from gputime.recording import compactor, environment
 from gputime.recording.job import find_job
+from gputime.sources.opening import open_profile
 from tests.running import GPUTIME, flat, gputime
 
 ONE_KERNEL = "import double_cuda as cuda; cuda.launch()"
@@ -209,3 +214,22 @@ def test_the_launcher_imports_nothing_heavy_before_the_program_starts():
         "print(*{'duckdb', 'numpy', 'rich'} & set(sys.modules))"
     )
     assert flat(subprocess.check_output([sys.executable, "-c", check], text=True)) == ""
+
+
+def test_segments_that_piled_up_are_converted_together_and_announced_in_order(record, monkeypatch):
+    source = "import os, double_cuda as cuda; os.kill(os.getppid(), 9); cuda.launch_many(600_000)"
+    profile = record.python(source, status=-9).path
+    (launch,), (folder,) = layout.read_invocations(profile), layout.process_folders(profile)
+    segments, listener = layout.segment_numbers(folder), Mock()
+    monkeypatch.setattr(compactor, "usable_cores", lambda: 16)
+
+    with closing(compactor.Compactor(profile, launch.id, listener)) as converter:
+        turns = list(iter(partial(converter.convert_next, program_ended=True), False))
+
+    assert len(segments) > 4
+    assert len(turns) == 2
+    announced = [(each.args[0].segment, each.args[1]) for each in listener.part_added.mock_calls]
+    assert announced == [(number, number == segments[-1]) for number in segments]
+    assert list(folder.glob("*.log")) == []
+    with open_profile(profile) as opened:
+        assert opened.row("SELECT count(DISTINCT correlation) FROM kernels") == (600_000,)

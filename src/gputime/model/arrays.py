@@ -11,6 +11,7 @@ NO_ROW = -1
 _DENSE = 4  # a table this many times as long as the data still beats sorting
 _SPARSE = 64  # and so does this long a one, if only the used entries are written
 _WIDEST = 2**31
+_LOW_BITS = 2**16 - 1
 
 
 def no_numbers() -> Numbers:
@@ -67,9 +68,23 @@ def number_groups(columns: Sequence[Numbers]) -> tuple[Numbers, int]:
     return table[packed].astype(np.int64), len(used)
 
 
+def first_rows(groups: Numbers, count: int) -> Numbers:
+    firsts = np.empty(count, np.int64)
+    firsts[groups[::-1]] = np.arange(len(groups) - 1, -1, -1)
+    return firsts
+
+
 def _ranks(values: Numbers) -> tuple[Numbers, int]:
+    """Wide values are mostly hashes, so a table of their low bits spares nearly all the searches."""
     ordered = distinct(values)
-    return np.searchsorted(ordered, values), len(ordered)
+    if len(values) < _LOW_BITS:
+        return np.searchsorted(ordered, values), len(ordered)
+    table = np.zeros(_LOW_BITS + 1, np.int64)
+    table[ordered & _LOW_BITS] = np.arange(len(ordered))
+    ranks = table[values & _LOW_BITS]
+    wrong = np.flatnonzero(ordered[ranks] != values)
+    ranks[wrong] = np.searchsorted(ordered, values[wrong])
+    return ranks, len(ordered)
 
 
 def distinct(values: Numbers) -> Numbers:

@@ -56,9 +56,10 @@ class Groups(Struct, frozen=True):
         ]
         if prod(widths) >= LARGEST:
             return cls.of(keys, {"count": None})
-        packed = np.ravel_multi_index(
-            [each - low for each, low in zip(columns, lows, strict=True)], widths
-        )
+        packed = np.zeros(len(columns[0]), np.int32 if prod(widths) < 2**31 else np.int64)
+        for each, low, width in zip(columns, lows, widths, strict=True):
+            packed *= width
+            packed += each - low
         used, counts = np.unique(packed, return_counts=True)
         values = (
             each + low for each, low in zip(np.unravel_index(used, widths), lows, strict=True)

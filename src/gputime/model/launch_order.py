@@ -13,10 +13,11 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gputime.model.arrays import number_groups, rows_with, sums_in_groups
-from gputime.model.events import NONE, CallKind, Rows
+from gputime.model.arrays import first_rows, number_groups, rows_with, sums_in_groups
+from gputime.model.events import NONE, CallKind, Rows, Work
 from gputime.model.labels import WorkLabel
 from gputime.model.landmarks import is_compilation
+from gputime.model.launches import Launches
 from gputime.model.slices import TimeSlice
 from gputime.profile.columns import LARGEST, Numbers
 
@@ -40,13 +41,11 @@ class Sites(Rows, frozen=True):
 
     def summed(self) -> Self:
         groups, count = number_groups([self.ids])
-        firsts = np.empty(count, np.int64)
-        firsts[groups[::-1]] = np.arange(len(groups) - 1, -1, -1)
         sums = {
             name: sums_in_groups(groups, count, getattr(self, name))
             for name in ("launches", "pieces", "ns")
         }
-        return replace(self[firsts], **sums)
+        return replace(self[first_rows(groups, count)], **sums)
 
 
 class Moments(Rows, frozen=True):
@@ -76,29 +75,35 @@ class LaunchOrder(Struct, frozen=True):
 
     @classmethod
     def of(cls, time_slice: TimeSlice) -> Self:
-        work, launches = time_slice.work, time_slice.launches
         rows, is_launch = _counted_rows(time_slice)
-        names = time_slice.process.reader.work_labels.column(_name_id, np.int64)[work.labels[rows]]
-        nodes, is_graph = work.nodes[rows], launches.kinds[rows] == CallKind.GRAPH
-        if (nodes != NONE).any() or is_graph.any():
+        work, launches = time_slice.work[rows], time_slice.launches[rows]
+        nodes, is_graph = work.nodes, launches.kinds == CallKind.GRAPH
+        if (nodes != NONE).any():
             # Which of a graph's nodes starts first can vary, so the graph is known by its id.
-            names = np.where(nodes == NONE, names, np.where(is_graph, nodes >> 32, nodes))
-        names = np.where(is_launch, names, NONE)
-        ids = _mixed(names, launches.stacks[rows], work.devices[rows])
-        cpu_starts = _cpu_starts(time_slice, rows)
+            nodes = np.where(is_graph, nodes >> 32, nodes)
+        # Work that is alike is added up first, so that the rest is done once for each group.
+        groups, count = number_groups(
+            [work.labels, nodes, launches.stacks, work.devices, is_launch]
+        )
+        firsts = first_rows(groups, count)
+        labels, pieces = time_slice.process.reader.work_labels, np.bincount(groups, minlength=count)
+        names = labels.column(_name_id, np.int64)[work.labels[firsts]]
+        names = np.where(nodes[firsts] == NONE, names, nodes[firsts])
+        names = np.where(is_launch[firsts], names, NONE)
+        ids = _mixed(names, launches.stacks[firsts], work.devices[firsts])
         sites = Sites(
             ids,
-            launches.stacks[rows],
-            is_graph,
-            is_launch,
-            np.ones(len(rows), np.int8),
-            work.ends[rows] - work.starts[rows],
-            time_slice.process.reader.work_labels.ids[work.labels[rows]],
-            np.cumsum(is_launch) - 1,
-            work.starts[rows],
-            cpu_starts,
-        ).summed()
-        codes = rows_with(sites.ids, ids[is_launch]).astype(_code_type(len(sites)))
+            launches.stacks[firsts],
+            is_graph[firsts],
+            pieces * is_launch[firsts],
+            pieces,
+            sums_in_groups(groups, count, work.ends - work.starts),
+            labels.ids[work.labels[firsts]],
+            np.cumsum(is_launch)[firsts] - 1,
+            work.starts[firsts],
+            _cpu_starts(time_slice, work[firsts], launches[firsts]),
+        )[np.argsort(firsts)].summed()
+        codes = rows_with(sites.ids, ids).astype(_code_type(len(sites)))[groups[is_launch]]
         return cls(sites, [Piece(len(codes), sites.ids, zlib.compress(codes.tobytes(), 1))])
 
     @classmethod
@@ -145,13 +150,14 @@ class LaunchOrder(Struct, frozen=True):
 def moments_of(time_slice: TimeSlice) -> Moments:
     """Returns the times of every launch in the slice's part of the sequence."""
     rows, is_launch = _counted_rows(time_slice)
-    rows = rows[is_launch]
-    cpu_starts = np.maximum.accumulate(_cpu_starts(time_slice, rows))
-    return Moments(np.arange(len(rows)), time_slice.work.starts[rows], cpu_starts)
+    rows[rows] = is_launch
+    work = time_slice.work[rows]
+    cpu_starts = np.maximum.accumulate(_cpu_starts(time_slice, work, time_slice.launches[rows]))
+    return Moments(np.arange(len(work)), work.starts, cpu_starts)
 
 
 def _counted_rows(time_slice: TimeSlice) -> tuple[Numbers, Numbers]:
-    """Returns the rows of the work that counts, and whether each is the first of its launch."""
+    """Returns whether each row of work counts, and whether each that does is the first of its launch."""
     process, work, launches = time_slice.process, time_slice.work, time_slice.launches
     counts = (work.ends < LARGEST) & ~process.reader.work_labels.column(_is_migration)[work.labels]
     if len(process.autotuner_stacks):
@@ -159,16 +165,14 @@ def _counted_rows(time_slice: TimeSlice) -> tuple[Numbers, Numbers]:
     ranges = time_slice.running_ranges
     if len(compiling := ranges[process.reader.range_labels.column(is_compilation)[ranges.labels]]):
         counts &= ~compiling.union().contains(work.starts)
-    rows = np.flatnonzero(counts)
-    return rows, (launches.is_first | ~launches.is_known)[rows]
+    return counts, (launches.is_first | ~launches.is_known)[counts]
 
 
-def _cpu_starts(time_slice: TimeSlice, rows: Numbers) -> Numbers:
+def _cpu_starts(time_slice: TimeSlice, work: Work, launches: Launches) -> Numbers:
     """Work with no call counts as launched long ago, or at its own start if there are no calls at all."""
     if not time_slice.process.profile.has("calls"):
-        return np.asarray(time_slice.work.starts[rows])
-    starts = time_slice.launches.starts[rows]
-    return np.where(starts < LARGEST, starts, -LARGEST)
+        return work.starts
+    return np.where(launches.is_known, launches.starts, -LARGEST)
 
 
 def _mixed(*columns: Numbers) -> Numbers:

@@ -28,10 +28,12 @@ class Marks(Struct):
     def add(self, every: Moments, positions: Numbers, range_starts: Numbers) -> None:
         """Keeps more of the slice's launches: those at these positions, and those after these times."""
         after_ranges = np.searchsorted(every.cpu_starts, range_starts)
-        kept = np.unique(
-            np.concatenate(([0, len(every) - 1], self.moments.positions, positions, after_ranges))
+        is_kept = np.zeros(len(every) + 1, bool)
+        wanted = np.concatenate(
+            ([0, len(every) - 1], self.moments.positions, positions, after_ranges)
         )
-        self.moments = every[kept[(kept >= 0) & (kept < len(every))]]
+        is_kept[np.minimum(wanted[wanted >= 0], len(every))] = True
+        self.moments = every[np.flatnonzero(is_kept[:-1])]
         self.range_starts = np.union1d(self.range_starts, range_starts)
 
 

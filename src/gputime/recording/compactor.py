@@ -1,16 +1,26 @@
 """Replaces a launcher's logs with Parquet, while its program runs and once it has ended."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from functools import partial
+from operator import call
 from pathlib import Path
+from typing import TypeVar
 
 from gputime.profile import folder as layout
-from gputime.profile.database import connect
-from gputime.profile.parts import make_durable
+from gputime.profile.database import connect, usable_cores
+from gputime.profile.parts import Part, make_durable
 from gputime.profile.scratch import scratch_folder
 from gputime.recording.conversion import convert_segment, process_state, read_segment
 from gputime.recording.own_processes import OwnProcesses
+from gputime.recording.raw_log import Segment
 from gputime.recording.request import PartListener
 from gputime.system.pids import is_running
+
+_MOST_AT_ONCE = 4
+
+_T = TypeVar("_T")
 
 
 class Compactor:
@@ -25,11 +35,15 @@ class Compactor:
         self._passed_over: set[Path] = set()  # finished or foreign folders, and bad logs
         self._resources = ExitStack()
         scratch = self._resources.enter_context(scratch_folder())
-        # One thread, so that the program keeps the other cores.
+        # One thread for each segment, and few segments at once, so that the program keeps most cores.
+        self._width = max(1, min(_MOST_AT_ONCE, usable_cores() // _MOST_AT_ONCE))
         self._database = connect(scratch, folders=[profile], threads=1)
 
     def convert_next(self, program_ended: bool) -> bool:
-        """Converts one segment that nobody is writing to. Returns False if there was none."""
+        """Converts a segment that nobody is writing to, or a few if they have piled up.
+
+        Returns False if there was none.
+        """
         with suppress(OSError):
             for folder in self._processes.folders(program_ended):
                 if folder in self._passed_over:
@@ -49,34 +63,53 @@ class Compactor:
     def _convert_in(self, folder: Path, program_ended: bool) -> bool:
         numbers = layout.segment_numbers(folder)
         logs = set(folder.glob("*.log")) - self._passed_over
-        for number in numbers if program_ended else numbers[:-1]:
-            log = layout.log_file(folder, number)
-            if log not in logs:
-                continue
-            try:
-                return self._convert(folder, number, is_last=number == numbers[-1])
-            except (OSError, ValueError):
-                self._passed_over.add(log)
+        ready = numbers if program_ended else numbers[:-1]
+        waiting = [each for each in ready if layout.log_file(folder, each) in logs]
+        while waiting and folder not in self._passed_over:
+            batch, waiting = waiting[: self._width], waiting[self._width :]
+            parts = _in_parallel(
+                [partial(self._converted, folder, each, each == numbers[-1]) for each in batch]
+            )
+            if done := list(filter(None, parts)):
+                if self._listener:
+                    for part in done:
+                        self._listener.part_added(part, part.segment == numbers[-1])
+                _in_parallel([partial(self._remove_log_of, each) for each in done])
+                return True
         return False
 
-    def _convert(self, folder: Path, number: int, is_last: bool) -> bool:
+    def _converted(self, folder: Path, number: int, is_last: bool) -> Part | None:
         log = layout.log_file(folder, number)
-        size = log.stat().st_size
-        segment = read_segment(log)
-        header = segment.header
-        if header.launcher != self._invocation_id:
-            self._passed_over.add(folder)
-            return False
-        if is_last and not process_state(segment).ended:
-            may_grow = is_running(header.host, header.pid) is not False
-            if may_grow or log.stat().st_size != size:
-                self._passed_over.add(log)
-                return False
-        part = convert_segment(
-            self._database, segment, layout.part_folder(folder, number), is_ours=True
-        )
-        if self._listener:
-            self._listener.part_added(part, is_last)
-        make_durable(part)
-        log.unlink()
-        return True
+        with suppress(OSError, ValueError):
+            size = log.stat().st_size
+            segment = read_segment(log)
+            if segment.header.launcher != self._invocation_id:
+                self._passed_over.add(folder)
+            elif not (is_last and _may_grow(segment, log, size)):
+                with self._database.cursor() as cursor:
+                    target = layout.part_folder(folder, number)
+                    return convert_segment(cursor, segment, target, is_ours=True)
+        self._passed_over.add(log)
+        return None
+
+    def _remove_log_of(self, part: Part) -> None:
+        log = layout.log_file(part.folder.parent, part.segment)
+        try:
+            make_durable(part)
+            log.unlink()
+        except OSError:
+            self._passed_over.add(log)
+
+
+def _in_parallel(tasks: list[Callable[[], _T]]) -> list[_T]:
+    if len(tasks) == 1:
+        return [tasks[0]()]
+    with ThreadPoolExecutor(len(tasks)) as pool:
+        return list(pool.map(call, tasks))
+
+
+def _may_grow(segment: Segment, log: Path, size_when_read: int) -> bool:
+    header = segment.header
+    return not process_state(segment).ended and (
+        is_running(header.host, header.pid) is not False or log.stat().st_size != size_when_read
+    )

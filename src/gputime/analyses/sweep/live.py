@@ -25,6 +25,9 @@ from gputime.profile.scratch import scratch_folder
 _SETTLING_NS = 500_000_000
 _SAVING_SHARE = 0.02  # of the time, at most, goes to saving while the process runs
 _FINDING_SHARE = 0.1  # and this much to finding its steps
+# A report sweeps this many rows in a fraction of a second, and their summary would add half to the
+# profile's size. A rank gets one anyway, since the job may have a thousand others.
+_WORTH_A_SUMMARY_ROWS = 500_000
 
 
 class ProcessCache:
@@ -71,12 +74,16 @@ class LiveSummaries:
         self._invocation_id = invocation_id
         self._parts: dict[Path, list[Part]] = {}  # by process folder
         self._caches: dict[Path, ProcessCache] = {}
+        self._rows = 0  # of all the parts
         self._resources = ExitStack()
         self._thread = ThreadPoolExecutor(1)
 
     def part_added(self, part: Part, is_last: bool) -> None:
         parts = self._parts.setdefault(part.folder.parent, [])
         parts.append(part)
+        self._rows += sum(each.rows for each in part.index.files)
+        if self._rows < _WORTH_A_SUMMARY_ROWS and part.index.process.rank is None:
+            return
         self._thread.submit(self._update, part.folder.parent, len(parts), is_last)
 
     def close(self) -> None:

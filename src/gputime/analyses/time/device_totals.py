@@ -128,8 +128,15 @@ class DeviceTotals(Struct, frozen=True):
             (idling.starts, idling.ends),
         )
         explained = Intervals.joined(coverage.pauses, allocations.union(), loads.union())
-        measured = Gaps.measure(gaps, explained, in_calls_ns, own_compute, waits, copy_calls)
-        return cls(times, allocating, *_classified(time_slice, device, measured))
+        starts, launches = _work_of(time_slice, device)
+        is_loose = (gaps.starts == time_slice.start_ns) | (gaps.ends == time_slice.end_ns)
+        is_loose |= (gaps.ends <= starts[0]) | (gaps.ends > starts[-1]) if len(starts) else True
+        measured = Gaps.measure(
+            gaps, is_loose, explained, in_calls_ns, own_compute, waits, copy_calls
+        )
+        return cls(
+            times, allocating, *_classified(time_slice, starts, launches, measured, is_loose)
+        )
 
     @classmethod
     def nothing(cls) -> Self:
@@ -187,11 +194,8 @@ class DeviceTotals(Struct, frozen=True):
 
 
 def _classified(
-    time_slice: TimeSlice, device: int, gaps: Gaps
+    time_slice: TimeSlice, starts: Numbers, launches: Launches, gaps: Gaps, is_loose: Numbers
 ) -> tuple[GapTotals, Gaps, Neighbours]:
-    starts, launches = _work_of(time_slice, device)
-    is_loose = (gaps.starts == time_slice.start_ns) | (gaps.ends == time_slice.end_ns)
-    is_loose |= (gaps.ends <= starts[0]) | (gaps.ends > starts[-1]) if len(starts) else True
     loose = gaps[is_loose].copied()
     totals = GapTotals.classify(
         gaps[~is_loose],

@@ -41,7 +41,7 @@ class Gaps(Spans, frozen=True):
 
     unexplained_ns: Numbers  # without the profiler's pauses, loading and allocating
     in_calls_ns: Numbers
-    compute_before_ns: Numbers
+    compute_before_ns: Numbers  # 0 for a gap that cannot count as long
     # Of the waits, and of the copy calls, that returned in the gap: the first to have started, or LARGEST.
     wait_starts: Numbers
     wait_stacks: Numbers
@@ -52,18 +52,23 @@ class Gaps(Spans, frozen=True):
     def measure(
         cls,
         gaps: Intervals,
+        is_loose: Numbers,
         explained: Intervals,
         in_calls_ns: Numbers,
         compute: Intervals,
         waits: Calls,
         copies: Calls,
     ) -> Self:
+        """`is_loose` marks the gaps that may go on in another slice."""
+        lengths, compute_before_ns = gaps.ends - gaps.starts, np.zeros(len(gaps), np.int64)
+        rows = np.flatnonzero(is_loose | (lengths >= _LONG_GAP_AT_A_COPY_NS))
+        compute_before_ns[rows] = compute.time_before(gaps.starts[rows])
         return cls(
             gaps.starts,
             gaps.ends,
-            gaps.ends - gaps.starts - explained.time_in_each(gaps),
+            lengths - explained.time_in_each(gaps),
             in_calls_ns,
-            compute.time_before(gaps.starts),
+            compute_before_ns,
             *_first_to_return(gaps, waits),
             *_first_to_return(gaps, copies),
         )
@@ -106,26 +111,22 @@ class GapTotals(Struct, frozen=True):
         ns = gaps.unexplained_ns
         host_ns = np.minimum(ns, gaps.ends - gaps.starts - gaps.in_calls_ns)
         following = np.minimum(np.searchsorted(work_starts, gaps.ends), len(work_starts) - 1)
-        launch = (launches if len(launches) else _NO_LAUNCH)[following]
-        is_late = launch.is_known & (launch.ends + _LAUNCH_LATENCY_NS >= gaps.starts)
+        known = launches if len(launches) else _NO_LAUNCH
+        is_known, kinds = known.is_known[following], known.kinds[following]
+        is_late = is_known & (known.ends[following] + _LAUNCH_LATENCY_NS >= gaps.starts)
 
         is_short = (ns < _LONG_GAP_NS) & is_late
         after_a_wait, after_a_copy = gaps.wait_starts < LARGEST, gaps.copy_starts < LARGEST
-        at_a_copy = is_short & ~after_a_wait & (after_a_copy | (launch.kinds == CallKind.COPY))
+        at_a_copy = is_short & ~after_a_wait & (after_a_copy | (kinds == CallKind.COPY))
         is_host_work = at_a_copy & (host_ns >= _LONG_GAP_AT_A_COPY_NS)
         is_blamed = (
-            is_short
-            & (after_a_wait | at_a_copy | (launch.kinds == CallKind.LAUNCH))
-            & ~is_host_work
+            is_short & (after_a_wait | at_a_copy | (kinds == CallKind.LAUNCH)) & ~is_host_work
         )
-        causes = np.select(
-            [after_a_wait, at_a_copy],
-            [GapCause.SYNCHRONISING, GapCause.COPYING],
-            GapCause.LAUNCHING,
-        )
-        stacks = np.select(
-            [after_a_wait, after_a_copy], [gaps.wait_stacks, gaps.copy_stacks], launch.stacks
-        )
+        causes = np.where(at_a_copy, np.int8(GapCause.COPYING), np.int8(GapCause.LAUNCHING))
+        causes[after_a_wait] = GapCause.SYNCHRONISING
+        stacks = known.stacks[following].astype(np.int64, copy=False)
+        stacks[after_a_copy] = gaps.copy_stacks[after_a_copy]
+        stacks[after_a_wait] = gaps.wait_stacks[after_a_wait]
         rows = np.flatnonzero(is_blamed)
         short = Groups.of(
             {"cause": causes[rows], "stack": stacks[rows]},
@@ -151,7 +152,7 @@ class GapTotals(Struct, frozen=True):
                 host_ns[rows],
             )
 
-        was_queued = launch.is_known & ~is_late
+        was_queued = is_known & ~is_late
         return cls(
             short, LongGaps.of(long((host_ns >= _LONG_GAP_NS) & ~was_queued), long(is_host_work))
         )
