@@ -56,7 +56,7 @@ class Groups(Struct, frozen=True):
         ]
         if prod(widths) >= LARGEST:
             return cls.of(keys, {"count": None})
-        packed = np.zeros(len(columns[0]), np.int32 if prod(widths) < 2**31 else np.int64)
+        packed: Numbers = np.zeros(len(columns[0]), np.int32 if prod(widths) < 2**31 else np.int64)
         for each, low, width in zip(columns, lows, widths, strict=True):
             packed *= width
             packed += each - low
