@@ -32,7 +32,7 @@ def write_profile(profile: Profile, manifest: Manifest, folder: Path) -> None:
                 replace(own.state, ended=own.state.ended or own.was_running)
             )
             for table in filter(process.has, TABLES):
-                for columns in _table_batches(process, table):
+                for columns in table_batches(process, table):
                     writer.add(written, table, columns)
         # A new job id, so that no launcher takes this copy for its own job's folder.
         writer.finish(replace(manifest, created_by=f"gputime {__version__}", job=nonce()))
@@ -47,7 +47,7 @@ def write_zip(folder: Path, path: Path) -> None:
     rename(Path(shutil.make_archive(str(path), "zip", folder)), path)
 
 
-def _table_batches(process: Profile, table: str) -> Iterator[Columns]:
+def table_batches(process: Profile, table: str) -> Iterator[Columns]:
     conditions: Sequence[str] = ["true"]
     if "start_ns" in TABLES[table].columns:
         spans = slices(process, [table], "start_ns", TIME_GRAIN, _ROWS_PER_BATCH)

@@ -142,8 +142,10 @@ class StepFinder:
             return None
         if slow := warm_up_steps(durations[steady]):
             warm_up = int(steady[slow - 1]) + 1
-        if kinds[warm_up] == StepKind.OTHER_WORK and not warm_up:
-            warm_up = 1  # a first step that loads and initialises as it goes
+        # Other work at the very start is loading or capturing graphs, unless it comes again later.
+        first_usual = warm_up + int(np.argmax(kinds[warm_up:] != StepKind.OTHER_WORK))
+        comes_again = (kinds[first_usual:] == StepKind.OTHER_WORK).any()
+        warm_up = max(warm_up, min(1, first_usual)) if comes_again else first_usual
         kinds[:warm_up] = np.where(
             kinds[:warm_up] == StepKind.WATCHED, StepKind.WATCHED, StepKind.WARM_UP
         )

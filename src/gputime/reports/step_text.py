@@ -10,6 +10,7 @@ from gputime.analyses.steps.slow_steps import SlowSteps
 from gputime.analyses.time.accounting import BUSY_PARTS, Account
 from gputime.frameworks import xla
 from gputime.reports.bars import bar, busy_share, legend
+from gputime.reports.names import elide
 from gputime.reports.prose import paragraph
 from gputime.symbols.spelling import bare_name
 from gputime.units import counted, format_measure, format_rough_time, format_time, listed
@@ -98,7 +99,7 @@ def _slow(slow: SlowSteps) -> str:
 
 
 def _other_work(steps: SetApart) -> str:
-    work = f"other work ({steps.name[:40]})" if steps.name else "other work"
+    work = f"other work ({elide(steps.name, 50)})" if steps.name else "other work"
     if steps.count == 1:
         return f"Step {steps.first} is left out: it also ran {work}, and took {format_time(steps.mean_ns)}."
     return f"{steps.count:,} steps are left out: they also ran {work}, and took {format_time(steps.mean_ns)} each."

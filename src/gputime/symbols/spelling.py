@@ -51,7 +51,7 @@ def without_signature(name: str) -> str:
 
 def bare_name(name: str) -> str:
     """Returns a name short enough for a sentence: `ns::scale` for `void ns::scale<float>(int)`."""
-    stem = without_signature(name).partition("<")[0]
+    stem = without_signature(name).partition("<")[0].replace("(anonymous namespace)::", "")
     return stem if len(stem) <= 50 else f"…{stem[-49:]}"
 
 

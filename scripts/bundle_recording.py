@@ -1,0 +1,56 @@
+"""Packs a recording for the repository, without its machine's paths and names.
+
+Usage: python scripts/bundle_recording.py NAME.gputime TARGET.zip WORD...
+
+The words replace the recorded command. The demo's recording is made by
+    python scripts/bundle_recording.py demo-JOB.gputime src/gputime/demo/recording.zip python demo.py
+"""
+
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from gputime.exporters.own_format import table_batches, write_zip
+from gputime.profile.database import connect
+from gputime.profile.folder import invocation_file
+from gputime.profile.metadata import write_json
+from gputime.profile.schema import TABLES
+from gputime.profile.writer import ProfileWriter
+from gputime.sources.opening import open_profile
+
+SOURCE, TARGET, *COMMAND = sys.argv[1:]
+# These folders tell gputime whose code a file is.
+KEPT_PART = re.compile(r"/(site-packages|lib/python[\d.]+(?!.*/site-packages)|torchinductor\w*)/.*")
+
+
+def shortened(path: str) -> str:
+    if kept := KEPT_PART.search(path):
+        return f"...{kept[0]}"
+    return "/".join(["...", *Path(path).parts[-3:]]) if path.startswith("/") else path
+
+
+def without_machine(columns: dict) -> dict:
+    for name in columns.keys() & {"file", "generated_file", "module"}:
+        columns[name] = columns[name].map(shortened)
+    return {name: column for name, column in columns.items() if name != "uuid"}
+
+
+with open_profile(Path(SOURCE)) as profile, tempfile.TemporaryDirectory() as scratch:
+    folder = Path(scratch, f"{Path(TARGET).stem}.gputime")
+    writer = ProfileWriter(folder, connect(Path(scratch), folders=[folder]), origin_ns=0)
+    for _, own in profile.each_process():
+        state = own.only_process.state
+        notes = {name: shortened(value) for name, value in state.notes.items()}
+        process = writer.add_process(
+            replace(state, host="host", command=COMMAND, notes=notes, variables={})
+        )
+        for table in filter(own.has, TABLES):
+            for columns in table_batches(own, table):
+                writer.add(process, table, without_machine(dict(columns)))
+    writer.finish(profile.manifest)
+    invocation = replace(profile.invocations[0], host="host", command=COMMAND, cupti=None)
+    write_json(invocation_file(folder, invocation.id), invocation)
+    write_zip(folder, Path(TARGET))

@@ -1,0 +1,95 @@
+"""Steps and origins on recordings of tests/gpu/programs/real, made on an H100.
+
+`printed.json` has what each program printed in that run. For `llama_operators` it has the count of
+PyTorch's flop counter instead. scripts/bundle_recording.py packs a new recording.
+"""
+
+import json
+import re
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from gputime.profile.schema import TABLES
+from tests import real_programs
+from tests.building import ROOT, TESTS
+from tests.running import line_of
+
+RECORDINGS = Path(__file__).parent / "recordings"
+PRINTED = json.loads((RECORDINGS / "printed.json").read_text())
+
+
+@pytest.fixture
+def stored(load):
+    return lambda name: load(RECORDINGS / f"{name}.zip")
+
+
+@pytest.mark.parametrize("name", real_programs.PROGRAMS)
+def test_steps_and_origins(stored, name):
+    run = stored(name)
+
+    real_programs.check_steps_and_origins(name, run, PRINTED[name])
+    assert len(run.lines()) <= 45
+
+
+@pytest.mark.parametrize("name", ["planted_eager", "planted_graph", "planted_compiled"])
+def test_backward_products_go_to_the_lines_of_their_layers(stored, name):
+    program = TESTS / "gpu/programs/real/planted.py"
+    lines = stored(name).rows(
+        """SELECT DISTINCT line FROM origins JOIN steps USING (process, device, step)
+        WHERE NOT warm_up AND phase = 'backward' AND origins.kind = 'matrix product' ORDER BY line"""
+    )
+
+    assert lines == [(line_of(program, "self.up(x)"),), (line_of(program, "self.down(hidden)"),)]
+
+
+def test_steps_that_capture_graphs_are_warm_up(stored):
+    step = stored("planted_compiled_graph").report["step"]
+
+    assert (step["warm_up"]["count"], step["other_work"]) == (3, None)
+
+
+def test_checkpointing_recomputes_only_the_decoder_layers(stored):
+    layers = stored("llama_checkpointed").rows(
+        "SELECT DISTINCT layer_name FROM origins WHERE recomputed"
+    )
+
+    assert {name.split(".")[2] for (name,) in layers} == {"0", "1", "2", "3"}
+    assert all(name.startswith("model.layers.") for (name,) in layers)
+
+
+def test_flops_equal_pytorchs_counter(stored):
+    step = stored("llama_operators").report["step"]
+
+    assert step["flops"]["flops"] == PRINTED["llama_operators"]["result"]
+    assert step["flops"]["utilisation"] == pytest.approx(
+        step["flops"]["flops"] / step["mean_ns"] / 989_400, rel=0.01
+    )
+
+
+def absolute_paths_in(run):
+    with zipfile.ZipFile(run.path) as archive:
+        texts = [archive.read(each).decode() for each in archive.namelist() if ".json" in each]
+    for table in filter(run.profile.has, TABLES):
+        for column, kind in TABLES[table].columns.items():
+            if kind == "VARCHAR":
+                texts += map(repr, run.rows(f'SELECT DISTINCT "{column}" FROM {table}'))
+    return re.findall(r"""["' ]/\w+/.{0,40}""", "\n".join(texts))
+
+
+@pytest.mark.parametrize("name", PRINTED)
+def test_no_path_of_the_recording_machine_is_left(stored, name):
+    assert absolute_paths_in(stored(name)) == []
+
+
+def test_the_script_packs_a_new_recording(record, load, tmp_path):
+    run = record.python("import double_cuda; double_cuda.launch()")
+    script = ROOT / "scripts/bundle_recording.py"
+    subprocess.run([sys.executable, script, run.path, tmp_path / "new.zip", "./app"], check=True)
+    packed = load(tmp_path / "new.zip")
+
+    assert absolute_paths_in(packed) == []
+    assert packed.report["gpu"] == run.report["gpu"]
