@@ -45,6 +45,7 @@ class OriginMap:
         self._sources = sources
         self._modules = modules
         self._contexts: dict[int | None, _Context] = {None: _Context()}
+        self._origins: dict[tuple[int, int, RangeLabel | None, bool], Origin] = {}
 
     def of(
         self,
@@ -58,6 +59,14 @@ class OriginMap:
         `replay_stack` is then the stack of the graph's launch. `operator` is the innermost operator's
         range around the launch.
         """
+        key = stack, replay_stack, operator, on_backward_thread
+        if key not in self._origins:
+            self._origins[key] = self._work_out(*key)
+        return self._origins[key]
+
+    def _work_out(
+        self, stack: int, replay_stack: int, operator: RangeLabel | None, on_backward_thread: bool
+    ) -> Origin:
         context = self._context(stack)
         origin = context.origin._replace(line=self._sources.place(self._process, stack))
         if replay_stack != NONE and not origin.line:  # a compiler's own thread captured it

@@ -1,5 +1,6 @@
 """The one place that opens DuckDB, and the quoting that keeps users' text out of our SQL."""
 
+import json
 import os
 import re
 import sys
@@ -74,9 +75,17 @@ def literals(values: Iterable[str | int | None]) -> str:
 
 def rows_sql(columns: Mapping[str, str], rows: Sequence[Sequence[str | int | None]]) -> str:
     """Returns a query for these rows. `columns` has each column's name and type."""
+
+    def column(place: int, kind: str) -> str:
+        # DuckDB takes kilobytes for each literal of a list, so a column is passed as one literal.
+        values = (row[place] for row in rows)
+        cleaned = [
+            each.replace("\0", "\ufffd") if isinstance(each, str) else each for each in values
+        ]
+        return f"""unnest(from_json({literal(json.dumps(cleaned, ensure_ascii=False))}, '["{kind}"]'))"""
+
     lists = (
-        f'unnest([{literals(row[place] for row in rows)}]::{kind}[]) AS "{name}"'
-        for place, (name, kind) in enumerate(columns.items())
+        f'{column(place, kind)} AS "{name}"' for place, (name, kind) in enumerate(columns.items())
     )
     return f"SELECT {', '.join(lists)}"
 
