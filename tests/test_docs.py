@@ -20,8 +20,8 @@ NOT_RUN = re.compile(
 )
 TRAIN = """
 import time, nvtx, double_cuda as cuda
-for _ in range(9):
-    time.sleep(0.25)
+for _ in range(15):
+    time.sleep(0.15)
     with nvtx.annotate("step"):
         cuda.launch("gemm")
 """
@@ -87,6 +87,8 @@ def test_the_commands_run(place, files, double, tmp_path):
         file.touch()  # the newest profile
     for line in EXAMPLES[place]:
         words = shlex.split(line, comments=True)[1:]
+        if {"--layer", "layer", "operator"} & set(words):
+            words.append(ROOT / "tests/analyses/recordings/llama_operators.zip")
         needs_no_driver = words[0] == "demo" or "--chip" in words
         variables = clean_environment() if needs_no_driver else environment(double)
         result = subprocess.run(
