@@ -61,6 +61,28 @@ def test_checkpointing_recomputes_only_the_decoder_layers(stored):
     assert all(name.startswith("model.layers.") for (name,) in layers)
 
 
+def test_nearly_all_of_pytorchs_work_has_a_kind(stored):
+    ns = "sum(end_ns - start_ns)"
+    assert (
+        stored("llama_train").value(f"SELECT {ns} FILTER (kind <> 'other') / {ns} FROM origins")
+        > 0.99
+    )
+
+
+def test_a_slow_first_generation_is_warm_up_and_decoding_is_launch_bound(stored):
+    run = stored("llama_generate")
+
+    assert run.report["step"]["warm_up"]["last"] == 31
+    assert next(iter(run.findings)) == "launch_bound"
+    assert "idle_gaps" not in run.findings
+
+
+def test_a_watched_first_step_counts_as_warm_up(stored):
+    stages = stored("llama_operators").report["step"]["whole_run"]
+
+    assert stages["warm_up"] > 5 * stages["steps"]
+
+
 def test_flops_equal_pytorchs_counter(stored):
     step = stored("llama_operators").report["step"]
 

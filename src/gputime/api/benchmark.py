@@ -32,7 +32,7 @@ class KernelTime:
 
 @dataclass(frozen=True)
 class Benchmark:
-    """How long the GPU was busy for one call. Work that overlaps counts once, and gaps not at all."""
+    """The GPU's busy time in one call of the function. Overlapping work counts once, and gaps are left out."""
 
     median_ns: float
     iqr_ns: float  # from the first quartile to the third

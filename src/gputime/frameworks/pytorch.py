@@ -11,7 +11,7 @@ FRAMEWORK = Framework(
     generated_files=r"torchinductor_",
     code_runners=r"torch._inductor.",
     kernels=r"\b(at|at_cuda_detail|c10|fbgemm_gpu|(pytorch_)?flash|flash_attn\w*)::|fmha_(cutlass|v2|fprop|bprop|dgrad)"
-    r"|(^|\s)triton_(poi|red|per|tem)_",
+    r"|(^|\s)triton_(poi|red|per|tem)_|\bsoftmax_warp_(forward|backward)<",
     kernel_kinds={
         KernelKind.ATTENTION: r"flash\w*::|fmha_|triton_tem_\w*flex_attention",
         KernelKind.CONVOLUTION: r"conv_depthwise|(im|vol)2col|col2(im|vol)",

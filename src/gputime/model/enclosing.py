@@ -27,7 +27,8 @@ def function_place(label: RangeLabel) -> Place | None:
 def functions_at(process: ProcessModel, times: Numbers, threads: Numbers) -> Numbers:
     """Returns the label code of the user's innermost function at each of these calls, or NONE.
 
-    Only torch.profiler's traces that an earlier release converted have functions and no stacks.
+    This applies only to torch.profiler traces that an earlier release imported, which stored functions
+    as ranges and had no stacks.
     """
     if process.profile.invocations or process.profile.has("frames"):
         return np.full(len(times), NONE)

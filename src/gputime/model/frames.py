@@ -1,4 +1,4 @@
-"""The frames of a profile's stacks, and the model's lines behind the code that torch.compile wrote."""
+"""Reads stack frames, and maps the lines that torch.compile generated back to the user's source lines."""
 
 from bisect import bisect_right
 from collections import defaultdict

@@ -79,8 +79,8 @@ class WindowActivity(Struct, frozen=True):
     def covered(self, windows: Spans) -> Covered:
         """Returns the time that the windows cover, and the parts in which unrecorded work ran.
 
-        Work that was launched before a window opened is not recorded. It is inferred if the
-        window's first work was delayed, or if the CPU had a long wait before that work.
+        Work that was launched before a window opened is not recorded. Such work is assumed to
+        have run if the window's first recorded work started late, or if the CPU had a long wait before it.
         """
         opened = windows.starts
         rows = np.searchsorted(opened, self.work.opened, "right") - 1

@@ -137,7 +137,7 @@ def _join_or_replace(path: Path, job: Job, invocation: Invocation, force: bool) 
 
 
 def _remove_recording(path: Path) -> None:
-    """Files that the user put in the folder stay."""
+    """Deletes the recording's files, and keeps any that the user added to the folder."""
     _refuse_if_running(path, layout.read_invocations(path))
     for folder in layout.process_folders(path):
         shutil.rmtree(folder)

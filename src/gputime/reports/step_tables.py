@@ -104,8 +104,8 @@ def _part_row(row: Part, by: str, figures: Sequence[str]) -> Row:
 
 
 def _shapes(inputs: str) -> str:
-    """Returns `bfloat16[8,512] [512,64]`: only the tensors, and each one's type only if it changes."""
-    tensors = re.findall(r"(\w+)(\[[\d,()]*\])", inputs)
+    """Returns `bfloat16[8,512] [512,64]`: no scalars, and a tensor's type only if it changes."""
+    tensors = re.findall(r"(\w+)(\[[\d,]+\])", inputs)
     types = ["", *(type_ for type_, _ in tensors)]
     return " ".join(
         type_ * (type_ != before) + shape

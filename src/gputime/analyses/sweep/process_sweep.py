@@ -149,7 +149,7 @@ class ProcessSweep:
         }
 
     def device_totals(self, device: int, coverage: DeviceCoverage) -> DeviceTotals:
-        """Adds up the device's time. A slice that was swept under another coverage is swept again."""
+        """Adds up the device's time. A slice is read again if it has no totals for this coverage."""
         slices = self._slices
         parts = [totals for each in slices if (totals := self._in_slice(each, device, coverage))]
         edges = [each.edges[device] for each in slices if device in each.edges]

@@ -84,8 +84,8 @@ def summarise(
 ) -> Summary:
     """Returns the profile's totals. With a span, each process also has its steps and its accounting of that time.
 
-    The steady steps in the span are counted, or else the chosen ones. The result is remembered for as long
-    as the profile is open, since several analyses ask for it.
+    If `chosen_steps` is given, those are counted, and otherwise the steady steps in the span. The result is
+    remembered for as long as the profile is open, since several analyses ask for it.
     """
     known: dict[object, Summary] = profile.remembered.setdefault(summarise, {})
     if span is None and known:
