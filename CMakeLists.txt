@@ -60,6 +60,11 @@ if(NOT WIN32)
   endif()
 endif()
 
+if(NOT WIN32)
+  file(GLOB sampler CONFIGURE_DEPENDS sampler/*.cpp ${system}/*.cpp)
+  add_module(gputime_sampler ${sampler} collector/log/chunk.cpp collector/log/log_header.cpp)
+endif()
+
 add_module(gputime_demo_ranges src/gputime/demo/ranges.cpp)
 add_module(gputime_api_check src/gputime/doctor/api_check.cpp
   ${system}/os.cpp collector/counters/profiler_api.cpp collector/counters/range_session.cpp)

@@ -1,8 +1,8 @@
 # Each target sets up what it needs, in .venv. It takes Python 3.11 or later, g++ and make.
 PYTHON ?= python3
 BIN := .venv/bin
-NATIVE := $(wildcard collector/*/*.* collector/os/linux/* src/gputime/*/*.cpp) CMakeLists.txt
-CXX_SOURCES := $(shell find collector src tests benchmarks examples \
+NATIVE := $(wildcard collector/*/*.* collector/os/linux/* sampler/* src/gputime/*/*.cpp) CMakeLists.txt
+CXX_SOURCES := $(shell find collector sampler src tests benchmarks examples \
 	-name '*.c' -o -name '*.cpp' -o -name '*.hpp' -o -name '*.cu' -o -name '*.cuh')
 
 .PHONY: demo test lint format wheels

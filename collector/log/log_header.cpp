@@ -74,6 +74,7 @@ const char* type_name(Text) { return "text"; }
 const char* type_name(uint8_t) { return "u8"; }
 const char* type_name(uint16_t) { return "u16"; }
 const char* type_name(uint32_t) { return "u32"; }
+const char* type_name(ThreadStatus) { return "u32"; }
 const char* type_name(uint64_t) { return "u64"; }
 
 template <class Record>

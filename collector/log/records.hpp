@@ -400,6 +400,67 @@ struct Label {
   }
 };
 
+// The next three are written by the sampler, into a log of its own.
+enum class ThreadStatus : uint32_t { kRunning, kGil, kGarbageCollection, kFileIo, kBlocked };
+
+// `count` equal samples of one thread, spread evenly over the time.
+struct HostSamples {
+  static constexpr const char* kName = "sample_runs";
+  Time start_ns{}, end_ns{};
+  uint32_t pid = 0, thread = 0, stack = kNull32, count = 0;
+  ThreadStatus status{};
+  uint16_t holds_gil = 0, is_gone = 0;  // the thread was not seen again after these
+
+  template <class Field>
+  static void describe(Field field) {
+    field("start_ns", &HostSamples::start_ns);
+    field("end_ns", &HostSamples::end_ns);
+    field("pid", &HostSamples::pid);
+    field("thread", &HostSamples::thread);
+    field("stack", &HostSamples::stack);
+    field("count", &HostSamples::count);
+    field("status", &HostSamples::status);
+    field("holds_gil", &HostSamples::holds_gil);
+    field("is_gone", &HostSamples::is_gone);
+  }
+};
+
+struct SampledFrameRecord {
+  static constexpr const char* kName = "sampled_frames";
+  uint64_t address = kNull64;
+  uint32_t pid = 0, stack = 0, parent = kNull32, line = kNull32;
+  Text file{}, function{}, module{};
+  uint32_t unused = 0;
+
+  template <class Field>
+  static void describe(Field field) {
+    field("address", &SampledFrameRecord::address);
+    field("pid", &SampledFrameRecord::pid);
+    field("stack", &SampledFrameRecord::stack);
+    field("parent", &SampledFrameRecord::parent);
+    field("line", &SampledFrameRecord::line);
+    field("file", &SampledFrameRecord::file);
+    field("function", &SampledFrameRecord::function);
+    field("module", &SampledFrameRecord::module);
+  }
+};
+
+struct SampledProcessRecord {
+  static constexpr const char* kName = "sampled_processes";
+  Time start_ns{};
+  uint32_t pid = 0, parent_pid = 0;
+  Text command{};  // each word ends with the byte 0x1f
+  uint32_t unused = 0;
+
+  template <class Field>
+  static void describe(Field field) {
+    field("start_ns", &SampledProcessRecord::start_ns);
+    field("pid", &SampledProcessRecord::pid);
+    field("parent_pid", &SampledProcessRecord::parent_pid);
+    field("command", &SampledProcessRecord::command);
+  }
+};
+
 // Status, NoteRecord, CountRecord and the records that have no end yet make up the state of the
 // process. Every chunk with a Status repeats all of it, so the last one to survive is enough.
 struct Status {
@@ -438,9 +499,9 @@ struct CountRecord {
   }
 };
 
-using Records =
-    std::tuple<Kernel, Copy, Memset, Call, StackFrame, FailedLaunch, Range, Overhead, WindowSpan,
-               Device, Label, Status, NoteRecord, CountRecord, Migration, PageFault, MemoryEvent,
-               OpenAccEvent, Reading, Submodule, GeneratedLine, GreenContext>;
+using Records = std::tuple<Kernel, Copy, Memset, Call, StackFrame, FailedLaunch, Range, Overhead,
+                           WindowSpan, Device, Label, Status, NoteRecord, CountRecord, Migration,
+                           PageFault, MemoryEvent, OpenAccEvent, Reading, Submodule, GeneratedLine,
+                           GreenContext, HostSamples, SampledFrameRecord, SampledProcessRecord>;
 
 }  // namespace gputime

@@ -104,6 +104,10 @@ class Profile:
     def origins(self) -> Table:
         return self.sql("FROM origins")
 
+    @property
+    def host_samples(self) -> Table:
+        return self.sql("FROM host_samples")
+
     def close(self) -> None:
         """Removes its temporary files now, rather than when it is collected."""
         self._stored, self._absence = None, ("This profile is closed.", "Open it again.")

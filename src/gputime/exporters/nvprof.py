@@ -136,7 +136,7 @@ class _DatabaseWriter:
             )
         for row in self._rows("FROM threads WHERE name NOT NULL"):
             yield "NAME", _named(cupti.THREAD, row["name"], self._pid, row["thread"])
-        for row in self._rows("FROM processes WHERE name NOT NULL"):
+        for row in self._rows(f"FROM {self._process.collected('processes')} WHERE name NOT NULL"):
             yield "NAME", _named(cupti.PROCESS, row["name"], self._pid)
 
     def _add_kernels(self) -> None:

@@ -1,22 +1,26 @@
 """Writes gputime's own format, to keep an imported file or to cut a piece out of a long recording."""
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from gputime import __version__
 from gputime.exporters.batches import as_texts
+from gputime.model.selection import bounds
 from gputime.profile import folder as layout
-from gputime.profile.columns import Columns
-from gputime.profile.database import connect
+from gputime.profile.columns import Columns, Numbers
+from gputime.profile.database import Connection, connect, literals
 from gputime.profile.metadata import Manifest, write_json
+from gputime.profile.parts import PartIndex, Rows, write_part
 from gputime.profile.profile import Profile
 from gputime.profile.renaming import nonce, rename
 from gputime.profile.schema import TABLES
 from gputime.profile.scratch import scratch_folder
 from gputime.profile.slices import TIME_GRAIN, slices
+from gputime.profile.views import rows_of_files
 from gputime.profile.writer import ProfileWriter
 
 _ROWS_PER_BATCH = 500_000  # few, because a batch has every column and holds text as Python strings
@@ -36,6 +40,7 @@ def write_profile(profile: Profile, manifest: Manifest, folder: Path) -> None:
                     writer.add(written, table, columns)
         # A new job id, so that no launcher takes this copy for its own job's folder.
         writer.finish(replace(manifest, created_by=f"gputime {__version__}", job=nonce()))
+        _write_samples(profile, manifest, folder, connection)
     for invocation in profile.invocations:
         write_json(
             layout.invocation_file(folder, nonce()),
@@ -56,8 +61,38 @@ def table_batches(process: Profile, table: str) -> Iterator[Columns]:
             "start_ns IS NULL",
         ]
     for condition in conditions:
-        arrays = process.arrays(f"SELECT * EXCLUDE (process) FROM {table} WHERE {condition}")
-        yield {
-            name: as_texts(array) if array.dtype == object else array
-            for name, array in arrays.items()
-        }
+        arrays = process.arrays(
+            f"SELECT * EXCLUDE (process) FROM {process.collected(table)} WHERE {condition}"
+        )
+        yield _columns(arrays)
+
+
+def _write_samples(
+    profile: Profile, manifest: Manifest, folder: Path, connection: Connection
+) -> None:
+    """Copies the samples of the selected processes and time, a part at a time."""
+    low, high = bounds(manifest.from_ns, manifest.to_ns)
+    pids = defaultdict(list)
+    for number in profile.sampled_numbers:
+        each = profile.sampling.processes[number]
+        pids[each.log].append(each.state.pid)
+    for number, log in enumerate(profile.sampling.logs):
+        if not log.folder:
+            continue
+        (folder / log.folder.name).mkdir()
+        segments = sorted({file.segment for files in log.files.values() for file in files})
+        for place, segment in enumerate(segments or [0]):
+            rows = []
+            for table, files in log.files.items():
+                source = rows_of_files(
+                    table, [(0, each) for each in files if each.segment == segment]
+                )
+                in_time = f"AND start_ns <= {high} AND end_ns >= {low}" * (table == "sample_runs")
+                sql = f"FROM ({source}) WHERE pid IN ({literals([-1, *pids[number]])}) {in_time}"
+                rows.append(Rows(table, _columns(profile.file_arrays(sql))))
+            part = layout.part_folder(folder / log.folder.name, place)
+            write_part(connection, part, rows, PartIndex([], log.state))
+
+
+def _columns(arrays: Mapping[str, Numbers]) -> Columns:
+    return {name: as_texts(each) if each.dtype == object else each for name, each in arrays.items()}

@@ -48,7 +48,8 @@ class Frames:
         if not self._profile.has("frames"):
             return frames
         for process, stack, *fields in self._profile.rows(
-            f"SELECT process, stack, {', '.join(Frame._fields)} FROM frames WHERE stack NOT NULL"
+            f"""SELECT process, stack, {", ".join(Frame._fields)} FROM {self._profile.collected("frames")}
+                WHERE stack NOT NULL"""
         ):
             frames[process][stack] = Frame(*fields)
         # Generated code has the same file name as the user's own under `python -c`.

@@ -27,6 +27,7 @@ _TIMED_TABLES = (
     "allocations",
     "openacc",
     "samples",
+    "host_samples",
 )
 
 
@@ -181,7 +182,8 @@ def _captured_inside(
     """Returns an SQL condition for the nodes that were captured inside the range, or "" if there are none."""
     if not profile.has("frames"):
         return ""
-    frames = "(SELECT process, stack, function AS name, domain FROM frames WHERE kind = 'range')"
+    collected = profile.collected("frames")
+    frames = f"(SELECT process, stack, function AS name, domain FROM {collected} WHERE kind = 'range')"
     if not (matches := matches or _ranges_named(profile, name, frames)):
         return ""
     chosen = set(profile.rows(f"SELECT DISTINCT name, domain FROM {frames} WHERE {matches}"))

@@ -13,6 +13,7 @@ from gputime.profile.unrecorded import read_markers
 
 MANIFEST = "manifest.json"
 _PROCESS_FOLDER = re.compile(r"[\w-]*-\d+-[0-9a-f]{8}")
+_SAMPLES_FOLDER = re.compile(r"samples-[0-9a-f]{8}(-rank\d+)?")
 _SEGMENT = re.compile(r"(\d{6,9})(\.log)?")
 
 
@@ -42,6 +43,15 @@ def read_manifest(folder: Path) -> Manifest:
 
 def invocation_file(folder: Path, invocation_id: str) -> Path:
     return folder / f"launch-{invocation_id}.json"
+
+
+def samples_folder(folder: Path, invocation_id: str) -> Path:
+    return folder / f"samples-{invocation_id}"
+
+
+def samples_folders(folder: Path) -> list[Path]:
+    found = (each for each in folder.glob("samples-*") if _SAMPLES_FOLDER.fullmatch(each.name))
+    return sorted(each for each in found if each.is_dir() and not each.is_symlink())
 
 
 def pid_of(process_folder: Path) -> int:

@@ -20,7 +20,7 @@ from gputime.profile.database import Connection, literal, path_text
 from gputime.profile.derived import with_derived_columns
 from gputime.profile.metadata import ProcessState, is_plain_file, read_json, write_json
 from gputime.profile.renaming import nonce, rename
-from gputime.profile.schema import TABLES
+from gputime.profile.schema import STORED_TABLES
 
 _INDEX = "part.json"
 
@@ -120,7 +120,7 @@ def make_durable(part: Part) -> None:
 
 
 def _write_file(connection: Connection, folder: Path, batch: Rows) -> StoredFile:
-    schema = TABLES[batch.table].columns
+    schema = STORED_TABLES[batch.table].columns
     columns = with_derived_columns(batch.table, batch.columns)
     columns = _in_time_order({name: columns[name] for name in schema if name in columns})
     arrays, selected = {}, []

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gputime.profile.metadata import ProcessState
 from gputime.profile.parts import Part
-from gputime.profile.schema import TABLES
+from gputime.profile.schema import STORED_TABLES
 from gputime.units import counted
 
 
@@ -55,7 +55,7 @@ def assemble_process(
     files: dict[str, list[TableFile]] = {}
     for part in parts:
         for file in part.index.files:
-            if file.table not in TABLES or (file.unfinished and part is not newest):
+            if file.table not in STORED_TABLES or (file.unfinished and part is not newest):
                 continue
             if not verify or part.is_intact(file):
                 entry = TableFile(

@@ -17,6 +17,7 @@ from gputime.profile.database import Connection
 from gputime.profile.failures import explain_failure, lack_of_resources
 from gputime.profile.metadata import Invocation, Manifest, RecordingOptions
 from gputime.profile.process import Process, TableFile
+from gputime.profile.sampling import Sampling
 from gputime.profile.views import TABLES_BEHIND, VIEW_NAMES, rows_of_files, view_sql
 
 _BATCH_ROWS = 10_000
@@ -40,6 +41,7 @@ class Profile:
     conditions: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     # Tables that are worked out when a query first names them. Each function returns a query.
     added_views: Mapping[str, Callable[[], str]] = field(default_factory=dict)
+    sampling: Sampling = field(default_factory=Sampling)
 
     @cached_property
     def remembered(self) -> dict[object, Any]:
@@ -59,6 +61,12 @@ class Profile:
         """Returns the process of a profile that has just one, as those from each_process() do."""
         (only,) = self.processes.values()
         return only
+
+    @property
+    def sampled_numbers(self) -> list[int]:
+        """Returns the processes with samples. Those with no collector's log count only in a whole profile."""
+        is_whole = len(self.processes) == len(self.sampling.recorded)
+        return [each for each in self.sampling.processes if is_whole or each in self.processes]
 
     def row_count(self, table: str) -> int:
         """Counts the rows that are stored, whether or not they are selected."""
@@ -106,6 +114,10 @@ class Profile:
             cursor.register("new_rows", {name: each.copy() for name, each in columns.items()})
             cursor.execute(f"INSERT INTO {table} BY NAME FROM new_rows")
             cursor.unregister("new_rows")
+
+    def collected(self, table: str) -> str:
+        """Returns SQL for a table's selected rows, without those that the sampler adds to its view."""
+        return f"(FROM ({view_sql(table, self.processes)}) AS this WHERE {self._condition(table)})"
 
     def sql_for_files(self, table: str, files: Sequence[tuple[int, TableFile]]) -> str:
         """Returns SQL for the selected rows of only these files, with their `file_number`."""
@@ -198,12 +210,26 @@ class Profile:
             self._create_views_for(" ".join(TABLES_BEHIND.get(name, ())))
             cursor.execute(
                 f"CREATE TEMP VIEW {name} AS"
-                f" SELECT * FROM ({view_sql(name, self.processes)}) AS this WHERE {self._condition(name)}"
+                f" SELECT * FROM ({self._view_sql(name)}) AS this WHERE {self._condition(name)}"
             )
         for name, query in self.added_views.items():
             if name not in views and (lists_tables or name in words):
                 views.add(name)
                 self._execute(f"CREATE TEMP VIEW {name} AS {query()}")
+
+    def _view_sql(self, name: str) -> str:
+        if name == "host_samples":
+            return self.sampling.host_samples(self.sampled_numbers)
+        if name == "frames" and self.sampled_numbers:
+            sampled_frames = self.sampling.frames(self.sampled_numbers)
+            return f"({view_sql(name, self.processes)}) UNION ALL BY NAME ({sampled_frames})"
+        if name == "processes":
+            sampled = {
+                number: Process(self.sampling.processes[number].state, {}, ())
+                for number in self.sampled_numbers
+            }
+            return view_sql(name, dict(sorted({**sampled, **self.processes}.items())))
+        return view_sql(name, self.processes)
 
     def _condition(self, table: str) -> str:
         return " AND ".join(f"({each})" for each in self.conditions.get(table, ["true"]))

@@ -189,4 +189,27 @@ TABLES = {
     "streams": Table({"stream": _BIG, "name": _TEXT, "named_ns": _BIG}, key=("stream",)),
 }
 
+# What a launcher's sampler stores. Users see these rows in `host_samples`, `frames` and `processes`.
+SAMPLER_TABLES = {
+    "sample_runs": Table(
+        {
+            "pid": _BIG,
+            "thread": _BIG,
+            "start_ns": _BIG,
+            "end_ns": _BIG,
+            "count": _INT,
+            "stack": _BIG,
+            "state": _TEXT,
+            "holds_gil": "BOOLEAN",
+            "is_gone": "BOOLEAN",
+        }
+    ),
+    "sampled_frames": Table({"pid": _BIG, **TABLES["frames"].columns}),
+    "sampled_processes": Table(
+        {"pid": _BIG, "parent_pid": _BIG, "start_ns": _BIG, "command": _TEXT}
+    ),
+}
+STORED_TABLES = TABLES | SAMPLER_TABLES
+THREAD_STATES = ("running", "gil", "garbage_collection", "file_io", "blocked")
+
 GPU_WORK_TABLES = {"kernel": "kernels", "copy": "copies", "memset": "memsets", "graph": "graphs"}

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 
 from gputime.profile.database import literals, read_parquet
 from gputime.profile.process import Process, TableFile
-from gputime.profile.schema import GPU_WORK_TABLES, TABLES
+from gputime.profile.schema import GPU_WORK_TABLES, STORED_TABLES, TABLES
 from gputime.units import file_name
 
-VIEW_NAMES = (*TABLES, "gpu_work", "allocations", "processes")
+VIEW_NAMES = (*TABLES, "gpu_work", "allocations", "processes", "host_samples")
 TABLES_BEHIND = {"gpu_work": tuple(GPU_WORK_TABLES.values()), "allocations": ("memory_events",)}
 
 # Whatever happens next at its address ends an allocation, since a free may fall between windows.
@@ -61,7 +61,7 @@ def rows_of_files(
     With `numbered`, the column `file_number` holds the file's position in `files`. Files are read by
     as few scans as possible, since DuckDB keeps a file open for each scan of a query.
     """
-    schema = TABLES[table].columns
+    schema = STORED_TABLES[table].columns
 
     def select(process: str, file_number: str, stored: tuple[str, ...]) -> str:
         # A file from an earlier release lacks the columns that were added since.

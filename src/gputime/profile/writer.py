@@ -13,7 +13,7 @@ from gputime.profile.columns import Columns, column_of, joined, numbers, reals_o
 from gputime.profile.database import Connection
 from gputime.profile.metadata import Manifest, ProcessState, write_json
 from gputime.profile.parts import PartIndex, Rows, write_part
-from gputime.profile.schema import TABLES
+from gputime.profile.schema import STORED_TABLES
 
 _ROWS_HELD = 750_000
 _TIMES = ("start_ns", "end_ns")
@@ -108,7 +108,7 @@ class ProfileWriter:
 
 
 def columns_from_records(table: str, records: Sequence[Mapping[str, Any]]) -> Columns:
-    schema = TABLES[table].columns
+    schema = STORED_TABLES[table].columns
     values = {name: [record.get(name) for record in records] for name in set().union(*records)}
     return {
         name: reals_of(each)

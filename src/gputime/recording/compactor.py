@@ -30,6 +30,7 @@ class Compactor:
         self, profile: Path, invocation_id: str, listener: PartListener | None = None
     ) -> None:
         self._processes = OwnProcesses(profile, invocation_id)
+        self._samples = layout.samples_folder(profile, invocation_id)
         self._invocation_id = invocation_id
         self._listener = listener
         self._passed_over: set[Path] = set()  # finished or foreign folders, and bad logs
@@ -45,7 +46,8 @@ class Compactor:
         Returns False if there was none.
         """
         with suppress(OSError):
-            for folder in self._processes.folders(program_ended):
+            samples = [self._samples] if self._samples.is_dir() else []
+            for folder in [*self._processes.folders(program_ended), *samples]:
                 if folder in self._passed_over:
                     continue
                 if self._convert_in(folder, program_ended):
@@ -71,7 +73,7 @@ class Compactor:
                 [partial(self._converted, folder, each, each == numbers[-1]) for each in batch]
             )
             if done := list(filter(None, parts)):
-                if self._listener:
+                if self._listener and folder != self._samples:
                     for part in done:
                         self._listener.part_added(part, part.segment == numbers[-1])
                 _in_parallel([partial(self._remove_log_of, each) for each in done])

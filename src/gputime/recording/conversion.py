@@ -21,6 +21,7 @@ from gputime.profile.cupti_enums import with_kinds_named
 from gputime.profile.database import Connection
 from gputime.profile.metadata import ProcessState, is_plain_file
 from gputime.profile.parts import Part, PartIndex, Rows, write_part
+from gputime.profile.schema import THREAD_STATES
 from gputime.recording.generated_code import model_lines
 from gputime.recording.job import rank_from
 from gputime.recording.native_frames import with_source_lines
@@ -32,6 +33,7 @@ from gputime.system.discovery import version_of
 _MAX_SEGMENT_BYTES = 512 << 20  # the collector starts a new segment at 16 MiB
 _RANGE_KINDS = ("push", "start", "mark", "operator")
 _FRAME_KINDS = (None, "layer", "backward", "range")
+_IDS_FOR_EACH_FRAME = 256
 _MAY_BE_OPEN = ("calls", "ranges", "windows")
 # The collector writes these more than once, in case a chunk is damaged.
 _KEYS_OF_REPEATED = {"windows": "start_ns", "devices": "device"}
@@ -124,6 +126,25 @@ def _tables(segment: Segment, is_ours: bool) -> Iterator[Rows]:
     if generated := segment.records("generated_lines"):
         yield Rows("generated_lines", model_lines(generated, may_read_sources=is_ours))
     yield from _labels(segment)
+    yield from _samples(segment, is_ours)
+
+
+def _samples(segment: Segment, is_ours: bool) -> Iterator[Rows]:
+    if runs := segment.records("sample_runs"):
+        states = Texts.from_enum(numbers(runs, "status"), THREAD_STATES)
+        yield Rows("sample_runs", {**runs, "state": states, "stack": _spaced(runs, "stack")})
+    if frames := segment.records("sampled_frames"):
+        frames = {name: each for name, each in frames.items() if name != "unused"}
+        frames |= {name: _spaced(frames, name) for name in ("stack", "parent")}
+        yield Rows(
+            "sampled_frames", with_source_lines(frames, "sampled_frames") if is_ours else frames
+        )
+    yield Rows("sampled_processes", segment.records("sampled_processes"))
+
+
+def _spaced(records: Columns, column: str) -> Numbers:
+    """The sampler numbers its stacks in turn. Inlined functions need the ids in between."""
+    return np.ma.asarray(numbers(records, column) * _IDS_FOR_EACH_FRAME)
 
 
 def _is_open(records: Columns) -> Numbers:

@@ -1,4 +1,4 @@
-"""While the program runs, helps its processes to write their logs, and notes those that have none."""
+"""Follows the program's processes: samples them, helps them to write logs, and notes those with none."""
 
 import select
 import socket
@@ -14,6 +14,7 @@ from gputime.recording.descendants import Descendants
 from gputime.recording.environment import setting_variables
 from gputime.recording.gpu_users import GpuUsers
 from gputime.recording.own_processes import folder_pattern
+from gputime.recording.sampler import Sampler
 
 _SHORTEST_PAUSE_S, _LONGEST_PAUSE_S = 0.05, 10
 _LEAST_PAUSE_PER_WORK = 50
@@ -44,8 +45,10 @@ class JobWatch:
                 self._service = FileService(profile, invocation.id)
                 self.variables = setting_variables({"FILE_SERVICE": self._service.ticket})
 
-    def start(self, program_pid: int) -> None:
+    def start(self, program_pid: int, origin_unix_ns: int) -> None:
         self._descendants.add(program_pid)
+        self._sampler = Sampler(self._profile, self._invocation, origin_unix_ns)
+        self._sampler.follow([program_pid])
         if sys.platform == "linux":
             try:
                 self._thread.start()
@@ -56,6 +59,7 @@ class JobWatch:
         if self._thread.is_alive():
             self._stop.send(b"\0")
             self._thread.join()
+        self._sampler.close()
         self._stop.close()
         self._stopped.close()
         if sys.platform == "linux" and self._service:
@@ -104,5 +108,7 @@ class JobWatch:
     def _look(self) -> float:
         """Returns how long to pause before the next look."""
         started_s = time.thread_time()
-        self._gpu_users.look_at(self._descendants.current())
+        pids = self._descendants.current()
+        self._sampler.follow(pids)
+        self._gpu_users.look_at(pids)
         return pause_after(time.thread_time() - started_s, self._invocation.ranks)

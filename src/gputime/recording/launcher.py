@@ -95,7 +95,8 @@ def record(request: Request) -> Recording:
     try:
         with earlier_runs(counters, command, variables_for(invocation)) as last_pass:
             invocation = replace(invocation, start_ns=time.time_ns() - origin_unix_ns)
-            return _run(path, invocation, request, variables_for(invocation) | last_pass, job_size)
+            own = variables_for(invocation) | last_pass
+            return _run(path, origin_unix_ns, invocation, request, own, job_size)
     except LaunchError:
         _withdraw(folder, invocation)
         raise
@@ -103,6 +104,7 @@ def record(request: Request) -> Recording:
 
 def _run(
     path: Path,
+    origin_unix_ns: int,
     invocation: Invocation,
     request: Request,
     variables: dict[str, str],
@@ -111,7 +113,7 @@ def _run(
     folder, started_ns = path.resolve(), time.perf_counter_ns()
     watch = JobWatch(folder, invocation)
     program = Program(request.command, variables | watch.variables)
-    watch.start(program.pid)
+    watch.start(program.pid, origin_unix_ns)
     invocation = replace(invocation, program_pid=program.pid)
     _save(folder, invocation)
 

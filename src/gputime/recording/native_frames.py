@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from gputime.frameworks.whose_code import is_library_module
-from gputime.profile.columns import Columns, records_of
+from gputime.profile.columns import Columns, records_of, texts
 from gputime.profile.writer import columns_from_records
 from gputime.symbols.debug_info import Source, resolve
 
@@ -13,7 +13,9 @@ from gputime.symbols.debug_info import Source, resolve
 _known_sources: dict[tuple[str, int], list[Source]] = {}
 
 
-def with_source_lines(frames: Columns) -> Columns:
+def with_source_lines(frames: Columns, table: str = "frames") -> Columns:
+    if texts(frames, "module").is_null().all():
+        return frames
     records = records_of(frames)
     addresses = defaultdict(set)
     for frame in records:
@@ -36,4 +38,4 @@ def with_source_lines(frames: Columns) -> Columns:
         ids = [*(frame["stack"] + level for level in range(len(chain))), frame["parent"]]
         for source, stack, parent in zip(chain, ids, ids[1:], strict=False):
             resolved.append(frame | source._asdict() | {"stack": stack, "parent": parent})
-    return columns_from_records("frames", resolved)
+    return columns_from_records(table, resolved)

@@ -139,7 +139,7 @@ def _join_or_replace(path: Path, job: Job, invocation: Invocation, force: bool) 
 def _remove_recording(path: Path) -> None:
     """Deletes the recording's files, and keeps any that the user added to the folder."""
     _refuse_if_running(path, layout.read_invocations(path))
-    for folder in layout.process_folders(path):
+    for folder in [*layout.process_folders(path), *layout.samples_folders(path)]:
         shutil.rmtree(folder)
     for file in [*layout.invocation_files(path), *marker_files(path)]:
         file.unlink()
@@ -149,6 +149,7 @@ def _remove_launcher(path: Path, invocation: Invocation) -> None:
     for folder in OwnProcesses(path, invocation.id).folders(program_ended=True):
         if _launcher_of(folder) in (invocation.id, None):
             shutil.rmtree(folder)
+    shutil.rmtree(layout.samples_folder(path, invocation.id), ignore_errors=True)
     layout.invocation_file(path, invocation.id).unlink()
 
 

@@ -14,6 +14,7 @@ from gputime.profile.metadata import Invocation, Manifest
 from gputime.profile.parts import Part, read_part
 from gputime.profile.process import Process, assemble_process
 from gputime.profile.profile import Profile
+from gputime.profile.sampling import Sampling
 from gputime.recording.conversion import convert_segment, read_segment
 from gputime.recording.liveness import SILENCE_S, process_is_running
 from gputime.units import counted
@@ -38,17 +39,25 @@ def open_folder(folder: Path, scratch: Path, name: str, only: str = "*") -> Prof
     processes.sort(
         key=lambda each: (each.state.rank or 0, (each.state.start_ns or 0) if invocations else 0)
     )
-    files = [file.path for each in processes for table in each.files.values() for file in table]
+    logs = [
+        replace(_read_process(each, scratch / each.name, converter), folder=each)
+        for each in (layout.samples_folders(folder) if only == "*" else ())
+    ]
+    files = [
+        file.path for each in processes + logs for table in each.files.values() for file in table
+    ]
     damage = ["a launch file"] * (launch_count - len(invocations))
     missing = max((each.processes for each in invocations), default=0) - len(processes)
     if missing > 0 and only == "*":
         damage.append(f"the folders of {counted(missing, 'process', 'processes')}")
+    numbered, database = dict(enumerate(processes)), connect(scratch, files=files)
     return Profile(
         name=name,
         manifest=manifest,
         invocations=invocations,
-        processes=dict(enumerate(processes)),
-        database=connect(scratch, files=files),
+        processes=numbered,
+        database=database,
+        sampling=Sampling(logs, numbered, database),
         damage=damage,
     )
 

@@ -115,7 +115,9 @@ def remarks(summary: Summary) -> Iterator[Noticed]:
     has_addresses = (profile.options.stacks == "native" or profile.has("openacc")) and profile.has(
         "frames"
     )
-    if has_addresses and not profile.rows("FROM frames WHERE file NOT NULL LIMIT 1"):
+    if has_addresses and not profile.rows(
+        f"FROM {profile.collected('frames')} WHERE file NOT NULL LIMIT 1"
+    ):
         yield NoDebugInfo()
     if (
         runs := max(
