@@ -6,13 +6,14 @@ import tempfile
 from pathlib import Path
 
 import gputime
-from benchmarks import counters, latency, overhead, reading, shapes, viewer
+from benchmarks import counters, latency, overhead, reading, sampler, shapes, viewer
 
 BY_DEFAULT = (*overhead.UNITS, "latency", "one-pass", "sampling")
 OTHERS = {
     "latency": latency.measure,
     "one-pass": counters.one_pass,
     "sampling": counters.sampling,
+    "stack-sampling": sampler.costs,
     "huge-trace": reading.huge_trace,
     "ranks": reading.ranks,
     "viewer": viewer.measure,

@@ -13,7 +13,7 @@ constexpr uint8_t kFirstInternalOwner = 3;  // frames that the interpreter makes
 constexpr uint64_t kReferenceTags = 3;
 constexpr size_t kDeepest = 4096, kFramesKept = 256;  // the outermost are kept
 constexpr size_t kMostConfirmed = 1 << 17;
-constexpr int kMostTries = 6;
+constexpr int kMostTries = 6, kReadingsOfANewCall = 8;
 
 uint64_t hash_of(uint64_t code, const SampledFrame& frame) {
   const std::hash<std::string> text;
@@ -25,7 +25,8 @@ uint64_t hash_of(uint64_t code, const SampledFrame& frame) {
 std::vector<SampledFrame> PythonWalker::stack_of(const Interpreter& python, uint64_t thread_state,
                                                  bool is_running, ConfirmedCode& confirmed) {
   if (confirmed.size() > kMostConfirmed) confirmed.clear();
-  const std::vector<Link> links = agreed_links(python, thread_state, is_running);
+  std::vector<Link> links = agreed_links(python, thread_state, is_running);
+  drop_doubtful_calls(python, thread_state, links, confirmed);
   std::vector<SampledFrame> frames = read_frames(python, links), again;
   bool is_read_again = false;
   // Code that was freed while it was read could have given another object's text as its name.
@@ -39,6 +40,9 @@ std::vector<SampledFrame> PythonWalker::stack_of(const Interpreter& python, uint
       frames.resize(place);
     }
   }
+  // From 3.13 on, the interpreter puts a frame of its own under a class's __init__.
+  const auto is_internal = [](const SampledFrame& each) { return each.file == "__init__"; };
+  frames.erase(std::remove_if(frames.begin(), frames.end(), is_internal), frames.end());
   return frames;
 }
 
@@ -50,13 +54,7 @@ std::vector<PythonWalker::Link> PythonWalker::agreed_links(const Interpreter& py
   int readings_left = is_running ? 3 : 1;
   for (int tries = 0; readings_left && tries < kMostTries; ++tries) {
     std::vector<Link> next = read_links(python, thread_state);
-    size_t same = 0;
-    for (bool is_calling = true; is_calling && same < std::min(agreed.size(), next.size());
-         ++same) {
-      const Link &old = agreed[same], &now = next[same];
-      if (old.frame != now.frame || old.position.code != now.position.code) break;
-      is_calling = old.position.instruction_bytes == now.position.instruction_bytes;
-    }
+    const size_t same = common_depth(agreed, next);
     if (same) {
       agreed.resize(same), --readings_left;
     } else if (!next.empty()) {  // one of the two broke off before the outermost frame
@@ -66,6 +64,36 @@ std::vector<PythonWalker::Link> PythonWalker::agreed_links(const Interpreter& py
     }
   }
   return readings_left ? std::vector<Link>{} : agreed;
+}
+
+// In a tight loop, a few readings can all pair a line with a function that the next line calls.
+void PythonWalker::drop_doubtful_calls(const Interpreter& python, uint64_t thread_state,
+                                       std::vector<Link>& links, ConfirmedCode& confirmed) {
+  const auto call_into = [&](size_t place) {
+    const CodePosition& caller = links[place - 1].position;
+    return mix(mix(mix(0, caller.code), caller.instruction_bytes), links[place].position.code);
+  };
+  size_t known = 1, depth = links.size();
+  while (known < depth && confirmed.count(call_into(known))) ++known;
+  for (int reading = 0; reading < kReadingsOfANewCall && known < depth; ++reading) {
+    depth = std::min(depth, common_depth(links, read_links(python, thread_state)));
+  }
+  for (; known < depth; ++known) confirmed.insert(call_into(known));
+  while (known < links.size() && confirmed.count(call_into(known))) ++known;
+  links.resize(std::min(known, links.size()));
+}
+
+// The innermost common frame may have gone on to another instruction.
+size_t PythonWalker::common_depth(const std::vector<Link>& earlier,
+                                  const std::vector<Link>& later) {
+  size_t depth = 0;
+  for (bool is_calling = true; is_calling && depth < std::min(earlier.size(), later.size());
+       ++depth) {
+    const Link &old = earlier[depth], &now = later[depth];
+    if (old.frame != now.frame || old.position.code != now.position.code) break;
+    is_calling = old.position.instruction_bytes == now.position.instruction_bytes;
+  }
+  return depth;
 }
 
 std::vector<PythonWalker::Link> PythonWalker::read_links(const Interpreter& python,

@@ -12,7 +12,7 @@
 
 namespace gputime {
 
-// Hashes of the code objects of one process that have been read the same way twice.
+// Hashes of the code objects and the calls of one process that have passed a closer check.
 using ConfirmedCode = std::unordered_set<uint64_t>;
 
 class PythonWalker {
@@ -30,6 +30,9 @@ class PythonWalker {
   };
 
   std::vector<Link> agreed_links(const Interpreter& python, uint64_t thread_state, bool is_running);
+  void drop_doubtful_calls(const Interpreter& python, uint64_t thread_state,
+                           std::vector<Link>& links, ConfirmedCode& confirmed);
+  static size_t common_depth(const std::vector<Link>& earlier, const std::vector<Link>& later);
   std::vector<Link> read_links(const Interpreter& python, uint64_t thread_state);
   std::vector<SampledFrame> read_frames(const Interpreter& python, const std::vector<Link>& links);
 

@@ -80,17 +80,19 @@ bool ThreadWatch::waits_for_a_file(long call, uint64_t first_argument) const {
   return !stat(link.c_str(), &status) && (S_ISREG(status.st_mode) || S_ISBLK(status.st_mode));
 }
 
-// A thread that copies to or from the page cache never blocks. It counts as in file I/O if, since
-// the last look, it has moved much data and the kernel has charged it a tick of system time.
+// A thread that copies to or from the page cache never blocks. It counts as in file I/O if it is
+// moving much data, and the kernel has charged it a tick of system time. A tick lasts for two
+// samples.
 bool ThreadWatch::is_copying_a_file() {
   const std::string io = read_proc(pid_, folder_ + "io");
   const uint64_t bytes =
       number_after(io, "rchar:") + number_after(io, "wchar:") + number_after(io, "\nwrite_bytes:");
   if (bytes - std::exchange(moved_bytes_, bytes) < kNotableBytes)
-    return system_time_.clear(), false;
+    return system_time_.clear(), was_charged_ = false;
   std::string time = stat_field(read_proc(pid_, folder_ + "stat"), kSystemTimeField);
   const std::string earlier = std::exchange(system_time_, time);
-  return !earlier.empty() && earlier != time;
+  const bool is_charged = !earlier.empty() && earlier != time;
+  return std::exchange(was_charged_, is_charged) || is_charged;
 }
 
 }  // namespace gputime

@@ -32,7 +32,7 @@ class ThreadWatch {
 
   pid_t pid_;
   std::string folder_, schedule_;
-  bool was_running_ = true;
+  bool was_running_ = true, was_charged_ = false;
   uint64_t moved_bytes_ = 0;
   std::string system_time_;
 };

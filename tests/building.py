@@ -9,6 +9,7 @@ TESTS = Path(__file__).parent
 ROOT = TESTS.parent
 DOUBLE = TESTS / "double"
 COLLECTOR = ROOT / "collector"
+SAMPLER = ROOT / "sampler"
 BUILD = ROOT / "build" / "tests"
 
 
@@ -69,6 +70,19 @@ def build_collector(*flags, folder):
     flags = (*cxx_flags(), f"-I{COLLECTOR}", *flags, "-shared", "-fPIC", "-ldl")
     headers = list(COLLECTOR.rglob("*.hpp"))
     return build("collector.so", sources, *flags, folder=folder, headers=headers)
+
+
+def build_sampling_host(*flags, folder):
+    """A program that runs and samples another. Unlike the launcher, it can have a sanitizer."""
+    shared = [
+        *COLLECTOR.glob("os/linux/*.cpp"),
+        COLLECTOR / "log/chunk.cpp",
+        COLLECTOR / "log/log_header.cpp",
+    ]
+    sources = sorted([TESTS / "programs/sampling_host.cpp", *SAMPLER.glob("*.cpp"), *shared])
+    flags = (*cxx_flags(), f"-I{COLLECTOR}", f"-I{SAMPLER}", *flags, "-ldl")
+    headers = [*COLLECTOR.rglob("*.hpp"), *SAMPLER.glob("*.hpp")]
+    return build("sampling_host", sources, *flags, folder=folder, headers=headers)
 
 
 def build_numbered(double, **options):

@@ -19,7 +19,7 @@ def test_with_no_gpu_the_demo_says_so_and_shows_its_recording(tmp_path):
     assert result.returncode == 0
     assert result.stdout.startswith("There is no NVIDIA GPU here.")
     assert "620 kernels and 40 copies on NVIDIA H200" in result.stdout
-    assert "40 copies at demo.py:31 and demo.py:37 moved 2.68 GB" in result.stdout
+    assert "2 copies a step at demo.py:31 and demo.py:37 moved 67.1 MB each" in result.stdout
     assert len(result.stdout.splitlines()) <= 45
     assert not list(tmp_path.iterdir())
 

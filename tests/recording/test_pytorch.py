@@ -3,23 +3,14 @@
 TEST_PYTORCH_PYTHONS lists interpreters that have PyTorch. None of them has gputime installed.
 """
 
-import os
-import sys
 import textwrap
-from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 from tests.building import ROOT, TESTS, build
+from tests.pythons import PYTORCH_PYTHONS
 from tests.running import line_of
-
-PYTHONS = [
-    each
-    for each in os.environ.get("TEST_PYTORCH_PYTHONS", "").split(os.pathsep)
-    if Path(each).is_file()
-]
-PYTHONS = PYTHONS or ([sys.executable] if find_spec("torch") else [])
 
 MODEL = """
     import os, sys, torch
@@ -71,7 +62,9 @@ MODEL = """
 """
 
 
-@pytest.fixture(params=PYTHONS or [None], ids=lambda path: path and Path(path).parents[1].name)
+@pytest.fixture(
+    params=PYTORCH_PYTHONS or [None], ids=lambda path: path and Path(path).parents[1].name
+)
 def train(request, record):
     if not request.param:
         pytest.skip("no PyTorch")

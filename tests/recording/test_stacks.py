@@ -1,15 +1,13 @@
-import os
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
-from tests.building import COLLECTOR, DOUBLE, TESTS, build, build_numbered, cxx_flags
+from tests.building import COLLECTOR, DOUBLE, SAMPLER, TESTS, build, build_numbered, cxx_flags
+from tests.pythons import MINORS, python
 from tests.running import by_name, line_of
 
-MINORS = range(10, 16)
 LINES = """
     import threading, double_cuda as cuda
 
@@ -40,22 +38,6 @@ REUSED_CODE = """
 """
 
 
-def python(minor):
-    """From PATH, pyenv or TEST_PYTHON_FOLDERS, which lists folders."""
-    folders = [
-        *os.environ.get("TEST_PYTHON_FOLDERS", "").split(":"),
-        *map(str, Path.home().glob(".pyenv/versions/*/bin")),
-    ]
-    found = (
-        sys.executable
-        if sys.version_info.minor == minor
-        else shutil.which(f"python3.{minor}", path=":".join([*folders, os.environ["PATH"]]))
-    )
-    if not found or subprocess.run([found, "-V"], capture_output=True).returncode:
-        pytest.skip(f"no Python 3.{minor}")
-    return found
-
-
 @pytest.mark.parametrize("minor", MINORS)
 def test_gpu_time_lands_on_the_users_lines(record, minor):
     _, script = record.script(LINES, "entraînement 训练.py")
@@ -84,16 +66,24 @@ def test_code_objects_that_are_freed_and_reused_are_told_apart(record, minor):
 
 
 @pytest.mark.parametrize("minor", MINORS)
-def test_the_layout_of_each_python_is_that_of_its_headers(minor, tmp_path):
+@pytest.mark.parametrize("part", ["python", "sampler"])
+def test_the_layout_of_each_python_is_that_of_its_headers(part, minor, tmp_path):
     where = "import sysconfig; print(sysconfig.get_path('include'), end='')"
     headers = Path(subprocess.check_output([python(minor), "-c", where], text=True))
     if not (headers / "Python.h").exists():
         pytest.skip(f"no headers of Python 3.{minor}")
     programs = TESTS / "programs"
+    includes = (f"-I{each}" for each in (headers, headers / "internal"))
     theirs = build(
-        "theirs", [programs / "python_offsets.c"], f"-I{headers}", compiler="gcc", folder=tmp_path
+        "theirs", [programs / f"{part}_offsets.c"], *includes, compiler="gcc", folder=tmp_path
     )
-    ours = build("ours", [programs / "our_python_offsets.cpp"], f"-I{COLLECTOR}", folder=tmp_path)
+    ours = build(
+        "ours",
+        [programs / f"our_{part}_offsets.cpp"],
+        f"-I{COLLECTOR}",
+        f"-I{SAMPLER}",
+        folder=tmp_path,
+    )
 
     assert (
         subprocess.check_output([ours, str(minor)]).split()

@@ -10,6 +10,7 @@ from gputime.analyses.counters.by_kernel import MeasuredCounters, measured_count
 from gputime.analyses.counters.samples import Sampled, sampled
 from gputime.analyses.findings.flaw import Flaw
 from gputime.analyses.findings.ranking import find_flaws
+from gputime.analyses.host.stages import HostTime, host_time
 from gputime.analyses.memory.allocations import MemoryUse, memory_use
 from gputime.analyses.memory.unified import UnifiedMemory, unified_memory
 from gputime.analyses.origins.breakdown import Breakdown, Grouper
@@ -73,6 +74,7 @@ class Analysis:
     last_seen: list[LastSeen]
     accounting: list[Account]
     step: StepCost | None
+    host: HostTime | None
     has_no_steps: bool
     breakdown: Breakdown | None
     flaws: list[Flaw]
@@ -112,6 +114,7 @@ def analyse(whole: Profile, options: ReportOptions) -> Analysis:
         last_seen=last_seen(everything),
         accounting=accounts,
         step=step_cost(scope, options.unfold) if scope else None,
+        host=host_time(timed, bounds(selection.from_ns, selection.to_ns)),
         has_no_steps=not (
             whole.has("metrics") or any(each.steps for each in timed.processes.values())
         ),

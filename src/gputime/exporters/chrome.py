@@ -28,6 +28,7 @@ _CATEGORIES = {
     "fault": "page_fault",
     "openacc": "openacc",
     "window": "recording_window",
+    "sample": "stack_sample",
 }
 _ARGUMENTS = {
     "registers": "registers per thread",

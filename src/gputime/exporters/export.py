@@ -89,6 +89,8 @@ def export(whole: Profile, to: str, path: Path, selection: Selection) -> list[Pr
             with_verdict = dataclasses.replace(
                 profile, manifest=replace(manifest, problems=problems)
             )
+            if to != "folded":
+                with_verdict = with_verdict.with_sampled_processes()
             with gzip.open(draft, "wb", 6) if path.suffix == ".gz" else draft.open("wb") as file:
                 _WRITERS[to](with_verdict, cast(BinaryIO, file))
         else:

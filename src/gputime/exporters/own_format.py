@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from gputime import __version__
 from gputime.exporters.batches import as_texts
-from gputime.model.selection import bounds
+from gputime.model.coverage import bounds
 from gputime.profile import folder as layout
 from gputime.profile.columns import Columns, Numbers
 from gputime.profile.database import Connection, connect, literals

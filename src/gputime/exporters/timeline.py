@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gputime.analyses.host.hot_spots import function_name
 from gputime.analyses.memory.allocations import USE_OVER_TIME
 from gputime.analyses.totals.openacc import event_place
 from gputime.exporters.batches import (
@@ -22,8 +23,11 @@ from gputime.exporters.batches import (
 )
 from gputime.exporters.lanes import Lane, ProcessLanes, Track
 from gputime.exporters.timeline_sql import DETAILS, VARYING_DETAILS, SliceQueries
+from gputime.model.host_samples import sampled_process
 from gputime.model.source_lines import SourceMap
+from gputime.model.stack_paths import place_of
 from gputime.profile.columns import Numbers
+from gputime.profile.derived import UNNAMED
 from gputime.profile.profile import Profile
 from gputime.units import file_name
 
@@ -86,7 +90,7 @@ def slices(profile: Profile) -> Iterator[Slices]:
         ):
             for batch in batch_queries(process, table):
                 described = {
-                    id: _describe(kind, name, details, sources, number)
+                    id: _describe(kind, name, details, sources, process)
                     for id, kind, name, *details in process.rows(
                         f"""SELECT label, kind, name, {", ".join(DETAILS)} FROM {labels}
                             WHERE label IN (SELECT label {batch})"""
@@ -97,9 +101,12 @@ def slices(profile: Profile) -> Iterator[Slices]:
 
 
 def _describe(
-    kind: str, name: str, values: list[Any], sources: SourceMap, process: int
+    kind: str, name: str, values: list[Any], sources: SourceMap, profile: Profile
 ) -> tuple[Label, Track]:
     details = {key: value for key, value in zip(DETAILS, values, strict=True) if value is not None}
+    (process,) = profile.processes
+    if kind == "sample":
+        return _describe_sample(details, profile, process)
     if kind == "openacc":
         where = (details.pop(key, None) for key in ("file", "line", "function", "stack"))
         place = event_place(sources, process, *where)
@@ -115,6 +122,20 @@ def _describe(
     else:
         track = Track("thread", None, details.pop("thread", None), may_nest=True)
     return Label(kind, name, details), track
+
+
+def _describe_sample(
+    details: dict[str, Any], profile: Profile, process: int
+) -> tuple[Label, Track]:
+    sampled = sampled_process(profile, process)
+    path = sampled.stacks.path(details.get("stack")) if sampled else []
+    stack = " > ".join(f"{function_name(each)} {place_of(each)}" for each in path)
+    label = Label(
+        "sample",
+        function_name(path[-1]) if path else UNNAMED,
+        {"state": details.get("state"), "stack": stack},
+    )
+    return label, Track("samples of thread", None, details.get("thread"), may_nest=False)
 
 
 def _on_lanes(

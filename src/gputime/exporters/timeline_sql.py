@@ -11,7 +11,7 @@ DETAILS = (
     "device", "stream", "correlation", "context", "graph", "grid", "block", "registers",
     "shared_bytes", "replayed", "bytes", "direction", "source_memory", "destination_memory", "cause",
     "address", "faults", "access", "thread", "error", "domain", "file", "line", "function", "stack",
-    "subject", "inputs", "source_line", "layer", "phase", "operator",
+    "subject", "inputs", "source_line", "layer", "phase", "operator", "state",
 )  # fmt: skip
 # These differ from one slice to the next, so a label says only whether its slices have them.
 VARYING_DETAILS = ("correlation", "bytes", "address")
@@ -98,6 +98,10 @@ class SliceQueries:
                 for name, table in self._tables.items()
                 if table.is_gpu_work
             }
+        (number,) = process.processes
+        if number in process.sampling.processes:
+            sql = f"SELECT 'sample' AS kind, '' AS name, * FROM {process.sample_runs(number)}"
+            self._tables["host_samples"] = _EventTable(sql, "thread stack state")
         self.is_empty = not self._tables
 
     def labels(self) -> str:

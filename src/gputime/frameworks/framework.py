@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import NamedTuple
 
 
 class KernelKind(StrEnum):
@@ -32,6 +33,23 @@ class Phase(StrEnum):
     OTHER = "other"
 
 
+class Chore(StrEnum):
+    """Work of the CPU that is known by the library code that does it."""
+
+    COMPILING = "compiling"
+    DATA_LOADING = "data_loading"
+    FILE_IO = "file_io"
+    LOADING_WEIGHTS = "loading_weights"
+    STARTING_CUDA = "starting_cuda"
+    IMPORTING = "importing"
+
+
+class ChoreFrames(NamedTuple):
+    chore: Chore
+    name: str  # as a report calls it, such as "torch.save"
+    frames: str  # a regular expression for FILE:FUNCTION
+
+
 @dataclass(frozen=True)
 class Framework:
     """Describes how to recognise one framework's files, libraries and kernels.
@@ -54,3 +72,5 @@ class Framework:
     caching_kernels: str | None = None
     # The frames, written as FILE:FUNCTION, under which its autotuner tries out kernels.
     autotuner_frames: str | None = None
+    # If several of these fit one frame, the first counts.
+    chores: tuple[ChoreFrames, ...] = ()

@@ -4,11 +4,20 @@ import re
 from collections.abc import Iterable
 from functools import cache
 
-from gputime.frameworks import communication, cupy, pytorch, triton, vendor_libraries, xla
-from gputime.frameworks.framework import Framework
+from gputime.frameworks import (
+    communication,
+    cupy,
+    python_libraries,
+    pytorch,
+    triton,
+    vendor_libraries,
+    xla,
+)
+from gputime.frameworks.framework import ChoreFrames, Framework
 
 FRAMEWORKS: tuple[Framework, ...] = tuple(
-    module.FRAMEWORK for module in (communication, pytorch, triton, xla, cupy, vendor_libraries)
+    module.FRAMEWORK
+    for module in (communication, pytorch, triton, xla, cupy, vendor_libraries, python_libraries)
 )
 
 
@@ -29,6 +38,13 @@ def runs_generated_code(path: str) -> bool:
 @cache
 def is_autotuner(path: str | None, function: str | None) -> bool:
     return bool(re.search(_AUTOTUNER_FRAME, f"{path or ''}:{function or ''}"))
+
+
+@cache
+def chore_begun_by(path: str | None, function: str | None) -> ChoreFrames | None:
+    frame = f"{path or ''}:{function or ''}"
+    chores = (chore for each in FRAMEWORKS for chore in each.chores)
+    return next((each for each in chores if re.search(each.frames, frame)), None)
 
 
 def caching_allocator(kernel_names: Iterable[str]) -> str | None:

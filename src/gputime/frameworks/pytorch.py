@@ -3,7 +3,7 @@
 import re
 from functools import cache
 
-from gputime.frameworks.framework import Framework, KernelKind, Phase
+from gputime.frameworks.framework import Chore, ChoreFrames, Framework, KernelKind, Phase
 
 FRAMEWORK = Framework(
     "PyTorch",
@@ -28,6 +28,27 @@ FRAMEWORK = Framework(
     },
     caching_kernels=r"\bat::",
     autotuner_frames=r"_inductor.runtime.benchmarking\.py:",
+    chores=(
+        ChoreFrames(
+            Chore.COMPILING,
+            "torch.compile",
+            r"torch/_dynamo/convert_frame\.py:|torch/_inductor/compile_fx\.py:.*compile"
+            r"|torch/_inductor/runtime/triton_heuristics\.py:(.*\.)?(autotune_|_?precompile|bench)",
+        ),
+        ChoreFrames(Chore.DATA_LOADING, "DataLoader", r"torch/utils/data/dataloader\.py:"),
+        ChoreFrames(Chore.FILE_IO, "torch.save", r"torch/serialization\.py:save$"),
+        ChoreFrames(
+            Chore.FILE_IO, "torch.distributed.checkpoint", r"torch/distributed/checkpoint/"
+        ),
+        ChoreFrames(Chore.LOADING_WEIGHTS, "torch.load", r"torch/serialization\.py:load$"),
+        ChoreFrames(
+            Chore.LOADING_WEIGHTS,
+            "set-up",
+            r"torch/nn/init\.py:|torch/nn/modules/.*[:.](_apply|reset_parameters|load_state_dict)$",
+        ),
+        ChoreFrames(Chore.STARTING_CUDA, "CUDA", r"torch/cuda/__init__\.py:_lazy_init$"),
+        ChoreFrames(Chore.DATA_LOADING, "torchvision", r"torchvision/(io|transforms|datasets)/"),
+    ),
 )
 
 # backward() runs on threads of its own, while the thread that called it waits.
@@ -57,6 +78,11 @@ _PHASE_FRAMES = {
     Phase.BACKWARD: r"torch/autograd/(__init__|graph)\.py:(?!.*_hook)",
     Phase.FORWARD: r"_aot_autograd/runtime_wrappers\.py:",
 }
+# The DataLoader's own code, under which a dataset's runs; and the parts of it that matter to advice.
+LOADER_FILE = re.compile(r"torch/utils/data/(dataloader|_utils/(worker|fetch))\.py$")
+LOADER_WORKER_FUNCTION = "_worker_loop"
+LOADER_FETCHING_FILE = re.compile(r"torch/utils/data/_utils/fetch\.py$")
+LOADER_RESTARTING_FRAME = re.compile(r"dataloader\.py:(.*\.)?(__iter__|_shutdown_workers)$")
 _CHECKPOINT_FILE = re.compile(r"torch/utils/checkpoint\.py$")
 _SET_UP_FRAME = re.compile(
     r"torch/nn/init\.py:|:.*\b(_apply|_init_weights|reset_parameters|load_state_dict|from_pretrained)$"

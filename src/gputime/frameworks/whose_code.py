@@ -11,7 +11,7 @@ _PACKAGES = any_of(each.packages for each in FRAMEWORKS)
 _FRAMEWORK_FILE = re.compile(
     rf"(^|-packages/)({_PACKAGES})/|/lib/python3[^/]*/(?!\w+-packages)|^<(?!string>|stdin>|ipython)"
     rf"|{any_of(each.generated_files for each in FRAMEWORKS)}"
-    r"|/gputime/demo/driver\.py|/bin/[^/.]+$"
+    r"|/gputime/demo/driver\.py|/bin/[^/.]+$|^__init__$"
     r"|^\w:.*/[Ll]ib/(?!site-packages)|/Scripts/[^/]+\.exe/"
 )
 # Folders are matched whole: /usr/local/cuda-samples and /library hold the user's programs.
@@ -56,3 +56,10 @@ def is_cuda_module(path: str) -> bool:
 @cache
 def is_library_module(path: str) -> bool:
     return is_cuda_module(path) or bool(_LIBRARY_MODULE.search(path))
+
+
+@cache
+def package_of(path: str) -> str | None:
+    """Returns `torch` for a file of that package, and None for the user's files."""
+    found = re.search(r".*(?:-packages|/lib/python3[^/]*)/(\w+)|^<frozen (\w+)", path)
+    return (found[1] or found[2]) if found else None

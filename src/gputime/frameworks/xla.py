@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from gputime.frameworks.framework import Framework, KernelKind, Phase
+from gputime.frameworks.framework import Chore, ChoreFrames, Framework, KernelKind, Phase
 
 _FUSION = r"(^|\s)(loop|input|gemm|triton|wrapped|copy|transpose|concatenate)\w*_fusion(_\w+)?$"
 
@@ -21,6 +21,15 @@ FRAMEWORK = Framework(
         KernelKind.ELEMENTWISE: r"loop\w*_fusion|EigenMetaKernel",
     },
     caching_kernels=_FUSION,
+    chores=(
+        ChoreFrames(
+            Chore.COMPILING,
+            "XLA",
+            r"jax/_src/(compiler\.py:|interpreters/(partial_eval\.py:trace_to_jaxpr|mlir\.py:lower_jaxpr))",
+        ),
+        ChoreFrames(Chore.STARTING_CUDA, "CUDA", r"jax/_src/xla_bridge\.py:_init_backend$"),
+        ChoreFrames(Chore.FILE_IO, "Orbax", r"orbax/checkpoint/"),
+    ),
 )
 
 NAME = "XLA"

@@ -1,6 +1,6 @@
 """Narrows a profile to the part that the user asked about."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gputime.errors import GputimeError
 from gputime.frameworks import xla
@@ -50,6 +50,7 @@ class Selection:
 def select(profile: Profile, selection: Selection) -> Profile:
     if selection.process is not None:
         profile = profile.of_processes(_process_numbers(profile, selection.process))
+        profile = replace(profile, has_all_processes=False)
     # This comes first, since origins need the calls and ranges that the other filters drop.
     if selection.layer is not None:
         profile = _in_layer(profile, selection.layer)
@@ -183,7 +184,9 @@ def _captured_inside(
     if not profile.has("frames"):
         return ""
     collected = profile.collected("frames")
-    frames = f"(SELECT process, stack, function AS name, domain FROM {collected} WHERE kind = 'range')"
+    frames = (
+        f"(SELECT process, stack, function AS name, domain FROM {collected} WHERE kind = 'range')"
+    )
     if not (matches := matches or _ranges_named(profile, name, frames)):
         return ""
     chosen = set(profile.rows(f"SELECT DISTINCT name, domain FROM {frames} WHERE {matches}"))

@@ -58,6 +58,12 @@ class Steps:
     def on_cpu(self) -> Intervals:
         return _spans(self.cpu_edges, self.counted)
 
+    @property
+    def warm_up_end_ns(self) -> int:
+        """A first step that `--operators` watched counts as warm-up too."""
+        last = self.of_kind(StepKind.WARM_UP).max(initial=-1)
+        return int(self.edges[max(last + 1, int(self.kinds[0] == StepKind.WATCHED))])
+
     def of_kind(self, kind: StepKind) -> Numbers:
         return np.flatnonzero(self.kinds == kind)
 

@@ -42,6 +42,7 @@ class Profile:
     # Tables that are worked out when a query first names them. Each function returns a query.
     added_views: Mapping[str, Callable[[], str]] = field(default_factory=dict)
     sampling: Sampling = field(default_factory=Sampling)
+    has_all_processes: bool = True  # and so also those that have only samples
 
     @cached_property
     def remembered(self) -> dict[object, Any]:
@@ -64,9 +65,11 @@ class Profile:
 
     @property
     def sampled_numbers(self) -> list[int]:
-        """Returns the processes with samples. Those with no collector's log count only in a whole profile."""
-        is_whole = len(self.processes) == len(self.sampling.recorded)
-        return [each for each in self.sampling.processes if is_whole or each in self.processes]
+        return [
+            each
+            for each in self.sampling.processes
+            if self.has_all_processes or each in self.processes
+        ]
 
     def row_count(self, table: str) -> int:
         """Counts the rows that are stored, whether or not they are selected."""
@@ -87,7 +90,20 @@ class Profile:
         processes = {number: self.processes[number] for number in numbers}
         if len(processes) == len(self.processes):
             return self
-        return replace(self, processes=processes)
+        return replace(self, processes=processes, has_all_processes=False)
+
+    def with_sampled_processes(self) -> "Profile":
+        """Returns the profile with a process, empty but for its samples, for each that has no collector's log."""
+        sampled = {
+            each: Process(self.sampling.processes[each].state, {}, ())
+            for each in self.sampled_numbers
+        }
+        return replace(self, processes=dict(sorted({**sampled, **self.processes}.items())))
+
+    def sample_runs(self, process: int) -> str:
+        """Returns SQL for a process's selected samples, with one row for equal ones in a row."""
+        rows = self.sampling.rows("sample_runs", [process])
+        return f"(FROM ({rows}) AS this WHERE count > 0 AND {self._condition('host_samples')})"
 
     def each_process(self) -> Iterator[tuple[int, "Profile"]]:
         return ((number, self.of_processes([number])) for number in self.processes)
@@ -224,11 +240,7 @@ class Profile:
             sampled_frames = self.sampling.frames(self.sampled_numbers)
             return f"({view_sql(name, self.processes)}) UNION ALL BY NAME ({sampled_frames})"
         if name == "processes":
-            sampled = {
-                number: Process(self.sampling.processes[number].state, {}, ())
-                for number in self.sampled_numbers
-            }
-            return view_sql(name, dict(sorted({**sampled, **self.processes}.items())))
+            return view_sql(name, self.with_sampled_processes().processes)
         return view_sql(name, self.processes)
 
     def _condition(self, table: str) -> str:

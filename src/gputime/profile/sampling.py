@@ -14,7 +14,7 @@ _WORD_END = "\x1f"
 
 
 @dataclass(frozen=True)
-class SampledProcess:
+class SampledIdentity:
     log: int  # a position in `Sampling.logs`
     state: ProcessState
     is_recorded: bool  # by a collector too, so that it is among the profile's `processes`
@@ -29,7 +29,7 @@ class Sampling:
     database: Connection | None = None
 
     @cached_property
-    def processes(self) -> dict[int, SampledProcess]:
+    def processes(self) -> dict[int, SampledIdentity]:
         if not (self.database and any(each.row_count("sample_runs") for each in self.logs)):
             return {}
         numbers = {
@@ -59,7 +59,7 @@ class Sampling:
                 ended=launcher.ended,
             )
             number = numbers.get((launcher.invocation, pid))
-            found[unused if number is None else number] = SampledProcess(
+            found[unused if number is None else number] = SampledIdentity(
                 log, state, number is not None
             )
             unused += number is None

@@ -3,11 +3,20 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from gputime.analyses.capture.last_seen import LastSeen, ThreadActivity
+from gputime.analyses.host.last_stacks import LastStack
+from gputime.frameworks.whose_code import is_library_file
 from gputime.reports.names import short_names
 from gputime.reports.prose import paragraph
-from gputime.units import format_time
+from gputime.units import counted, format_time
 
 _PROCESSES_SHOWN, _THREADS_SHOWN, _RANGES_SHOWN = 2, 3, 3
+_STATES = {
+    "running": "running",
+    "gil": "waiting for the GIL",
+    "garbage_collection": "collecting garbage",
+    "file_io": "in file I/O",
+    "blocked": "blocked",
+}
 
 
 def last_seen_lines(processes: Sequence[LastSeen], width: int, brief: bool) -> list[Text]:
@@ -25,6 +34,15 @@ def last_seen_lines(processes: Sequence[LastSeen], width: int, brief: bool) -> l
             lines += paragraph("  ", _describe(thread), width, limit=2 if brief else None)
         if more := len(each.threads) - len(shown):
             lines.append(Text(f"  {more:,} more threads: add `--rows 0`."))
+        stacks = each.stacks[: _THREADS_SHOWN if brief else None]
+        for stack in stacks:
+            lines += paragraph(
+                "  ", _describe_stack(stack, brief), width, limit=3 if brief else None
+            )
+        if more := len(each.stacks) - len(stacks):
+            lines.append(
+                Text(f"  For the stacks of {counted(more, 'more thread')}, add `--rows 0`.")
+            )
     return [Text(), *lines] if lines else []
 
 
@@ -36,3 +54,11 @@ def _describe(thread: ThreadActivity) -> str:
     if thread.ranges:
         parts.append("inside " + " > ".join(thread.ranges[-_RANGES_SHOWN:]))
     return f"Thread {thread.thread}: {', '.join(parts)}"
+
+
+def _describe_stack(stack: LastStack, brief: bool) -> str:
+    """Gives the innermost frame first. A brief report has, after that one, only the user's own."""
+    innermost, *callers = reversed(stack.frames)
+    callers = [each for each in callers if not (brief and is_library_file(each.file))]
+    frames = " < ".join(f"{each.function} ({each})" for each in (innermost, *callers))
+    return f"Thread {stack.thread} was {_STATES[stack.state]}, for {format_time(stack.for_ns)} in {frames}"

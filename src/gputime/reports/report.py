@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from gputime.analyses.capture.last_seen import LastSeen
 from gputime.analyses.counters.samples import Sampled
+from gputime.analyses.host.stages import HostTime
 from gputime.analyses.memory.allocations import MemoryUse
 from gputime.analyses.memory.unified import UnifiedMemory
 from gputime.analyses.origins.breakdown import Breakdown
@@ -47,6 +48,7 @@ class Report:
     step: StepCost | None = None  # None if the report is about the whole run
     breakdown: Breakdown | None = None
     has_no_steps: bool = False
+    host: HostTime | None = None  # None if there are no samples
 
 
 def build_report(profile: Profile, options: ReportOptions) -> Report:
@@ -73,4 +75,5 @@ def build_report(profile: Profile, options: ReportOptions) -> Report:
         step=analysis.step,
         breakdown=analysis.breakdown,
         has_no_steps=analysis.has_no_steps,
+        host=analysis.host,
     )

@@ -49,6 +49,7 @@ _PART = _keys(
     "name gpu_ns share count forward_ns backward_ns type inputs flops_per_s share_of_peak",
     place=_PLACE,
 )
+_HOST_PART = _keys("chore name ns", place=_PLACE)
 _SET_APART = _keys("count first last mean_ns name")
 _STEP = _keys(
     "process device range steps chosen mean_ns median_ns min_ns max_ns parts phases whole_run",
@@ -89,6 +90,7 @@ REPORT = _keys(
     last_seen=_keys(
         "process label time_ns threads last_work last_work_end_ns",
         threads=_keys("thread call in_call_ns place ranges"),
+        stacks=_keys("thread state for_ns", frames=_PLACE),
     ),
     accounting=_keys(
         """process device wall_ns parts host_waiting_ns profiler_ns steady_state warm_up_idle_ns compiling_idle_ns
@@ -97,9 +99,10 @@ REPORT = _keys(
             mean_step_ns median_step_ns min_step_ns max_step_ns stddev_step_ns"""),
     ),
     step=_STEP,
+    host=_keys("process", start_up=_HOST_PART, warm_up=_HOST_PART, functions=_HOST_PART),
     breakdown=_keys("by steps", rows=_PART),
     findings=_keys(
-        "id message fix at_stake_ns place evidence process device steps",
+        "id message fix at_stake_ns place evidence process device steps cause",
         example=_keys("start_ns end_ns"),
     ),
     ranks=RANKS,

@@ -7,6 +7,7 @@ from rich.text import Text
 from gputime.analyses.ranks.comparison import Ranks
 from gputime.reports.accounting_text import accounting_lines
 from gputime.reports.advice_text import finding_lines, projection_lines
+from gputime.reports.host_text import host_lines
 from gputime.reports.last_seen_text import last_seen_lines
 from gputime.reports.memory_text import memory_lines
 from gputime.reports.prose import paragraph
@@ -72,6 +73,7 @@ def _overview(report: Report, width: int, brief: bool) -> list[Text]:
             if report.step
             else accounting_lines(report.accounting, width, brief, report.has_no_steps)
         ),
+        *host_lines(report.host, width, brief),
         *rank_lines(report.ranks, width),
         *memory_lines(report.memory, report.unified_memory, width, in_windows),
         *finding_lines(report.findings, width, brief, per_step=report.step is not None),

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from gputime.analyses.capture.observation import Noticed, Observation
+from gputime.analyses.capture.sampling_notes import sampling_notes
 from gputime.analyses.sweep.summary import Summary
 from gputime.profile.profile import Profile
 from gputime.system.compatibility import LOSES_KERNELS, possible_releases
@@ -110,6 +111,7 @@ def remarks(summary: Summary) -> Iterator[Noticed]:
             {each.notes["unknown_pytorch"] for each in states if "unknown_pytorch" in each.notes}
         ),
     )
+    yield from sampling_notes(profile)
     if profile.options.operators and profile.has("gpu_work"):
         yield from _about_operators(summary)
     has_addresses = (profile.options.stacks == "native" or profile.has("openacc")) and profile.has(

@@ -23,4 +23,5 @@ class Flaw:
     example: Span | None  # one real occurrence, which meets the rule's own condition
     where: Whereabouts = Whereabouts()
     steps: int | None = None  # over how many steps its figures are sums; None for the whole run
+    recurs: bool = False  # whether a flaw of the whole run goes on while the steps run
     in_openacc: bool = False  # whether the program uses OpenACC, which has fixes of its own

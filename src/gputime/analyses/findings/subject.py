@@ -1,14 +1,19 @@
 """What a rule is given to look at."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from typing import TypedDict
+
+import numpy as np
+from msgspec import structs
 
 from gputime.analyses.findings.flaw import Whereabouts
 from gputime.analyses.sweep.summary import ProcessSummary
 from gputime.analyses.time.accounting import DeviceTime
 from gputime.analyses.totals.reducers import CallTotals, WorkTotals
 from gputime.model.groups import Groups, Span
+from gputime.model.host_samples import SampledProcess, sampled_process
+from gputime.model.intervals import Intervals
 from gputime.model.origin_keys import Launcher
 from gputime.model.source_lines import SourceMap
 from gputime.model.steps import Steps
@@ -50,6 +55,37 @@ class Subject:
     @property
     def profile(self) -> Profile:
         return self.process.model.profile
+
+    @property
+    def sampled(self) -> SampledProcess | None:
+        return sampled_process(self.profile, self.number)
+
+    @property
+    def span(self) -> Intervals:
+        """Returns the time that the rules look at."""
+        return (
+            self.steps.on_gpu
+            if self.steps
+            else self.process.coverage.devices[self.time.device].active
+        )
+
+    @property
+    def long_gaps(self) -> Intervals:
+        gaps = self.time.totals.gaps.long.single
+        return Intervals.union_of(gaps.starts, gaps.ends)
+
+    def without_stacks(self, stacks: Collection[int]) -> "Subject":
+        """Returns the subject as it would be without the work and the short gaps at these stacks."""
+
+        def others(groups: Groups) -> Groups:
+            return groups.where(~np.isin(groups["stack"], list(stacks)))
+
+        gaps = structs.replace(self.time.totals.gaps, short=others(self.time.totals.gaps.short))
+        return replace(
+            self,
+            work=structs.replace(self.work, groups=others(self.work.groups)),
+            time=replace(self.time, totals=structs.replace(self.time.totals, gaps=gaps)),
+        )
 
     def is_worst(self, ns: float) -> bool:
         return ns > self.stake_to_beat_ns

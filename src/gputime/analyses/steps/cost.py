@@ -115,8 +115,6 @@ def _set_apart(steps: Steps, kind: StepKind, name: str | None = None) -> SetApar
 
 
 def _whole_run(steps: Steps, wall: Intervals) -> dict[str, int]:
-    first_steady = int(steps.of_kind(StepKind.WARM_UP).max(initial=-1)) + 1
-    first_steady = max(first_steady, int(steps.kinds[0] == StepKind.WATCHED))
-    edges = np.array([-LARGEST, *steps.edges[[0, first_steady, -1]], LARGEST])
+    edges = np.array([-LARGEST, steps.edges[0], steps.warm_up_end_ns, steps.edges[-1], LARGEST])
     names = ("start_up", "warm_up", "steps", "shutdown")
     return dict(zip(names, np.diff(wall.time_before(edges)).tolist(), strict=True))

@@ -61,6 +61,7 @@ class DeviceTime:
     active_ns: int
     steady_start_ns: int | None
     in_steps: "DeviceTime | None" = None  # the same, over only the steps that are counted
+    steady_end_ns: int | None = None
 
     @property
     def device(self) -> int:
@@ -119,7 +120,12 @@ def account_for(
         start_ns = int(steady[0].on_gpu.starts[0])
         # It has the account from before the warm-up's pauses are added below, since it has none.
         in_steps = DeviceTime(account, steady[1], steady_state.wall_ns, start_ns)
-        time = replace(time, steady_start_ns=start_ns, in_steps=in_steps)
+        time = replace(
+            time,
+            steady_start_ns=start_ns,
+            in_steps=in_steps,
+            steady_end_ns=int(steady[0].on_gpu.ends[-1]),
+        )
     pauses_ns = sum(each.ns for each in time.single_gaps if not time.is_warm(each.longest))
     return replace(
         time, account=replace(account, warm_up_idle_ns=pauses_ns + times.idle_autotuning)

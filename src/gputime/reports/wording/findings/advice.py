@@ -20,6 +20,7 @@ class Advice:
     evidence: Evidence
     fix_in_openacc: str | None = None
     place: str | None = None  # by default, the flaw's costliest line
+    cause: str | None = None
 
 
 Wordings = dict[type[Flaw], Callable[[Any], Advice]]

@@ -4,12 +4,21 @@ from dataclasses import dataclass
 
 from gputime.analyses.findings.flaw import Flaw
 from gputime.model.groups import Span
-from gputime.reports.wording.findings import copies, failures, idle, kernels, loading, page_faults
+from gputime.reports.wording.findings import (
+    compilation,
+    copies,
+    failures,
+    idle,
+    idle_gaps,
+    kernels,
+    loading,
+    page_faults,
+)
 from gputime.reports.wording.findings.advice import Evidence, Wordings
 
 _WORDINGS: Wordings = {
     kind: wording
-    for module in (copies, failures, idle, kernels, loading, page_faults)
+    for module in (compilation, copies, failures, idle, idle_gaps, kernels, loading, page_faults)
     for kind, wording in module.WORDINGS.items()
 }
 
@@ -26,6 +35,7 @@ class Finding:
     device: int | None = None
     example: Span | None = None  # one real occurrence
     steps: int | None = None  # over how many steps the stake and the evidence are sums
+    cause: str | None = None  # of idle gaps, where samples show it
 
 
 def describe_flaw(flaw: Flaw) -> Finding:
@@ -41,4 +51,5 @@ def describe_flaw(flaw: Flaw) -> Finding:
         device=flaw.device,
         example=flaw.example,
         steps=flaw.steps,
+        cause=advice.cause,
     )

@@ -1,4 +1,4 @@
-from gputime.analyses.findings.idle import AllocationInLoop, IdleGaps, LaunchBound, NeedlessSync
+from gputime.analyses.findings.idle import AllocationInLoop, LaunchBound, NeedlessSync
 from gputime.reports.wording.findings.advice import (
     KEEP_ON_DEVICE,
     Advice,
@@ -6,18 +6,18 @@ from gputime.reports.wording.findings.advice import (
     at_lines,
     how_many,
 )
-from gputime.units import format_time
-
-_UNEVEN = 4  # if the longest gap is this many times the mean, the mean describes no gap
+from gputime.units import format_time, listed
 
 
 def _launch_bound(flaw: LaunchBound) -> Advice:
+    functions = listed([f"{name[:40]} {share:.0%}" for name, share in flaw.functions.items()])
     return Advice(
         "launch_bound",
         f"Launch-bound: the GPU waited for {how_many(flaw, flaw.gaps, 'launch', 'launches')}{at_lines(flaw.where)}, "
-        f"{format_time((flaw.at_stake_ns or 0) / flaw.gaps)} each.",
+        f"{format_time((flaw.at_stake_ns or 0) / flaw.gaps)} each."
+        + (f" Of the CPU's time: {functions}." if functions else ""),
         "Replay them as a CUDA graph, fuse kernels, or give each one more work.",
-        {"gaps": flaw.gaps, "idle_ns": flaw.idle_ns},
+        {"gaps": flaw.gaps, "idle_ns": flaw.idle_ns, "functions": functions or None},
         fix_in_openacc="Add `async` to the regions and wait once, or merge them.",
     )
 
@@ -45,44 +45,8 @@ def _allocation_in_loop(flaw: AllocationInLoop) -> Advice:
     )
 
 
-def _idle_gaps(flaw: IdleGaps) -> Advice:
-    before, after = (str(each) if each else None for each in (flaw.line_before, flaw.line_after))
-    where = f" in range {flaw.range[:40]!r}" if flaw.range else ""
-    if flaw.line_before and flaw.line_before == flaw.line_after:
-        where += f", between launches at {before}"
-    elif sides := [
-        f"{side} {line}" for side, line in (("after", before), ("before", after)) if line
-    ]:
-        where += f", {' and '.join(sides)}"
-    return Advice(
-        "idle_gaps",
-        f"The GPU sat idle {_how_long(flaw)} while the CPU did other work{where}.",
-        "Speed that work up, or overlap it with the GPU's."
-        + (" If it is a data loader, add workers." if flaw.is_recurring else ""),
-        {
-            "gaps": flaw.gaps,
-            "range": flaw.range,
-            "line_before": before,
-            "line_after": after,
-            "longest_start_ns": flaw.longest.start_ns,
-        },
-        place=after or before or flaw.range,
-    )
-
-
-def _how_long(flaw: IdleGaps) -> str:
-    mean_ns = (flaw.at_stake_ns or 0) / flaw.gaps
-    times = how_many(flaw, flaw.gaps, "time")
-    if flaw.longest.ns > _UNEVEN * mean_ns:
-        return f"{times}, for up to {format_time(flaw.longest.ns)},"
-    if flaw.gaps > 1 or flaw.steps == 1:
-        return f"{times}, {format_time(mean_ns)} each,"
-    return f"{'once ' if flaw.steps else ''}for {format_time(mean_ns)}"
-
-
 WORDINGS: Wordings = {
     LaunchBound: _launch_bound,
     NeedlessSync: _needless_sync,
     AllocationInLoop: _allocation_in_loop,
-    IdleGaps: _idle_gaps,
 }

@@ -1,23 +1,6 @@
-from gputime.analyses.findings.loading import Compilation, ModuleLoading
+from gputime.analyses.findings.loading import ModuleLoading
 from gputime.reports.wording.findings.advice import Advice, Wordings, at_lines
 from gputime.units import counted
-
-
-def _compilation(flaw: Compilation) -> Advice:
-    times = flaw.times_compiled
-    what = flaw.function[:40] + (f" {times:,} times" if times > 1 else "")
-    if flaw.compilations > times:
-        what += f", and did {counted(flaw.compilations - times, 'quicker compilation')}"
-    return Advice(
-        "compilation",
-        f"The GPU waited while XLA compiled {what}.",
-        ("Each new shape compiles again, so pad to a few. " if times > 1 else "")
-        + "Set JAX_COMPILATION_CACHE_DIR to keep the slow ones for the next run.",
-        {
-            "compilations": flaw.compilations,
-            "longest_start_ns": flaw.example.start_ns if flaw.example else None,
-        },
-    )
 
 
 def _module_loading(flaw: ModuleLoading) -> Advice:
@@ -30,4 +13,4 @@ def _module_loading(flaw: ModuleLoading) -> Advice:
     return Advice("module_loading", message, fix, {"loads": flaw.loads, "jit_ns": flaw.jit_ns})
 
 
-WORDINGS: Wordings = {Compilation: _compilation, ModuleLoading: _module_loading}
+WORDINGS: Wordings = {ModuleLoading: _module_loading}

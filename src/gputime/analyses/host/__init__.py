@@ -1,0 +1,1 @@
+"""What the CPU was doing, from the samples of its stacks."""
