@@ -31,7 +31,6 @@ UNITS = {
     "nvtx": ("ns a push and pop", 1),
     "gpu-bound": ("µs a kernel", 1e3),
     "replay": ("µs a graph of 1,000 kernels", 1e3),
-    "python": ("ms a round", 1e6),
     "training": ("ms a step", 1e6),
 }
 _SETTLE_S = 0.12  # lets the last copy's background work end before the next is timed
@@ -70,8 +69,6 @@ class Copy:
             os.mkfifo(pipe)
         if workload == "training":
             program = [sys.executable, WORKLOADS / "training.py", tool.in_process]
-        elif workload == "python":
-            program = [sys.executable, WORKLOADS / "python_code.py"]
         else:
             program = [compile_cuda("loops", output.parent), workload]
         with Path(f"{output}.log").open("w") as log:
@@ -129,8 +126,6 @@ def measure(workload: str, tools: dict[str, Tool], folder: Path, rounds: int, co
     if workload == "training":
         launches = sum(each["launches"] for each in captures)
         print(f"  {sum(map(bytes_in, profiles)) / launches:.1f} bytes of disk for each launch")
-    if workload == "python":
-        return
     problems = [problem["message"] for each in captures for problem in each["problems"]]
     print("  " + ("; ".join(problems) or f"all {len(profiles)} captures are complete"), flush=True)
 

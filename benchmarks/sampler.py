@@ -4,17 +4,48 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from statistics import median, stdev
 
-from benchmarks.overhead import Tool, gputime_with, measure
 from benchmarks.tools import GPUTIME, WORKLOADS, bytes_in, spread
+from gputime.profile.metadata import RecordingOptions
+from gputime.recording.liveness import own_invocation
+from gputime.recording.sampler import Sampler
 
 _WORKERS, _IDLE_S, _VARIED_S = 64, 10, 60
 
 
 def costs(folder: Path, rounds: int) -> None:
-    measure("python", {"bare": Tool(), "gputime": gputime_with()}, folder, 8 * rounds, copies=3)
+    _slowing(folder, 100 * rounds)
     _idle_workers(folder, rounds)
     _disk_space(folder)
+
+
+def _slowing(folder: Path, pairs: int) -> None:
+    """Two processes differ by more than sampling costs. So one process is sampled in every other round."""
+    command = [sys.executable, str(WORKLOADS / "python_code.py")]
+    sampler = Sampler(folder, own_invocation(command, RecordingOptions(), None), time.time_ns())
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
+    ) as program:
+
+        def one_round(is_sampled: bool) -> float:
+            sampler.follow([program.pid] * is_sampled)
+            time.sleep(0.02)
+            program.stdin.write(b"\n")
+            return float(program.stdout.readline())
+
+        added = []
+        for pair in range(pairs):
+            ns = {
+                is_sampled: one_round(is_sampled) for is_sampled in (pair % 2 == 0, pair % 2 == 1)
+            }
+            added.append(100 * (ns[True] / ns[False] - 1))
+        program.stdin.close()
+    sampler.close()
+    error = stdev(median(added[each::10]) for each in range(10)) / 10**0.5
+    print(
+        f"\nSampling adds {median(added):.2f}% to CPU-bound Python, with a standard error of {error:.2f}"
+    )
 
 
 def _idle_workers(folder: Path, rounds: int) -> None:

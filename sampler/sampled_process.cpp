@@ -12,6 +12,9 @@ namespace {
 
 // The kernel adds to a process's CPU time only every few milliseconds, so one round proves nothing.
 constexpr int kIdleRounds = 20;
+// After half a second of that, noticing a little later that it works again hardly changes its
+// shares.
+constexpr int kLongIdleRounds = 100, kRoundsBetweenChecks = 4;
 constexpr uint64_t kFirstSearchPauseNs = 4'000'000, kLongestSearchPauseNs = 5'000'000'000;
 constexpr size_t kMostNativeThreads = 32;
 
@@ -53,11 +56,12 @@ bool SampledProcess::sample(uint64_t now_ns) {
 }
 
 bool SampledProcess::has_been_idle() {
+  if (idle_rounds_ >= kLongIdleRounds && ++idle_rounds_ % kRoundsBetweenChecks) return true;
   timespec used{};
   if (!has_clock_ || clock_gettime(clock_, &used)) return false;
   const uint64_t ns = used.tv_sec * uint64_t{1'000'000'000} + used.tv_nsec;
-  idle_rounds_ = std::exchange(cpu_ns_, ns) == ns ? std::min(idle_rounds_ + 1, kIdleRounds) : 0;
-  return idle_rounds_ == kIdleRounds;
+  idle_rounds_ = std::exchange(cpu_ns_, ns) == ns ? std::min(idle_rounds_ + 1, kLongIdleRounds) : 0;
+  return idle_rounds_ >= kIdleRounds;
 }
 
 // Starts afresh if the process runs a new program. Returns false if it can no longer be read.

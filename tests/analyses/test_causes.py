@@ -43,7 +43,7 @@ CASES = {
     ),
     "gil": (
         "threading.Thread(target=spin, args=[60], daemon=True).start()",
-        "for _ in range(8): time.sleep(0)",
+        "for _ in range(8): time.sleep(0.0002)",
         "# spin",
         "another thread held the GIL in spin",
     ),

@@ -50,7 +50,7 @@ STATES = """
 
     def gil():
         threading.Thread(target=hog).start()
-        for _ in until(0.5): time.sleep(0)
+        for _ in until(0.5): time.sleep(0.0002)
 
     def garbage_collection(heap=[[each] for each in range(300_000)]):
         for _ in until(0.5): gc.collect()
