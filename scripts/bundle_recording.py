@@ -13,10 +13,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from gputime.exporters.own_format import table_batches, write_zip
+from gputime.exporters.own_format import sample_parts, table_batches, write_zip
 from gputime.profile.database import connect
-from gputime.profile.folder import invocation_file
+from gputime.profile.folder import invocation_file, part_folder
 from gputime.profile.metadata import write_json
+from gputime.profile.parts import PartIndex, Rows, write_part
 from gputime.profile.schema import TABLES
 from gputime.profile.writer import ProfileWriter
 from gputime.sources.opening import open_profile
@@ -35,12 +36,13 @@ def shortened(path: str) -> str:
 def without_machine(columns: dict) -> dict:
     for name in columns.keys() & {"file", "generated_file", "module"}:
         columns[name] = columns[name].map(shortened)
-    return {name: column for name, column in columns.items() if name != "uuid"}
+    return {name: column for name, column in columns.items() if name not in ("uuid", "command")}
 
 
 with open_profile(Path(SOURCE)) as profile, tempfile.TemporaryDirectory() as scratch:
     folder = Path(scratch, f"{Path(TARGET).stem}.gputime")
-    writer = ProfileWriter(folder, connect(Path(scratch), folders=[folder]), origin_ns=0)
+    connection = connect(Path(scratch), folders=[folder])
+    writer = ProfileWriter(folder, connection, origin_ns=0)
     for _, own in profile.each_process():
         state = own.only_process.state
         notes = {name: shortened(value) for name, value in state.notes.items()}
@@ -50,6 +52,12 @@ with open_profile(Path(SOURCE)) as profile, tempfile.TemporaryDirectory() as scr
         for table in filter(own.has, TABLES):
             for columns in table_batches(own, table):
                 writer.add(process, table, without_machine(dict(columns)))
+    for name, state, parts in sample_parts(profile, profile.manifest):
+        (folder / name).mkdir()
+        for number, part in enumerate(parts):
+            rows = [Rows(each.table, without_machine(dict(each.columns))) for each in part]
+            index = PartIndex([], replace(state, host="host", command=[], variables={}))
+            write_part(connection, part_folder(folder / name, number), rows, index)
     writer.finish(profile.manifest)
     invocation = replace(profile.invocations[0], host="host", command=COMMAND, cupti=None)
     write_json(invocation_file(folder, invocation.id), invocation)

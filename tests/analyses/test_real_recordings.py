@@ -1,4 +1,4 @@
-"""Steps and origins on recordings of tests/gpu/programs/real, made on an H100.
+"""Steps and origins on recordings of tests/gpu/programs/real, made on an H100 and an H200.
 
 `printed.json` has what each program printed in that run. For `llama_operators` it has the count of
 PyTorch's flop counter instead. scripts/bundle_recording.py packs a new recording.
@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from gputime.profile.schema import TABLES
-from tests import real_programs
+from tests import real_programs, stalls
 from tests.building import ROOT, TESTS
 from tests.running import line_of
 
@@ -92,17 +92,40 @@ def test_flops_equal_pytorchs_counter(stored):
     )
 
 
+@pytest.mark.parametrize("name", [*stalls.STALLS, *stalls.COMPILERS])
+def test_the_top_finding_names_the_stall(stored, name):
+    run = stored(f"stall_{name}")
+
+    stalls.check_report(name, False, run)
+    assert len(run.lines()) <= 45
+
+
+@pytest.mark.parametrize("name", ["workers", "torch"])
+def test_the_finding_is_gone_once_the_stall_is_mended(stored, name):
+    stalls.check_report(name, True, stored(f"stall_{name}_fixed"))
+
+
+def test_a_checkpoint_is_counted_once_however_many_copies_it_makes(stored):
+    (finding,) = stored("stall_checkpoint").report["findings"]
+
+    assert finding["evidence"]["gaps"] == 3
+
+
+def test_a_model_that_is_compiled_again_keeps_its_steps(stored):
+    assert stored("stall_torch").count("steps") == 60
+
+
 def absolute_paths_in(run):
     with zipfile.ZipFile(run.path) as archive:
         texts = [archive.read(each).decode() for each in archive.namelist() if ".json" in each]
-    for table in filter(run.profile.has, TABLES):
+    for table in ("frames", *filter(run.profile.has, TABLES)):
         for column, kind in TABLES[table].columns.items():
             if kind == "VARCHAR":
                 texts += map(repr, run.rows(f'SELECT DISTINCT "{column}" FROM {table}'))
     return re.findall(r"""["' ]/\w+/.{0,40}""", "\n".join(texts))
 
 
-@pytest.mark.parametrize("name", PRINTED)
+@pytest.mark.parametrize("name", sorted(each.stem for each in RECORDINGS.glob("*.zip")))
 def test_no_path_of_the_recording_machine_is_left(stored, name):
     assert absolute_paths_in(stored(name)) == []
 

@@ -140,7 +140,7 @@ def test_a_run_with_no_gpu_says_where_the_cpu_time_went(record):
         ("importing", "heavy"),
         (None, "work"),
     ]
-    assert "CPU time, by samples: importing heavy" in run.text
+    assert "CPU time, by samples: importing heavy (" in run.text
 
 
 @pytest.mark.parametrize("victim", ["program", "both", "nobody"])

@@ -3,6 +3,7 @@
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -12,8 +13,8 @@ from gputime.exporters.batches import as_texts
 from gputime.model.coverage import bounds
 from gputime.profile import folder as layout
 from gputime.profile.columns import Columns, Numbers
-from gputime.profile.database import Connection, connect, literals
-from gputime.profile.metadata import Manifest, write_json
+from gputime.profile.database import connect, literals
+from gputime.profile.metadata import Manifest, ProcessState, write_json
 from gputime.profile.parts import PartIndex, Rows, write_part
 from gputime.profile.profile import Profile
 from gputime.profile.renaming import nonce, rename
@@ -40,7 +41,15 @@ def write_profile(profile: Profile, manifest: Manifest, folder: Path) -> None:
                     writer.add(written, table, columns)
         # A new job id, so that no launcher takes this copy for its own job's folder.
         writer.finish(replace(manifest, created_by=f"gputime {__version__}", job=nonce()))
-        _write_samples(profile, manifest, folder, connection)
+        for name, state, parts in sample_parts(profile, manifest):
+            (folder / name).mkdir()
+            for number, rows in enumerate(parts):
+                write_part(
+                    connection,
+                    layout.part_folder(folder / name, number),
+                    rows,
+                    PartIndex([], state),
+                )
     for invocation in profile.invocations:
         write_json(
             layout.invocation_file(folder, nonce()),
@@ -67,31 +76,31 @@ def table_batches(process: Profile, table: str) -> Iterator[Columns]:
         yield _columns(arrays)
 
 
-def _write_samples(
-    profile: Profile, manifest: Manifest, folder: Path, connection: Connection
-) -> None:
-    """Copies the samples of the selected processes and time, a part at a time."""
+def sample_parts(
+    profile: Profile, manifest: Manifest
+) -> Iterator[tuple[str, ProcessState, Iterator[list[Rows]]]]:
+    """Yields each sampler's folder name, its state, and its parts, cut to the selected processes and time."""
     low, high = bounds(manifest.from_ns, manifest.to_ns)
     pids = defaultdict(list)
-    for number in profile.sampled_numbers:
-        each = profile.sampling.processes[number]
+    for each in map(profile.sampling.processes.__getitem__, profile.sampled_numbers):
         pids[each.log].append(each.state.pid)
+
+    def part(number: int, segment: int) -> list[Rows]:
+        rows = []
+        for table, files in profile.sampling.logs[number].files.items():
+            source = rows_of_files(table, [(0, each) for each in files if each.segment == segment])
+            in_time = f"AND start_ns <= {high} AND end_ns >= {low}" * (table == "sample_runs")
+            sql = f"FROM ({source}) WHERE pid IN ({literals([-1, *pids[number]])}) {in_time}"
+            rows.append(Rows(table, _columns(profile.file_arrays(sql))))
+        return rows
+
     for number, log in enumerate(profile.sampling.logs):
-        if not log.folder:
-            continue
-        (folder / log.folder.name).mkdir()
-        segments = sorted({file.segment for files in log.files.values() for file in files})
-        for place, segment in enumerate(segments or [0]):
-            rows = []
-            for table, files in log.files.items():
-                source = rows_of_files(
-                    table, [(0, each) for each in files if each.segment == segment]
-                )
-                in_time = f"AND start_ns <= {high} AND end_ns >= {low}" * (table == "sample_runs")
-                sql = f"FROM ({source}) WHERE pid IN ({literals([-1, *pids[number]])}) {in_time}"
-                rows.append(Rows(table, _columns(profile.file_arrays(sql))))
-            part = layout.part_folder(folder / log.folder.name, place)
-            write_part(connection, part, rows, PartIndex([], log.state))
+        if log.folder:
+            yield (
+                log.folder.name,
+                log.state,
+                map(partial(part, number), range(log.last_segment + 1)),
+            )
 
 
 def _columns(arrays: Mapping[str, Numbers]) -> Columns:

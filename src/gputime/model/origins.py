@@ -80,6 +80,9 @@ class OriginMap:
             return origin._replace(phase=Phase.FORWARD)
         return origin
 
+    def is_compiled(self, stack: int) -> bool:
+        return self._context(stack).at_compiled_code is not None
+
     def captured_ranges(self, stack: int) -> tuple[RangeLabel, ...]:
         """Returns the ranges, outermost first, that were open when a graph's node was captured."""
         return self._context(stack).ranges

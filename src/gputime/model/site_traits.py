@@ -48,6 +48,8 @@ class SiteTraits:
         stacks = sites.stacks.tolist()
         by_stack = {stack: origins.of(stack) for stack in set(stacks)}
         sources = [by_stack[stack] for stack in stacks]
+        # Each recompilation writes a new file, and so gives the same line of the model a new stack.
+        places = [by_stack[each] if origins.is_compiled(each) else each for each in stacks]
         is_graph = sites.is_graph.astype(bool)
         is_kernel = is_graph | np.array([each.kind in ("kernel", "graph") for each in own], bool)
         is_set_up = np.array([each.is_set_up for each in sources], bool)
@@ -62,7 +64,7 @@ class SiteTraits:
         return cls(
             weights=_weights(sites, is_kernel, is_set_up),
             families=numbered(
-                [_family(*each) for each in zip(own, stacks, is_graph.tolist(), strict=True)]
+                [_family(*each) for each in zip(own, places, is_graph.tolist(), strict=True)]
             ),
             layers=numbered([each.layer for each in sources]),
             is_kernel=is_kernel,
@@ -86,10 +88,10 @@ class SiteTraits:
         )
 
 
-def _family(label: WorkLabel, stack: int, is_graph: bool) -> object:
+def _family(label: WorkLabel, place: object, is_graph: bool) -> object:
     if is_graph:
-        return stack, "graph"
-    return stack, kind if (kind := kernel_kind(label.name)) in _CHOSEN_BY_SHAPE else label.name
+        return place, "graph"
+    return place, kind if (kind := kernel_kind(label.name)) in _CHOSEN_BY_SHAPE else label.name
 
 
 def _weights(sites: Sites, is_kernel: Numbers, is_set_up: Numbers) -> Numbers:

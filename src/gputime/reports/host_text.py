@@ -40,7 +40,7 @@ def host_lines(host: HostTime | None, width: int, brief: bool) -> list[Text]:
 def _largest(parts: Sequence[HostPart], most: int | None) -> str:
     least_ns = max(_SMALLEST_NS, _SMALLEST_SHARE * sum(each.ns for each in parts))
     return ", ".join(
-        f"{_name(each)} {format_time(each.ns)}" for each in parts[:most] if each.ns >= least_ns
+        f"{_name(each)} ({format_time(each.ns)})" for each in parts[:most] if each.ns >= least_ns
     )
 
 

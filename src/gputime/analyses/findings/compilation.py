@@ -7,6 +7,7 @@ from gputime.analyses.findings.flaw import Flaw, Whereabouts
 from gputime.analyses.findings.loading import is_much, longest_of
 from gputime.analyses.findings.subject import Subject
 from gputime.analyses.host.causes import doing
+from gputime.analyses.time.accounting import DeviceTime
 from gputime.analyses.time.long_gaps import LongGap
 from gputime.frameworks import triton, xla
 from gputime.frameworks.framework import Chore
@@ -38,7 +39,7 @@ def compilation(subject: Subject) -> Compilation | None:
 
 def _by_xla(subject: Subject, process: SampledProcess | None) -> Compilation | None:
     ns, spans = subject.time.account.compiling_idle_ns, subject.process.coverage.compiling
-    late = spans.clipped(_steady_start_ns(subject), _steady_end_ns(subject))
+    late = spans.clipped(*_after_warm_up(subject.time))
     is_long = ns >= _MORE_THAN_A_FIRST_COMPILATION_NS and is_much(subject, ns)
     if not (
         is_long
@@ -85,7 +86,7 @@ def _by_samples(subject: Subject, process: SampledProcess) -> Compilation | None
         ]
     call = max(calls, key=lambda each: (len(begun[each]) >= _REPEATED, calls[each].total))
     compiling, gaps = Intervals.joined(*calls.values()).within(subject.long_gaps), begun[call]
-    start_ns, end_ns = _steady_start_ns(subject), _steady_end_ns(subject)
+    start_ns, end_ns = _after_warm_up(subject.time)
     late = [gap for gap in gaps if start_ns <= gap.start_ns < end_ns]
     late_ns = compiling.clipped(start_ns, end_ns).total
     has_steps = subject.time.in_steps is not None
@@ -142,15 +143,7 @@ def _is_compiling(call: ChoreCall | None) -> bool:
     return call is not None and call.chore == Chore.COMPILING
 
 
-def _steady_start_ns(subject: Subject) -> int:
-    time = subject.time
-    if time.steady_start_ns is not None:
-        return time.steady_start_ns
-    return next(
-        (each.longest.start_ns for each in time.single_gaps if time.is_warm(each.longest)), LARGEST
-    )
-
-
-def _steady_end_ns(subject: Subject) -> int:
+def _after_warm_up(time: DeviceTime) -> tuple[int, int]:
     """What compiles after the last step, such as a final evaluation, is not part of the steps."""
-    return subject.time.steady_end_ns or LARGEST
+    warm = (each.longest.start_ns for each in time.single_gaps if time.is_warm(each.longest))
+    return time.after_warm_up or (next(warm, LARGEST), LARGEST)

@@ -30,7 +30,7 @@ _Places = tuple[Place | None, Place | None]  # before a gap, and after it
 @dataclass(frozen=True, kw_only=True)
 class IdleGaps(Flaw):
     gaps: int
-    is_recurring: bool
+    may_be_a_loader: bool  # the gaps recur, and there are no samples to say otherwise
     longest: LongGap
     range: str | None
     line_before: Place | None
@@ -68,17 +68,16 @@ def _by_cause(
     subject: Subject, process: SampledProcess, gaps: list[LongGap]
 ) -> list[IdleGaps] | None:
     """Divides the gaps' time among the causes, in proportion to their samples. None if those are too few."""
+    if not (gaps := _without_compiling(subject, process, gaps)):
+        return []
     each_gap = Intervals(*np.array([(gap.start_ns, gap.end_ns) for gap in gaps]).T)
     times = Intervals.union_of(each_gap.starts, each_gap.ends)
     every = process.launching_samples.during(times)
     if every.count < _ENOUGH_SAMPLES or 2 * every.total_ns < times.total:
         return None
     ns_for_each_sampled = sum(gap.ns for gap in gaps) / every.total_ns
-    compiling = doing(
-        process, process.samples, Chore.COMPILING
-    ).union()  # which has its own finding
     found = []
-    for cause, samples in by_cause(process, times.without(compiling)):
+    for cause, samples in by_cause(process, times):
         ns = round(samples.total_ns * ns_for_each_sampled)
         if samples.count < _ENOUGH_SAMPLES:
             continue
@@ -86,7 +85,12 @@ def _by_cause(
         copy_stacks, copy_ns = _own_copies(subject, cause, spot.line)
         if not subject.matters(ns + copy_ns):
             continue
-        flaw = _flaw(subject, *_gaps_with(samples, gaps, each_gap, ns), ns + copy_ns)
+        own, count = _gaps_with(samples, gaps, each_gap, ns)
+        if (
+            copy_stacks
+        ):  # its own copies cut one occurrence into many gaps, with no kernel between them
+            count = len({gap.compute_before_ns for gap in own})
+        flaw = _flaw(subject, own, count, ns + copy_ns)
         middle_ns = (flaw.longest.start_ns + flaw.longest.end_ns) // 2
         loader = (
             explain_loader(process, samples, subject.span, ns, middle_ns)
@@ -104,6 +108,20 @@ def _by_cause(
             )
         )
     return found
+
+
+def _without_compiling(
+    subject: Subject, process: SampledProcess, gaps: list[LongGap]
+) -> list[LongGap]:
+    """Leaves out the gaps that belong to a compilation, which has a finding of its own."""
+    starts, ends = np.array([(gap.start_ns, gap.end_ns) for gap in gaps]).T
+    compiling = doing(process, process.samples, Chore.COMPILING).union()
+    is_compiling = 2 * compiling.time_in_each(Intervals(starts, ends)) >= ends - starts
+    # XLA's compiling is already cut out of the gaps. What is left on either side prepares or loads it.
+    is_compiling |= (
+        subject.process.coverage.compiling.time_in_each(Intervals(starts - 1, ends + 1)) > 0
+    )
+    return [gap for gap, skipped in zip(gaps, is_compiling.tolist(), strict=True) if not skipped]
 
 
 def _gaps_with(
@@ -154,7 +172,7 @@ def _flaw(subject: Subject, gaps: list[LongGap], count: int, ns: int) -> IdleGap
     before, after = _places_of(subject, GapSum(1, longest.ns, longest))
     return IdleGaps(
         gaps=count,
-        is_recurring=count >= _RECURRING,
+        may_be_a_loader=count >= _RECURRING and not subject.sampled,
         longest=longest,
         range=_range_around(subject, gaps),
         line_before=before,

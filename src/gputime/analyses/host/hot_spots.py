@@ -15,7 +15,9 @@ from gputime.units import file_name
 
 _MOST = 0.5
 # Wrappers, comprehensions and private helpers say less than the function around them.
-_UNTELLING = re.compile(r"(^|\.)(<[^.]*|_[^._][^.]*|__call__|wrapper|wrapped|inner|decorate_\w+)$")
+_UNTELLING = re.compile(
+    r"(^|\.)(<[^.]*|_[^._][^.]*|__call__|wrapper|wrapped|inner|(decorate|reraise)_\w+)$"
+)
 
 _T = TypeVar("_T")
 

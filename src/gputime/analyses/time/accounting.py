@@ -61,7 +61,7 @@ class DeviceTime:
     active_ns: int
     steady_start_ns: int | None
     in_steps: "DeviceTime | None" = None  # the same, over only the steps that are counted
-    steady_end_ns: int | None = None
+    after_warm_up: tuple[int, int] | None = None  # from then until the end of the last step
 
     @property
     def device(self) -> int:
@@ -124,7 +124,7 @@ def account_for(
             time,
             steady_start_ns=start_ns,
             in_steps=in_steps,
-            steady_end_ns=int(steady[0].on_gpu.ends[-1]),
+            after_warm_up=(steady[0].warm_up_end_ns, int(steady[0].edges[-1])),
         )
     pauses_ns = sum(each.ns for each in time.single_gaps if not time.is_warm(each.longest))
     return replace(

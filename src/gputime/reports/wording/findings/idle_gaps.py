@@ -8,6 +8,9 @@ from gputime.units import counted, format_time
 
 _UNEVEN = 4  # if the longest gap is this many times the mean, the mean describes no gap
 _OVERLAP = "Speed that work up, or overlap it with the GPU's."
+_AGAINST_CHECKPOINTS = (
+    "Save less often, or in the background with torch.distributed.checkpoint.async_save."
+)
 # What happened, and what to do.
 _CAUSES = {
     Cause.DATA_LOADING: (
@@ -42,9 +45,11 @@ def _idle_gaps(flaw: IdleGaps) -> Advice:
     where = _at(flaw.spot) + ("" if flaw.spot.line else _between_launches(flaw))
     if flaw.loader:
         what, where, fix = *_loader(flaw.loader, flaw.spot), _loader_fix(flaw.loader)
+    elif flaw.spot.function == "torch.save":
+        what, fix = "the CPU wrote a checkpoint", _AGAINST_CHECKPOINTS
     elif flaw.cause == Cause.GARBAGE_COLLECTION:
         where = f", set off at {flaw.spot.line}" if flaw.spot.line else ""
-    elif not flaw.cause and flaw.is_recurring:
+    elif flaw.may_be_a_loader:
         fix += " If it is a data loader, add workers."
     copies = f" Its copies add {format_time(flaw.copy_ns / flaw.gaps)} each time." * bool(
         flaw.copy_ns
@@ -114,6 +119,8 @@ def _how_long(flaw: IdleGaps) -> str:
     times = how_many(flaw, flaw.gaps, "time")
     if flaw.longest.ns > _UNEVEN * mean_ns:
         return f"{times}, for up to {format_time(flaw.longest.ns)},"
+    if times == "once a step":
+        return f"for {format_time(mean_ns)} a step"
     if flaw.gaps > 1 or flaw.steps == 1:
         return f"{times}, {format_time(mean_ns)} each,"
     return f"{'once ' if flaw.steps else ''}for {format_time(mean_ns)}"
