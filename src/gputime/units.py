@@ -5,7 +5,7 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
-from decimal import Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
 from gputime.errors import GputimeError
 
@@ -35,6 +35,16 @@ class TypedTime(int):
 
 def format_time(ns: float | None) -> str:
     return "-" if ns is None else _scaled(ns, ("ns", "µs", "ms", "s"))
+
+
+def format_time_range(low_ns: float, high_ns: float) -> str:
+    """Returns an estimate such as "30 to 45 ms", rounded outwards to two significant digits."""
+    unit = next((each for each in ("s", "ms", "µs") if high_ns >= NS_PER_UNIT[each]), "ns")
+    low, high = (
+        Context(prec=2, rounding=way).create_decimal(round(ns)) / NS_PER_UNIT[unit]
+        for ns, way in ((low_ns, ROUND_FLOOR), (high_ns, ROUND_CEILING))
+    )
+    return f"{low.normalize():f} to {high.normalize():f} {unit}"
 
 
 def format_exact_time(ns: int) -> str:

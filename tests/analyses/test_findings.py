@@ -117,7 +117,7 @@ def test_failures_come_first_and_the_text_shows_three(make):
         "pageable_copies",
     ]
     assert "in range 'load batch'" in made.findings["idle_gaps"]["message"]
-    assert "Per step  What to fix (3 of 4)" in made.lines()
+    assert "Step after fix  What to fix (3 of 4)" in made.lines()
     assert "At stake  What to fix (3 of 4)" in made.whole_run.lines()
 
 

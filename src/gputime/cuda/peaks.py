@@ -1,4 +1,4 @@
-"""The peak rates in NVIDIA's data sheets, for dense matrices, against which FLOP utilisation is given."""
+"""The peak rates in NVIDIA's data sheets, for dense matrices, and which GPUs have tensor cores."""
 
 import re
 
@@ -21,6 +21,8 @@ _PEAKS: dict[str, tuple[float | None, ...]] = {
     r"RTX 4090$": (None, 82.6, 82.6, 165.2, 330.3),
     r"RTX 3090$": (None, 35.6, 35.6, 71, 284),
 }
+# These Turing GPUs have none, and other vendors' GPUs state a compute capability too.
+_WITHOUT_TENSOR_CORES = re.compile(r"GTX|\bMX\d|\bT\d{3,4}\b|AMD|Radeon|Instinct|Intel")
 _DTYPES = {
     "float64": "fp64",
     "float32": "fp32",
@@ -43,3 +45,15 @@ def peak_flops_per_s(gpu_name: str | None, precision: str | None) -> float | Non
     peaks = next((each for name, each in _PEAKS.items() if re.search(name, gpu_name)), None)
     peak = peaks[_PRECISIONS.index(precision)] if peaks else None
     return peak and peak * 1e12
+
+
+def has_tensor_cores(gpu_name: str | None, compute_major: int | None) -> bool:
+    """Returns False also if that is not known."""
+    if not compute_major or _WITHOUT_TENSOR_CORES.search(gpu_name or ""):
+        return False
+    return compute_major >= 8 or (compute_major == 7 and bool(gpu_name))
+
+
+def speed_up_over_fp32(gpu_name: str | None, precision: str) -> float | None:
+    fast, plain = (peak_flops_per_s(gpu_name, each) for each in (precision, "fp32"))
+    return fast / plain if fast and plain else None

@@ -12,5 +12,7 @@ FRAMEWORK = Framework(
         KernelKind.CAST_OR_COPY: r"^cupy_(copy|concatenate)",
         KernelKind.ELEMENTWISE: r"^cupy_\w+__\w",
     },
-    caching_kernels="^cupy_",
+    telltale_kernels="^cupy_",
 )
+
+EAGER_KERNELS = "^cupy_"  # cupy.fuse names a kernel after the user's function

@@ -68,8 +68,8 @@ class Framework:
     # Its kernels, and what they do, by their names without the parameters.
     kernels: str | None = None
     kernel_kinds: Mapping[KernelKind, str] = field(default_factory=dict)
-    # Kernels which show, in another tool's file, that its caching allocator was in use.
-    caching_kernels: str | None = None
+    # Kernels which show that the program is written in it, and so uses its caching allocator.
+    telltale_kernels: str | None = None
     # The frames, written as FILE:FUNCTION, under which its autotuner tries out kernels.
     autotuner_frames: str | None = None
     # If several of these fit one frame, the first counts.

@@ -19,6 +19,7 @@ FRAMEWORKS: tuple[Framework, ...] = tuple(
     module.FRAMEWORK
     for module in (communication, pytorch, triton, xla, cupy, vendor_libraries, python_libraries)
 )
+OPENACC = "OpenACC"
 
 
 def any_of(patterns: Iterable[str | None]) -> str:
@@ -47,11 +48,11 @@ def chore_begun_by(path: str | None, function: str | None) -> ChoreFrames | None
     return next((each for each in chores if re.search(each.frames, frame)), None)
 
 
-def caching_allocator(kernel_names: Iterable[str]) -> str | None:
-    """Returns the framework whose caching allocator was in use, judging by the kernels' names."""
+def framework_of(kernel_names: Iterable[str]) -> str | None:
+    """Returns the framework that launched these kernels. Each of those has a caching allocator."""
     names = list(kernel_names)
     for framework in FRAMEWORKS:
-        if (pattern := framework.caching_kernels) and any(
+        if (pattern := framework.telltale_kernels) and any(
             re.search(pattern, each) for each in names
         ):
             return framework.name

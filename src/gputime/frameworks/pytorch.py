@@ -26,7 +26,7 @@ FRAMEWORK = Framework(
         KernelKind.CAST_OR_COPY: r"at::.*(copy_kernel|CatArray)",
         KernelKind.ELEMENTWISE: r"at::.*(elementwise|multi_tensor_apply|dropout)|triton_poi_",
     },
-    caching_kernels=r"\bat::",
+    telltale_kernels=r"\bat::|(^|\s)triton_(poi|red|per|tem)_",
     autotuner_frames=r"_inductor.runtime.benchmarking\.py:",
     chores=(
         ChoreFrames(
@@ -64,6 +64,7 @@ OPTIMIZER_RANGE = "Optimizer.step#"
 # The range frames of `--operators` have this domain, and a tab between the name and the inputs.
 OPERATOR_DOMAIN = "gputime operators"
 OPTIMIZER_KERNELS = re.compile(r"multi_tensor_apply|Fused(Adam|Sgd|Adagrad)")
+EAGER_KERNELS = r"\bat::native::"  # which no compiler has fused
 MODEL_PACKAGES = r"(^|/)torch(vision|audio|rec|tune|titan|_geometric)/"
 # These only wrap a model, so they are left out of a layer's path.
 WRAPPER_LAYERS = frozenset({
@@ -103,3 +104,9 @@ def is_checkpointing(file: str) -> bool:
 @cache
 def sets_up_weights(file: str, function: str) -> bool:
     return bool(_SET_UP_FRAME.search(f"{file}:{function}"))
+
+
+def has_fused_optimizer(file: str) -> bool | None:
+    """Returns whether the optimizer in this file takes `fused=True`, or None if the file does not tell."""
+    found = re.search(r"torch/optim/(?!optimizer|lr_scheduler)(\w+)\.py$", file)
+    return found[1] in ("adam", "adamw", "sgd", "adagrad") if found else None

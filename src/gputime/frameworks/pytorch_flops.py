@@ -97,14 +97,28 @@ def flops_of(operator: str, inputs: str | None) -> Flops | None:
     """
     name = operator.removeprefix("aten::")
     formula = next((each for names, each in _FORMULAS.items() if re.fullmatch(names, name)), None)
-    if not formula or not inputs or len(inputs) > _LONGEST_INPUTS:
+    if not formula or not (values := _parsed(inputs)):
         return None
     try:
-        values = _value(ast.parse(f"[{inputs}]", mode="eval").body)
         tensors = [each for each in values if isinstance(each, _Tensor)]
         return Flops(int(formula(*values)), tensors[min(1, len(tensors) - 1)].dtype)
-    except (SyntaxError, ValueError, TypeError, AttributeError, LookupError, ArithmeticError):
+    except (ValueError, TypeError, AttributeError, LookupError, ArithmeticError):
         return None
+
+
+def matrix_sides(inputs: str | None) -> set[int]:
+    """Returns the numbers of rows and columns of the matrices among an operator's inputs."""
+    tensors = (each for each in _parsed(inputs) if isinstance(each, _Tensor))
+    return {side for each in tensors for side in each.shape[-2:]}
+
+
+def _parsed(inputs: str | None) -> list[Any]:
+    if not inputs or len(inputs) > _LONGEST_INPUTS:
+        return []
+    try:
+        return list(_value(ast.parse(f"[{inputs}]", mode="eval").body))
+    except (SyntaxError, ValueError, TypeError, ArithmeticError):
+        return []
 
 
 def _value(node: ast.expr) -> Any:

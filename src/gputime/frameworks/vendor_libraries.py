@@ -15,6 +15,9 @@ _PRODUCT_KERNELS = (
     r"gemv(2[NT]|NSP)_kernel|gemmk1_kernel|gemmSN_\w\w_kernel|gemm_kernel\dx\d_core|splitKreduce_kernel"
     r"|[sdcz]gemm_largek_lds|magma_[sdcz]gemm|nvjet_|Cijk_"
 )
+_CONVOLUTION_KERNELS = (
+    r"((im|ex)plicit|precomputed)_convolve(Nd)?_[sh]gemm<|[dw]grad\w*_engine\w*<|im2col\dd_kernel<"
+)
 _FFT_KERNELS = r"(regular|vector|composite_2way|prime|multi_bluestein)_fft\w*<"
 _GENERATED = (
     rf"(cutlass|cudnn|xmma)\w*_|sm\d+_(xmma|gemm)"
@@ -32,12 +35,12 @@ RANGE_DOMAINS = frozenset(
 FRAMEWORK = Framework(
     "CUDA's libraries",
     libraries=r"cu(blas|dnn|fft|rand|solver|sparse|tensor)|nv(rtc|[jJ]it|jpeg|Tools|idia|shmem|perf|fatbin|cpumath|omp|hpc|[cf]\b)",
-    kernels=rf"{_NAMESPACES}|{_TYPES}|(^|\s)({_GENERATED}|{_PRODUCT_KERNELS}|{_FFT_KERNELS})",
+    kernels=rf"{_NAMESPACES}|{_TYPES}|(^|\s)({_GENERATED}|{_PRODUCT_KERNELS}|{_CONVOLUTION_KERNELS}|{_FFT_KERNELS})",
     kernel_kinds={
-        KernelKind.ATTENTION: r"cudnn\w*_(sdpa|flash)",
+        KernelKind.ATTENTION: r"cudnn\w*_(sdpa|flash)|cudnn::fusion::(compute_dot_do_o|convert_dq)",
         KernelKind.LAYOUT: r"nchwToNhwc|nhwcToNchw|tensorTransformGeneric|nhwcAddPadding",
-        KernelKind.CONVOLUTION: r"fprop|dgrad|wgrad|[cC]onvol|conv[23]d|winograd|_[sh]\d*cudnn",
-        KernelKind.MATRIX_PRODUCT: rf"[gG]em[mv]|{_PRODUCT_KERNELS}",
+        KernelKind.CONVOLUTION: r"fprop|dgrad|wgrad|[cC]onvol|conv[23]d|im2col|winograd|_[sh]\d*cudnn",
+        KernelKind.MATRIX_PRODUCT: rf"(?<!fb)[gG]em[mv]|{_PRODUCT_KERNELS}",
         KernelKind.FFT: _FFT_KERNELS,
         KernelKind.NORMALIZATION: r"cudnn.*(bn_[fb]w|batchnorm)",
         KernelKind.SORT_OR_SCAN: r"cub::.*(Sort|Scan|Select)",

@@ -20,7 +20,7 @@ FRAMEWORK = Framework(
         KernelKind.CAST_OR_COPY: r"(convert|copy|concatenate)_fusion",
         KernelKind.ELEMENTWISE: r"loop\w*_fusion|EigenMetaKernel",
     },
-    caching_kernels=_FUSION,
+    telltale_kernels=_FUSION,
     chores=(
         ChoreFrames(
             Chore.COMPILING,

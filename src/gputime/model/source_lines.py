@@ -1,8 +1,8 @@
 """Finds the line of the user's code in a stack."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
@@ -64,13 +64,6 @@ class SourceMap:
                 file = frame.file or f"{frame.module}+{frame.address or 0:#x}"
                 return Place(file, frame.line, frame.function)
         return None
-
-    def ns_by_place(self, process: int, ns_by_stack: Mapping[int, int]) -> Counter[Place]:
-        ns_by_place: Counter[Place] = Counter()
-        for stack, ns in ns_by_stack.items():
-            if place := self.place(process, stack):
-                ns_by_place[place] += ns
-        return ns_by_place
 
     def calling_library(self, process: int, stack: int, is_driver_call: bool) -> str | None:
         """Returns the library that made a call, or None if the user's code did. It needs a native stack."""

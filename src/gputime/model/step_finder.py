@@ -23,6 +23,7 @@ from gputime.profile.columns import LARGEST, Numbers
 # The first step may have this many times the launches of the second: it sets up the optimizer's state.
 _LONGEST_FIRST_STEP = 4
 _LIKE_THE_OTHERS = 0.1
+_SMALLEST_STEADY_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -86,9 +87,8 @@ class StepFinder:
 
     def _from_launches(self) -> Steps | None:
         first = max(0, (len(self.order) - SAMPLED_LAUNCHES) // 2)
-        if not (
-            loop := find_loop(self.order.between(first, first + SAMPLED_LAUNCHES), self._traits)
-        ):
+        sample = self.order.between(first, first + SAMPLED_LAUNCHES)
+        if not (loop := find_loop(sample, self._traits)):
             return None
         edges = self._edges_of(loop)
         durations, launches = np.diff(edges.on_gpu), np.diff(edges.positions)
@@ -96,7 +96,19 @@ class StepFinder:
         is_first_unlike = abs(launches[0] - usual) > _LIKE_THE_OTHERS * usual or (
             2 * durations[0] < np.median(durations)
         )
-        return self._classified(None, edges, int(is_first_unlike), edges.on_gpu)
+        steps = self._classified(None, edges, int(is_first_unlike), edges.on_gpu)
+        return (
+            steps if steps and self._is_the_work(steps, sample, edges.positions - first) else None
+        )
+
+    def _is_the_work(self, steps: Steps, sample: Numbers, positions: Numbers) -> bool:
+        """Returns False for a small loop, such as one over the gradients, that the real work interrupts."""
+        before = np.concatenate(([0], np.cumsum(self._traits.weights[sample])))
+        weights = np.diff(before[np.append(positions, len(sample)).clip(0, len(sample))])
+        steady, other = (
+            weights[steps.kinds == kind].sum() for kind in (StepKind.STEADY, StepKind.OTHER_WORK)
+        )
+        return bool(steady >= _SMALLEST_STEADY_SHARE * (steady + other))
 
     def _edges_of(self, loop: Loop) -> _Edges:
         sites = self.order.sites

@@ -8,9 +8,10 @@ from gputime.reports.names import short_names
 from gputime.reports.prose import paragraph
 from gputime.reports.wording.findings.finding import Finding
 from gputime.reports.wording.what_if import Projection
-from gputime.units import format_time, listed
+from gputime.units import format_time, format_time_range, listed
 
 _FINDINGS_SHOWN = 3
+_WITHOUT_A_STAKE = {"memory_growth": "memory"}
 
 
 def finding_lines(
@@ -20,15 +21,32 @@ def finding_lines(
         return []
     shown = findings[: _FINDINGS_SHOWN if brief else None]
     more = f" ({len(shown)} of {len(findings)})" if len(shown) < len(findings) else ""
-    lines = [Text(), Text(f"{'Per step' if per_step else 'At stake'}  What to fix{more}", "bold")]
-    for finding in shown:
-        text, stake, style = f"{finding.message} {finding.fix}", "failed", "bold red"
-        if finding.at_stake_ns is not None:
-            stake, style = format_time(finding.at_stake_ns / (finding.steps or 1)), "bold yellow"
-            if per_step and not finding.steps:
-                text, stake = f"{stake} of the whole run: {text}", "-"
-        lines += paragraph(f"{stake:>8}  ", text, width, style, 4 if brief else None)
+    heading = "Step after fix" if per_step else "At stake"
+    stakes = [stake_text(each, per_step) for each in shown]
+    indent = max(map(len, (heading, *stakes)))
+    lines = [Text(), Text(f"{heading:>{indent}}  What to fix{more}", "bold")]
+    for finding, stake in zip(shown, stakes, strict=True):
+        text = f"{finding.message} {finding.fix}"
+        if per_step and finding.at_stake_ns is not None and not finding.steps:
+            text = f"{format_time(finding.at_stake_ns)} of the whole run: {text}"
+        style = "bold red" if finding.at_stake_ns is None else "bold yellow"
+        lines += paragraph(f"{stake:>{indent}}  ", text, width, style, 4 if brief else None)
     return lines
+
+
+def stake_text(finding: Finding, per_step: bool) -> str:
+    """Everything but a failure is an estimate, and reads as one."""
+    if finding.at_stake_ns is None:
+        return _WITHOUT_A_STAKE.get(finding.id, "failed")
+    if finding.step_after_fix_ns:
+        return format_time_range(*finding.step_after_fix_ns)
+    if per_step:
+        return (
+            f"saves ~{format_time(finding.at_stake_ns / finding.steps)}"
+            if finding.steps
+            else "whole run"
+        )
+    return format_time(finding.at_stake_ns)
 
 
 def projection_lines(projection: Projection, width: int) -> list[Text]:

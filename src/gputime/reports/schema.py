@@ -102,7 +102,7 @@ REPORT = _keys(
     host=_keys("process", start_up=_HOST_PART, warm_up=_HOST_PART, functions=_HOST_PART),
     breakdown=_keys("by steps", rows=_PART),
     findings=_keys(
-        "id message fix at_stake_ns place evidence process device steps cause",
+        "id message fix at_stake_ns place evidence process device steps cause step_after_fix_ns",
         example=_keys("start_ns end_ns"),
     ),
     ranks=RANKS,

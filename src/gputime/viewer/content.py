@@ -4,6 +4,7 @@ from typing import Any
 
 from gputime.analyses.report import ReportOptions
 from gputime.profile.profile import Profile
+from gputime.reports.advice_text import stake_text
 from gputime.reports.names import short_names
 from gputime.reports.ranks_text import rank_lines
 from gputime.reports.report import build_report
@@ -30,6 +31,7 @@ def content(profile: Profile) -> dict[str, Any]:
         "finding_places": [
             each.example and (each.process, *each.example) for each in report.findings
         ],
+        "finding_stakes": [stake_text(each, report.step is not None) for each in report.findings],
         "histograms": _histograms(profile),
     }
 

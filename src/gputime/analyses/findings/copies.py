@@ -11,7 +11,8 @@ from gputime.model.groups import Groups
 from gputime.model.labels import WorkLabel
 
 _MANY_SMALL, _SEVERAL_LARGE = 50, 4
-_PINNED_SPEED_UP = 2  # where the profile has no pinned copy to go by
+# Where the profile has no pinned copy to go by: the usual gain, and the most and the least.
+_PINNED_SPEED_UP, _PINNED_SPEED_UPS = 2, (10, 1.3)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +54,19 @@ def pageable_copies(subject: Subject) -> PageableCopies | None:
     saved_ns = min(round(ns - pinned_ns), subject.time.totals.times.copies)
     if not subject.matters(saved_ns):
         return None
-    return PageableCopies(copies=count, bytes=size, copy_ns=ns, **subject.blame(saved_ns, groups))
+    if pinned.bytes:
+        after = subject.step_without(saved_ns, at_least=0.8)
+    else:
+        exposed_ns, whole_ns = min(ns, subject.time.totals.times.copies), subject.time.active_ns
+        low, high = (whole_ns - exposed_ns * (1 - 1 / each) for each in _PINNED_SPEED_UPS)
+        after = subject.step_between(low, high)
+    return PageableCopies(
+        copies=count,
+        bytes=size,
+        copy_ns=ns,
+        step_after_fix_ns=after,
+        **subject.blame(saved_ns, groups),
+    )
 
 
 def small_copies(subject: Subject) -> SmallCopies | None:
@@ -69,7 +82,13 @@ def small_copies(subject: Subject) -> SmallCopies | None:
     ) // max(1, gap_count)
     if not subject.matters(lost_ns) or count - subject.runtime_chores() < _MANY_SMALL:
         return None
-    return SmallCopies(copies=count, bytes=size, copy_ns=ns, **subject.blame(lost_ns, groups))
+    return SmallCopies(
+        copies=count,
+        bytes=size,
+        copy_ns=ns,
+        step_after_fix_ns=subject.step_without(lost_ns, at_least=0.7),
+        **subject.blame(lost_ns, groups),
+    )
 
 
 def copies_not_overlapped(subject: Subject) -> CopiesNotOverlapped | None:
@@ -80,7 +99,11 @@ def copies_not_overlapped(subject: Subject) -> CopiesNotOverlapped | None:
     if count < _SEVERAL_LARGE or hideable_ns <= beside_ns or not subject.matters(hideable_ns):
         return None
     return CopiesNotOverlapped(
-        copies=count, copy_ns=ns, overlapped_ns=beside_ns, **subject.blame(hideable_ns, groups)
+        copies=count,
+        copy_ns=ns,
+        overlapped_ns=beside_ns,
+        step_after_fix_ns=subject.step_without(hideable_ns, at_least=0.6),
+        **subject.blame(hideable_ns, groups),
     )
 
 

@@ -19,9 +19,10 @@ class Whereabouts:
 class Flaw:
     process: int
     device: int | None
-    at_stake_ns: int | None  # the most that the fix could save; None for a failure
+    at_stake_ns: int | None  # what the fix is estimated to save; None if it is not about time
     example: Span | None  # one real occurrence, which meets the rule's own condition
     where: Whereabouts = Whereabouts()
     steps: int | None = None  # over how many steps its figures are sums; None for the whole run
+    step_after_fix_ns: tuple[int, int] | None = None  # the mean step, at best and at worst
     recurs: bool = False  # whether a flaw of the whole run goes on while the steps run
-    in_openacc: bool = False  # whether the program uses OpenACC, which has fixes of its own
+    framework: str | None = None  # that the program is written in, since each has fixes of its own

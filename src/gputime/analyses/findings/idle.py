@@ -15,6 +15,8 @@ from gputime.profile.database import literals
 _MANY_LAUNCHES, _MANY_WAITS, _MANY_FREES = 100, 20, 10
 _ENOUGH_SAMPLES, _NOTABLE_SHARE, _FUNCTIONS_NAMED = 30, 0.08, 3
 _SHORTEST_WAIT_NS = 50_000
+_BETWEEN_NODES_NS = 700  # the most that a graph leaves between two kernels
+_BACK_TO_BACK = 0.9  # kernels that follow each other at once find more of their data in the cache
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +46,10 @@ def launch_bound(subject: Subject) -> LaunchBound | None:
         gaps=count,
         idle_ns=idle_ns,
         functions=_functions_between_launches(subject),
+        step_after_fix_ns=subject.step_between(
+            _BACK_TO_BACK * subject.busy_ns,
+            subject.time.active_ns - idle_ns + _BETWEEN_NODES_NS * count,
+        ),
         **subject.blame(ns, gaps),
     )
 
@@ -69,11 +75,14 @@ def _functions_between_launches(subject: Subject) -> dict[str, float]:
 
 def needless_sync(subject: Subject) -> NeedlessSync | None:
     gaps = subject.time.totals.gaps.blamed_on(GapCause.SYNCHRONISING)
-    if gaps.total("count") < _MANY_WAITS or not subject.matters(gaps.total("ns")):
+    count, ns = gaps.total("count"), gaps.total("ns")
+    if count < _MANY_WAITS or not subject.matters(ns):
         return None
-    return NeedlessSync(
-        synchronisations=gaps.total("count"), **subject.blame(gaps.total("ns"), gaps)
-    )
+    # The CPU then runs ahead, so the slower of the two sets the pace.
+    whole_ns = subject.time.active_ns
+    cpu_ns = whole_ns - subject.time.totals.times.host_waiting
+    after = subject.step_between(_BACK_TO_BACK * subject.busy_ns, max(cpu_ns, whole_ns - 0.7 * ns))
+    return NeedlessSync(synchronisations=count, step_after_fix_ns=after, **subject.blame(ns, gaps))
 
 
 def allocation_in_loop(subject: Subject) -> AllocationInLoop | None:
@@ -88,11 +97,20 @@ def allocation_in_loop(subject: Subject) -> AllocationInLoop | None:
     if subject.calls.where(lambda label: label.name in names).total("count") < _MANY_FREES:
         return None
     # Only memory that is freed between pieces of GPU work, and taken again, could have been kept.
-    frees = subject.count_on_cpu(
-        "calls",
-        f"""name IN ({literals(names)}) AND NOT nested
-            AND start_ns BETWEEN (SELECT min(start_ns) FROM gpu_work) AND (SELECT max(start_ns) FROM gpu_work)""",
-    )
+    # The memsets and copies before the first kernel are the set-up, of NCCL for example.
+    work = "kernels" if subject.profile.has("kernels") else "gpu_work"
+    in_loop = f"""NOT nested AND start_ns BETWEEN (SELECT min(start_ns) FROM {work})
+                                              AND (SELECT max(start_ns) FROM {work})"""
+    frees = subject.count_on_cpu("calls", f"name IN ({literals(names)}) AND {in_loop}")
     if frees - subject.runtime_chores() < _MANY_FREES:
         return None
-    return AllocationInLoop(frees=frees, **subject.blame(ns, subject.time.totals.allocating))
+    (in_calls_ns,) = subject.profile.row(
+        f"SELECT coalesce(sum(end_ns - start_ns), 0) FROM calls WHERE kind = 'allocate' AND {in_loop}"
+    )
+    if not subject.matters(ns := min(ns, in_calls_ns)):
+        return None
+    return AllocationInLoop(
+        frees=frees,
+        step_after_fix_ns=subject.step_without(ns, at_least=0.85),
+        **subject.blame(ns, subject.time.totals.allocating),
+    )

@@ -23,6 +23,7 @@ _RECURRING, _GAPS_SAMPLED = 5, 50
 _ENOUGH_SAMPLES = 4
 _NOTABLE_PART, _MOSTLY_UNSEEN = 0.1, 1.5
 _UNNAMED_CHORES = ("decoding", "torchvision")  # whose functions say more than these names
+_OWN_CODE = (Cause.PYTHON, Cause.NATIVE)  # nobody can say how much faster that could be
 
 _Places = tuple[Place | None, Place | None]  # before a gap, and after it
 
@@ -105,6 +106,9 @@ def _by_cause(
                 loader=loader,
                 copy_stacks=copy_stacks,
                 copy_ns=copy_ns,
+                step_after_fix_ns=None
+                if cause in _OWN_CODE
+                else subject.step_without(ns + copy_ns, at_least=0.9),
             )
         )
     return found

@@ -48,22 +48,24 @@ def small_grid(subject: Subject) -> SmallGrid | None:
         return None
     kernel, fields = worst
     return SmallGrid(
-        kernel=kernel.name, blocks=kernel.blocks, multiprocessors=kernel.multiprocessors, **fields
+        kernel=kernel.name,
+        blocks=kernel.blocks,
+        multiprocessors=kernel.multiprocessors,
+        step_after_fix_ns=subject.step_without(fields["at_stake_ns"], at_least=0.6),
+        **fields,
     )
 
 
 def low_occupancy(subject: Subject) -> LowOccupancy | None:
-    device = _device(subject)
-
     def lost_share(kernel: _Shaped, _: float) -> float:
-        fit = _occupancy(device, kernel.shape)
+        fit = _occupancy(subject.gpu, kernel.shape)
         # Nothing is lost where the whole grid is resident anyway.
         if not fit or not fit.blocks or kernel.blocks <= fit.blocks * kernel.multiprocessors:
             return 0
         return max(0, 1 - fit.share / _ENOUGH_OCCUPANCY) / 2
 
     if not (worst := _worst(subject, lost_share)) or not (
-        fit := _occupancy(device, worst[0].shape)
+        fit := _occupancy(subject.gpu, worst[0].shape)
     ):
         return None
     kernel, fields = worst
@@ -77,12 +79,6 @@ def low_occupancy(subject: Subject) -> LowOccupancy | None:
     )
 
 
-def _device(subject: Subject) -> Device:
-    return subject.process.model.run.devices.get(
-        (subject.number, subject.time.account.device), Device()
-    )
-
-
 def _worst(
     subject: Subject, lost_share: Callable[[_Shaped, float], float]
 ) -> tuple[_Shaped, CommonFields] | None:
@@ -90,7 +86,7 @@ def _worst(
 
     Returns None if the kernel's loss, summed over all its shapes, is too small to report.
     """
-    if (whole := _device(subject).multiprocessors or 0) <= 0:
+    if (whole := subject.gpu.multiprocessors or 0) <= 0:
         return None
     green = subject.process.model.run.green_contexts
     kernels = [

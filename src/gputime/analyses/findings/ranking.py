@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from gputime.analyses.findings import copies, idle, kernels, loading
-from gputime.analyses.findings.compilation import compilation
+from gputime.analyses.findings import copies, fusion, idle, kernels, loading, products
+from gputime.analyses.findings.compilation import Compilation, compilation
+from gputime.analyses.findings.excerpt import Excerpt
 from gputime.analyses.findings.failures import failed_calls
 from gputime.analyses.findings.flaw import Flaw
-from gputime.analyses.findings.idle_gaps import idle_gaps
+from gputime.analyses.findings.gain import SlowKernels
+from gputime.analyses.findings.idle_gaps import IdleGaps, idle_gaps
 from gputime.analyses.findings.page_faults import page_faults
 from gputime.analyses.findings.subject import Subject
 from gputime.analyses.sweep.summary import Summary
@@ -29,6 +31,15 @@ _ABOUT_WORK: tuple[_Rule, ...] = (
     page_faults,
 )
 _ABOUT_THE_WHOLE_RUN = (loading.module_loading, compilation, page_faults)
+# These replay some steps, so they look only at the busiest GPU.
+_ABOUT_SLOW_KERNELS: tuple[Callable[[Excerpt], SlowKernels | None], ...] = (
+    products.no_tensor_cores,
+    products.unaligned_matmul,
+    products.layout_conversions,
+    fusion.unfused_attention,
+    fusion.unfused_elementwise,
+    fusion.unfused_optimizer,
+)
 
 
 def find_flaws(summary: Summary, timed: Summary, in_steps: bool) -> list[Flaw]:
@@ -39,6 +50,7 @@ def find_flaws(summary: Summary, timed: Summary, in_steps: bool) -> list[Flaw]:
     flaws come first.
     """
     worst: dict[object, Flaw] = {}
+    busiest, most_busy_ns = None, 0
     for time in timed.times:
         process = summary.processes[time.account.process]
         if not process.model.profile.has("gpu_work"):
@@ -50,6 +62,8 @@ def find_flaws(summary: Summary, timed: Summary, in_steps: bool) -> list[Flaw]:
         if in_steps and own.in_steps and time.in_steps:
             work, calls = own.in_steps.work.on(time.device), own.in_steps.calls
             subject = replace(whole, work=work, calls=calls, time=time.in_steps, steps=own.steps)
+        if whole.busy_ns > most_busy_ns:
+            busiest, most_busy_ns = subject, whole.busy_ns
         # Measuring hardware counters makes gaps of its own.
         has_own_gaps = not whole.profile.has("metrics")
         gaps = idle_gaps(subject) if has_own_gaps else []
@@ -63,10 +77,29 @@ def find_flaws(summary: Summary, timed: Summary, in_steps: bool) -> list[Flaw]:
             # What is left of it once the gaps' own copies are gone must still be a flaw.
             if (flaw := rule(chosen)) and (not explained or rule(chosen.without_stacks(explained))):
                 worst[rule] = flaw
-    ranked = sorted(
-        worst.values(), key=lambda each: (not (each.steps or each.recurs), -_stake(each))
-    )
+    flaws = _without_echoes(list(worst.values()))
+    if busiest:
+        excerpt = Excerpt(busiest)
+        found = filter(None, (each(excerpt) for each in _ABOUT_SLOW_KERNELS))
+        # Their stakes are equal if the CPU limits the gain of each.
+        flaws += sorted(found, key=lambda each: -each.kernel_ns)
+    ranked = sorted(flaws, key=lambda each: (not (each.steps or each.recurs), -_stake(each)))
     return [*failed_calls(summary), *ranked]
+
+
+def _without_echoes(flaws: list[Flaw]) -> list[Flaw]:
+    """Leaves out unexplained gaps at a line that keeps compiling: they are the work around the compiler."""
+    compiling = {
+        line
+        for each in flaws
+        if isinstance(each, Compilation) and each.after_warm_up and each.times_compiled > 1
+        for line in each.where.lines
+    }
+    return [
+        each
+        for each in flaws
+        if not (isinstance(each, IdleGaps) and not each.cause and each.line_after in compiling)
+    ]
 
 
 def _stake(flaw: Flaw) -> int:

@@ -1,6 +1,7 @@
 """What a rule is given to look at."""
 
-from collections.abc import Collection, Mapping
+from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import TypedDict
 
@@ -15,13 +16,17 @@ from gputime.model.groups import Groups, Span
 from gputime.model.host_samples import SampledProcess, sampled_process
 from gputime.model.intervals import Intervals
 from gputime.model.origin_keys import Launcher
-from gputime.model.source_lines import SourceMap
+from gputime.model.run import Device
+from gputime.model.source_lines import Place, SourceMap
 from gputime.model.steps import Steps
 from gputime.profile.profile import Profile
 
 _SMALLEST_SHARE = 0.05
 _SMALLEST_NS = 1_000_000
 _NEARLY_ALL = 0.9
+_WIDEST_RANGE = 2
+# A fix usually removes some small overheads beside the flaw: at most this share of the stake, or of the rest.
+_BESIDE_THE_STAKE, _OF_THE_REST = 0.25, 0.15
 
 
 class CommonFields(TypedDict):
@@ -30,7 +35,7 @@ class CommonFields(TypedDict):
     at_stake_ns: int
     example: Span | None
     where: Whereabouts
-    in_openacc: bool
+    framework: str | None
     steps: int | None
 
 
@@ -73,6 +78,31 @@ class Subject:
     def long_gaps(self) -> Intervals:
         gaps = self.time.totals.gaps.long.single
         return Intervals.union_of(gaps.starts, gaps.ends)
+
+    @property
+    def gpu(self) -> Device:
+        return self.process.model.run.devices.get((self.number, self.time.account.device), Device())
+
+    @property
+    def busy_ns(self) -> int:
+        times = self.time.totals.times
+        return times.kernels + times.communication + times.copies
+
+    def step_between(self, low_ns: float, high_ns: float) -> tuple[int, int] | None:
+        """Turns a range for the time of all steps into one for a step. None if it is too wide to help."""
+        if not self.steps:
+            return None
+        high_ns = min(high_ns, self.time.active_ns)
+        low, high = (round(ns / self.steps.count) for ns in (min(low_ns, high_ns), high_ns))
+        return (low, high) if 0 < high <= _WIDEST_RANGE * low else None
+
+    def step_without(self, ns: float, at_least: float) -> tuple[int, int] | None:
+        """Projects the step after a fix that removes this time, or at least that share of it."""
+        rest_ns = self.time.active_ns - ns
+        return self.step_between(
+            rest_ns - min(_BESIDE_THE_STAKE * ns, _OF_THE_REST * rest_ns),
+            rest_ns + (1 - at_least) * ns,
+        )
 
     def without_stacks(self, stacks: Collection[int]) -> "Subject":
         """Returns the subject as it would be without the work and the short gaps at these stacks."""
@@ -125,7 +155,10 @@ class Subject:
             else culprits
         )
         ns_by_stack = located.sum_by("stack", "ns")
-        where = self._whereabouts(ns_by_stack)
+        ns_by_place: Counter[Place | None] = Counter()
+        for stack, ns in ns_by_stack.items():
+            ns_by_place[self.sources.place(self.number, stack)] += ns
+        where = self.whereabouts(ns_by_place)
         if where.lines:
             at_line = (
                 stack
@@ -144,13 +177,14 @@ class Subject:
             "at_stake_ns": at_stake_ns,
             "example": example,
             "where": where or Whereabouts(),
-            "in_openacc": self.profile.has("openacc"),
+            "framework": self.process.framework,
             "steps": self.steps.count if self.steps else None,
         }
 
-    def _whereabouts(self, ns_by_stack: Mapping[int, int]) -> Whereabouts:
-        costliest = self.sources.ns_by_place(self.number, ns_by_stack).most_common(2)
-        total_ns = sum(ns_by_stack.values())
+    @staticmethod
+    def whereabouts(ns_by_place: Counter[Place | None]) -> Whereabouts:
+        costliest = [(place, ns) for place, ns in ns_by_place.most_common(3) if place][:2]
+        total_ns = ns_by_place.total()
         for some in (dict(costliest[:1]), dict(costliest)) if costliest else ():
             if (ns := sum(some.values())) >= _NEARLY_ALL * total_ns:
                 return Whereabouts(tuple(some), is_most=True, is_all=ns == total_ns)

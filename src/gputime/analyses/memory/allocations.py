@@ -8,7 +8,7 @@ from typing import Any
 
 from gputime.analyses.sweep.summary import ProcessSummary, Summary
 from gputime.frameworks import xla
-from gputime.frameworks.known import caching_allocator
+from gputime.frameworks.known import framework_of
 from gputime.model.source_lines import Place
 from gputime.profile.columns import LARGEST
 
@@ -157,7 +157,7 @@ def _cache_by_records(process: ProcessSummary) -> str | None:
         return xla.NAME
     if process.model.profile.invocations:  # the collector would have said
         return None
-    return caching_allocator(label.name for label in process.work.labels.values())
+    return framework_of(label.name for label in process.work.labels.values())
 
 
 def _added_up(holders: Iterable[Holder]) -> list[Holder]:

@@ -10,6 +10,7 @@ from gputime.analyses.time.accounting import DeviceTime, account_for, estimate_p
 from gputime.analyses.totals.launch_count import Tally
 from gputime.analyses.totals.reducers import CallTotals, Durations, RangeTotals, Tables, WorkTotals
 from gputime.frameworks import xla
+from gputime.frameworks.known import OPENACC, framework_of
 from gputime.model.coverage import Coverage
 from gputime.model.landmarks import Landmarks
 from gputime.model.run import ProcessModel, RunModel
@@ -37,6 +38,15 @@ class ProcessSummary:
     @cached_property
     def runs_xla(self) -> bool:
         return any(label.domain == xla.RANGE_DOMAIN for label in self.ranges.labels.values())
+
+    @cached_property
+    def framework(self) -> str | None:
+        """Returns the name of what the program is written in, or None for plain CUDA."""
+        if self.model.profile.has("openacc"):
+            return OPENACC
+        if self.runs_xla:
+            return xla.FRAMEWORK.name
+        return framework_of(label.name for label in self.work.labels.values())
 
     @cached_property
     def migrations(self) -> int:

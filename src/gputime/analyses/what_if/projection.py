@@ -199,15 +199,7 @@ def _savings(
         f"SELECT start_ns, end_ns, (device, stream), correlation, factor FROM ({work}) ORDER BY start_ns"
     )
     items = list(map(Work._make, rows))
-    rows = process.rows(
-        f"""
-        SELECT start_ns, end_ns, {CALL_KIND_SQL}, name, correlation, stream, event FROM calls
-        WHERE NOT nested AND end_ns NOT NULL
-          AND (kind <> 'other' OR regexp_matches(name, {literal(_QUEUES_CALLBACK.pattern)}))
-        ORDER BY start_ns
-        """
-    )
-    calls = list(map(Call._make, rows))
+    calls = replayed_calls(process)
     readings = [(calls, False)]
     if any(
         each.kind == CallKind.ORDER and "Wait" in each.name and each.event is None for each in calls
@@ -227,6 +219,18 @@ def _savings(
         ]
         savings.append(Savings(*map(sum, zip(*parts, strict=True))))
     return savings
+
+
+def replayed_calls(process: Profile, condition: str = "true") -> list[Call]:
+    rows = process.rows(
+        f"""
+        SELECT start_ns, end_ns, {CALL_KIND_SQL}, name, correlation, stream, event FROM calls
+        WHERE NOT nested AND end_ns NOT NULL AND {condition}
+          AND (kind <> 'other' OR regexp_matches(name, {literal(_QUEUES_CALLBACK.pattern)}))
+        ORDER BY start_ns
+        """
+    )
+    return list(map(Call._make, rows))
 
 
 def _most_saved(process: Profile, work: str, changes: Sequence[Change], condition: str) -> float:

@@ -84,8 +84,8 @@ function accounting(accounts) {
 }
 
 /** @param {Content} content @param {(place: Place) => void} jump */
-export function showFindings({ report, finding_places }, jump) {
-  const items = report.findings.map(({ message, fix, at_stake_ns, steps }, i) => {
+export function showFindings({ report, finding_places, finding_stakes }, jump) {
+  const items = report.findings.map(({ message, fix, at_stake_ns, step_after_fix_ns }, i) => {
     const place = finding_places[i];
     return html(
       "button",
@@ -93,7 +93,7 @@ export function showFindings({ report, finding_places }, jump) {
       html(
         "b",
         { class: at_stake_ns === null ? "bad" : undefined },
-        at_stake_ns === null ? "Failed" : time(at_stake_ns / (steps ?? 1)) + (steps ? " a step" : ""),
+        `${step_after_fix_ns ? "step: " : ""}${finding_stakes[i]}`,
       ),
       html("span", {}, message, " ", html("span", { class: "dim" }, fix)),
     );

@@ -101,7 +101,7 @@ interface Finding {
   message: string;
   fix: string;
   at_stake_ns: number | null;
-  steps: number | null;
+  step_after_fix_ns: Span | null;
 }
 type Row = { name: string; kind?: string } & Record<string, number | string | boolean | null | undefined>;
 /** For each key of a row: its heading, and how its values are written. */
@@ -148,5 +148,6 @@ interface Content {
   short_names: [string, string][];
   longest: Record<"gpu" | "calls" | "ranges", [string, Place][]>;
   finding_places: (Place | null)[];
+  finding_stakes: string[];
   histograms: [string, Span[]][];
 }

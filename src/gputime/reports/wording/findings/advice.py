@@ -1,14 +1,16 @@
 """What the wording of a flaw returns, and the phrases that several wordings share."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from gputime.analyses.findings.flaw import Flaw, Whereabouts
+from gputime.frameworks import cupy, pytorch, xla
 from gputime.units import counted, listed
 
 Evidence = dict[str, int | float | str | None]
 
+PYTORCH, JAX, CUPY = (each.FRAMEWORK.name for each in (pytorch, xla, cupy))
 KEEP_ON_DEVICE = "Keep the arrays on the GPU, with a data region around the loop."
 
 
@@ -18,7 +20,9 @@ class Advice:
     message: str
     fix: str
     evidence: Evidence
-    fix_in_openacc: str | None = None
+    fix_in: Mapping[str | None, str] = field(
+        default_factory=dict
+    )  # by framework, in place of `fix`
     place: str | None = None  # by default, the flaw's costliest line
     cause: str | None = None
 

@@ -1,6 +1,10 @@
 from gputime.analyses.findings.copies import CopiesNotOverlapped, PageableCopies, SmallCopies
+from gputime.frameworks.known import OPENACC
 from gputime.reports.wording.findings.advice import (
+    CUPY,
+    JAX,
     KEEP_ON_DEVICE,
+    PYTORCH,
     Advice,
     Wordings,
     at_lines,
@@ -17,9 +21,15 @@ def _pageable(flaw: PageableCopies) -> Advice:
         "pageable_copies",
         f"{how_many(flaw, flaw.copies, 'copy', 'copies')}{at_lines(flaw.where)} moved {size} "
         f"of pageable memory, at {format_bytes(flaw.bytes * 1e9 / flaw.copy_ns)}/s.",
-        "Pin the host buffers (cudaMallocHost, pin_memory=True) and reuse them.",
+        "Pin the host buffers (cudaMallocHost) and reuse them.",
         {"copies": flaw.copies, "bytes": flaw.bytes, "copy_ns": flaw.copy_ns},
-        fix_in_openacc="Move less, with a wider data region, or have the compiler pin the memory.",
+        fix_in={
+            OPENACC: "Move less, with a wider data region, or have the compiler pin the memory.",
+            PYTORCH: "Pin the host tensors, with DataLoader(pin_memory=True) or "
+            "torch.empty(..., pin_memory=True), and reuse them.",
+            CUPY: "Pin the host arrays (cupyx.empty_pinned) and reuse them.",
+            JAX: "Keep the arrays on the GPU, or send the next batch ahead with jax.device_put.",
+        },
     )
 
 
@@ -30,7 +40,11 @@ def _small(flaw: SmallCopies) -> Advice:
         f"{format_bytes(flaw.bytes / flaw.copies)} each, so their time is overhead.",
         "Gather the data and copy it in one go.",
         {"copies": flaw.copies, "bytes": flaw.bytes, "copy_ns": flaw.copy_ns},
-        fix_in_openacc=KEEP_ON_DEVICE,
+        fix_in={
+            OPENACC: KEEP_ON_DEVICE,
+            PYTORCH: "Gather the values with torch.stack, and copy that in one go.",
+            CUPY: "Gather the values in one array, and copy that in one go.",
+        },
     )
 
 
@@ -41,6 +55,11 @@ def _not_overlapped(flaw: CopiesNotOverlapped) -> Advice:
         "with the kernels instead of running beside them.",
         "Copy the next piece on a second stream, from pinned memory, while this one is computed.",
         {"copies": flaw.copies, "copy_ns": flaw.copy_ns, "overlapped_ns": flaw.overlapped_ns},
+        fix_in={
+            PYTORCH: "Copy the next batch under torch.cuda.stream(second_stream), from pinned memory "
+            "and with non_blocking=True, while this one is computed.",
+            JAX: "Send the next batch with jax.device_put before you wait for this one's result.",
+        },
     )
 
 

@@ -8,17 +8,30 @@ from gputime.reports.wording.findings import (
     compilation,
     copies,
     failures,
+    fusion,
     idle,
     idle_gaps,
     kernels,
     loading,
     page_faults,
+    products,
 )
 from gputime.reports.wording.findings.advice import Evidence, Wordings
 
 _WORDINGS: Wordings = {
     kind: wording
-    for module in (compilation, copies, failures, idle, idle_gaps, kernels, loading, page_faults)
+    for module in (
+        compilation,
+        copies,
+        failures,
+        fusion,
+        idle,
+        idle_gaps,
+        kernels,
+        loading,
+        page_faults,
+        products,
+    )
     for kind, wording in module.WORDINGS.items()
 }
 
@@ -28,7 +41,7 @@ class Finding:
     id: str
     message: str
     fix: str
-    at_stake_ns: int | None  # the most that the fix could save; None for a failure
+    at_stake_ns: int | None  # what the fix is estimated to save; None if it is not about time
     place: str | None
     evidence: Evidence
     process: int | None = None
@@ -36,6 +49,9 @@ class Finding:
     example: Span | None = None  # one real occurrence
     steps: int | None = None  # over how many steps the stake and the evidence are sums
     cause: str | None = None  # of idle gaps, where samples show it
+    step_after_fix_ns: tuple[int, int] | None = (
+        None  # the projected mean step, at best and at worst
+    )
 
 
 def describe_flaw(flaw: Flaw) -> Finding:
@@ -43,7 +59,7 @@ def describe_flaw(flaw: Flaw) -> Finding:
     return Finding(
         id=advice.id,
         message=advice.message,
-        fix=(flaw.in_openacc and advice.fix_in_openacc) or advice.fix,
+        fix=advice.fix_in.get(flaw.framework, advice.fix),
         at_stake_ns=flaw.at_stake_ns,
         place=advice.place or next(map(str, flaw.where.lines), None),
         evidence=advice.evidence,
@@ -52,4 +68,5 @@ def describe_flaw(flaw: Flaw) -> Finding:
         example=flaw.example,
         steps=flaw.steps,
         cause=advice.cause,
+        step_after_fix_ns=flaw.step_after_fix_ns,
     )

@@ -1,6 +1,10 @@
 from gputime.analyses.findings.idle import AllocationInLoop, LaunchBound, NeedlessSync
+from gputime.frameworks.known import OPENACC
 from gputime.reports.wording.findings.advice import (
+    CUPY,
+    JAX,
     KEEP_ON_DEVICE,
+    PYTORCH,
     Advice,
     Wordings,
     at_lines,
@@ -18,7 +22,13 @@ def _launch_bound(flaw: LaunchBound) -> Advice:
         + (f" Of the CPU's time: {functions}." if functions else ""),
         "Replay them as a CUDA graph, fuse kernels, or give each one more work.",
         {"gaps": flaw.gaps, "idle_ns": flaw.idle_ns, "functions": functions or None},
-        fix_in_openacc="Add `async` to the regions and wait once, or merge them.",
+        fix_in={
+            OPENACC: "Add `async` to the regions and wait once, or merge them.",
+            PYTORCH: 'Replay them as a CUDA graph, as torch.compile(model, mode="reduce-overhead") does, '
+            "or use larger batches.",
+            JAX: "Put the whole step in one jax.jit, or the loop in jax.lax.scan.",
+            CUPY: "Fuse them with @cupy.fuse(), or replay them as a CUDA graph with Stream.begin_capture().",
+        },
     )
 
 
@@ -30,7 +40,13 @@ def _needless_sync(flaw: NeedlessSync) -> Advice:
         "Synchronise once, after the loop. "
         "Copying a value from or to the GPU, as cudaMemcpy and .item() do, synchronises too.",
         {"synchronisations": flaw.synchronisations, "idle_ns": flaw.at_stake_ns},
-        fix_in_openacc="Add `async` to the regions and wait once.",
+        fix_in={
+            OPENACC: "Add `async` to the regions and wait once.",
+            PYTORCH: "Keep values on the GPU (total += loss.detach()) and read them less often. "
+            ".item(), .cpu(), `if tensor:` and .to(device) without non_blocking=True all synchronise.",
+            JAX: "Read results less often. float(x), np.asarray(x) and block_until_ready() all synchronise.",
+            CUPY: "Keep values on the GPU and read them less often. float(x), x.get() and `if x:` all synchronise.",
+        },
     )
 
 
@@ -41,7 +57,12 @@ def _allocation_in_loop(flaw: AllocationInLoop) -> Advice:
         f"{how_many(flaw, flaw.frees, 'time')}{at_lines(flaw.where)}.",
         "Allocate once and reuse it; for device memory, a pool does that (cudaMallocAsync).",
         {"frees": flaw.frees, "idle_ns": flaw.at_stake_ns},
-        fix_in_openacc=KEEP_ON_DEVICE,
+        fix_in={
+            OPENACC: KEEP_ON_DEVICE,
+            PYTORCH: "Do not call torch.cuda.empty_cache() in the loop. If the cache frees memory by itself, "
+            "the GPU is nearly full: set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
+            CUPY: "Keep CuPy's memory pool on, and do not call free_all_blocks() in the loop.",
+        },
     )
 
 

@@ -1,4 +1,5 @@
 from gputime.analyses.findings.kernels import LowOccupancy, SmallGrid
+from gputime.frameworks.known import OPENACC
 from gputime.reports.wording.findings.advice import Advice, Wordings, at_main_line
 from gputime.symbols.spelling import bare_name
 from gputime.units import counted, format_bytes
@@ -18,7 +19,9 @@ def _small_grid(flaw: SmallGrid) -> Advice:
         f"{flaw.multiprocessors} multiprocessors.",
         f"Split its work into at least {flaw.multiprocessors} blocks, or run several side by side.",
         {"kernel": flaw.kernel, "blocks": flaw.blocks, "multiprocessors": flaw.multiprocessors},
-        fix_in_openacc="Give the region more iterations in parallel, for example with `collapse`.",
+        fix_in={
+            OPENACC: "Give the region more iterations in parallel, for example with `collapse`."
+        },
     )
 
 
