@@ -55,6 +55,7 @@ def tools_for(workload: str) -> dict[str, Tool]:
     if nsys := find_nsys():
         tools["nsys"] = Tool(lambda output: nsys_profile(nsys, output))
     if workload == "training":
+        tools["gputime --memory"] = gputime_with("--memory")
         tools |= {name: Tool(in_process=name) for name in ("torch.profiler", "proton")}
     return tools
 

@@ -89,7 +89,7 @@ if __name__ == "__main__":
     print(f"The input that fails stays in {kept}")
     rounds, seed = int(sys.argv[1]), sys.argv[2:3]
     for profile in sys.argv[3:]:
-        log = next(shutil.copytree(profile, kept / "profile").glob("*/*.log"))
+        log = next(shutil.copytree(profile, kept / "profile").glob("*-*-*/*.log"))
         print("log", fuzz_log(log, rounds, seed), "reported")
     for name in TEXTS:
         print(name, fuzz_text(name, rounds, seed, kept), "reported")

@@ -111,4 +111,9 @@ struct alignas(8) GeneratedLineSeen {  // text: the generated file, and then the
   uint32_t line, file_bytes;
 };
 
+struct TensorSeen {
+  static constexpr uint8_t kType = 15;
+  TensorEvent record;
+};
+
 }  // namespace gputime

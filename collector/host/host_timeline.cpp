@@ -52,6 +52,8 @@ void HostTimeline::take(uint32_t id, const EventHead& head, const char* bytes) {
       return dispatch<SubmoduleSeen>(thread, head, bytes);
     case GeneratedLineSeen::kType:
       return dispatch<GeneratedLineSeen>(thread, head, bytes);
+    case TensorSeen::kType:
+      return dispatch<TensorSeen>(thread, head, bytes);
     case ProfilerWorked::kType:
       return dispatch<ProfilerWorked>(thread, head, bytes);
   }
@@ -153,6 +155,11 @@ void HostTimeline::on(Thread&, const SubmoduleSeen& event, std::string_view text
 void HostTimeline::on(Thread&, const GeneratedLineSeen& event, std::string_view text) {
   const std::string_view file = text.substr(0, event.file_bytes);
   chunk_.add(GeneratedLine{event.line, chunk_.text(file), chunk_.text(text.substr(file.size()))});
+}
+
+void HostTimeline::on(Thread&, const TensorSeen& event, std::string_view) {
+  if (event.record.stack != kNull64) frames_.use(event.record.stack);
+  chunk_.add(event.record);
 }
 
 void HostTimeline::on(Thread& thread, const OpenAccEnded& event, std::string_view subject) {

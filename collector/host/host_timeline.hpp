@@ -75,6 +75,7 @@ class HostTimeline {
   void on(Thread& thread, const FrameSeen& event, std::string_view text);
   void on(Thread& thread, const SubmoduleSeen& event, std::string_view text);
   void on(Thread& thread, const GeneratedLineSeen& event, std::string_view text);
+  void on(Thread& thread, const TensorSeen& event, std::string_view);
   void on(Thread& thread, const OpenAccEnded& event, std::string_view subject);
   void on(Thread& thread, const MetricRead& event, std::string_view label);
 

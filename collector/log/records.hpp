@@ -165,6 +165,25 @@ struct MemoryEvent {
   }
 };
 
+// A block that a framework's caching allocator handed out or took back.
+struct TensorEvent {
+  static constexpr const char* kName = "tensor_events";
+  Time start_ns{};
+  uint64_t address = 0, bytes = 0, allocated_bytes = kNull64, stack = kNull64;
+  uint32_t device = 0, is_free = 0;
+
+  template <class Field>
+  static void describe(Field field) {
+    field("start_ns", &TensorEvent::start_ns);
+    field("address", &TensorEvent::address);
+    field("bytes", &TensorEvent::bytes);
+    field("allocated_bytes", &TensorEvent::allocated_bytes);
+    field("stack", &TensorEvent::stack);
+    field("device", &TensorEvent::device);
+    field("is_free", &TensorEvent::is_free);
+  }
+};
+
 // A metric of the kernel with this correlation, or of a device over a stretch of time.
 struct Reading {
   static constexpr const char* kName = "readings";
@@ -499,9 +518,10 @@ struct CountRecord {
   }
 };
 
-using Records = std::tuple<Kernel, Copy, Memset, Call, StackFrame, FailedLaunch, Range, Overhead,
-                           WindowSpan, Device, Label, Status, NoteRecord, CountRecord, Migration,
-                           PageFault, MemoryEvent, OpenAccEvent, Reading, Submodule, GeneratedLine,
-                           GreenContext, HostSamples, SampledFrameRecord, SampledProcessRecord>;
+using Records =
+    std::tuple<Kernel, Copy, Memset, Call, StackFrame, FailedLaunch, Range, Overhead, WindowSpan,
+               Device, Label, Status, NoteRecord, CountRecord, Migration, PageFault, MemoryEvent,
+               OpenAccEvent, Reading, Submodule, GeneratedLine, GreenContext, HostSamples,
+               SampledFrameRecord, SampledProcessRecord, TensorEvent>;
 
 }  // namespace gputime

@@ -76,6 +76,10 @@ void* open_library(const std::string& path, std::string& error);
 void* find_symbol(void* library, const char* name);             // in any library, if that is null
 std::string find_loaded_library(std::string_view name_prefix);  // its path, or empty
 
+// Makes a loaded library call `replacement` where it calls the function `name` of another library.
+// Returns false if it has no such call, and always on Windows.
+bool redirect_import(const std::string& library_path, const char* name, void* replacement);
+
 // Innermost first. Returns how many it wrote.
 size_t return_addresses(uintptr_t* addresses, size_t most);
 

@@ -45,6 +45,9 @@ constexpr std::pair<Note, const char*> kNoteNames[] = {
     {Note::kCounterPasses, "counter_passes"},
     {Note::kCountersError, "counters_error"},
     {Note::kGaugesError, "gauges_error"},
+    {Note::kOutOfMemory, "out_of_memory"},
+    {Note::kOutOfMemoryAtNs, "out_of_memory_at_ns"},
+    {Note::kRefusedBytes, "refused_bytes"},
 };
 
 template <class Enum, size_t kSize>

@@ -53,6 +53,9 @@ enum class Note {
   kCounterPasses,
   kCountersError,
   kGaugesError,
+  kOutOfMemory,
+  kOutOfMemoryAtNs,
+  kRefusedBytes,
   kEnd,
 };
 

@@ -55,6 +55,8 @@ Settings Settings::from_environment() {
   if (stacks == "none") settings.stacks = Stacks::kNone;
   if (stacks == "native") settings.stacks = Stacks::kNative;
   settings.operator_hook = setting("OPERATOR_HOOK");
+  settings.memory_hook = setting("MEMORY_HOOK");
+  settings.tensors = number_setting("TENSORS");
 
   // Times arrive as Unix times because a process may run on another host than its launcher.
   const int64_t unix_to_monotonic = os::now_ns() - os::unix_ns();

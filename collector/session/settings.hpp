@@ -17,6 +17,8 @@ struct Settings {
   CallDetail calls = CallDetail::kDefault;
   Stacks stacks = Stacks::kPython;
   std::string operator_hook;  // the Python file that watches operators; empty if none are wanted
+  std::string memory_hook;    // the Python file that reports on the frameworks' memory
+  bool tensors = false;
 
   // Both on this host's monotonic clock.
   int64_t origin_ns = 0;

@@ -40,6 +40,11 @@ uint64_t Origins::of_call(ThreadState& thread, bool starts_work) {
   return stack;
 }
 
+void Origins::request_memory_hook() {
+  if (!recorder_.settings.memory_hook.empty() && inspector_.lacks_memory_hook())
+    inspector_.request();
+}
+
 uint64_t Origins::of_graph_node(ThreadState& thread) {
   uint64_t stack = of_call(thread, true);
   // The main thread waits in backward() meanwhile, and its ranges own what is launched for it.

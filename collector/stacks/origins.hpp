@@ -19,6 +19,9 @@ class Origins {
   uint64_t of_call(ThreadState& thread, bool starts_work);
   uint64_t of_graph_node(ThreadState& thread);
 
+  bool belong_to(const Recorder& recorder) const { return &recorder == &recorder_; }
+  void request_memory_hook();
+
  private:
   uint64_t python_origin(ThreadState& thread);
   uint64_t backward_root(ThreadState& thread, const AutogradNode& node);

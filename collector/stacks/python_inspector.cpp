@@ -41,6 +41,8 @@ int PythonInspector::run(void* inspector) {
   guarded([&] {
     self.name_running_layers(*thread);
     self.map_generated_code(*thread);
+    self.switch_memory_hook(thread->recorder.settings);
+    if (python().PyErr_Occurred()) return;
     if (self.operators_.is_wanted() != self.operators_.is_on()) self.switch_operator_hook(*thread);
   });
   // What is left is an exception that the program must get, such as KeyboardInterrupt.
@@ -99,6 +101,27 @@ void PythonInspector::map_generated_code(ThreadState& thread) const {
 
 void PythonInspector::switch_operator_hook(ThreadState& thread) {
   const uint64_t start_ns = os::now_ns();
+  const bool is_wanted = operators_.is_wanted();
+  const std::string outcome =
+      switch_hook(operator_hook_, thread.recorder.settings.operator_hook, is_wanted);
+  if (outcome == "switched") {
+    operators_.set_on(is_wanted);
+  } else if (outcome == "later") {
+    keep_requesting();
+  } else {
+    thread.recorder.health.note(Note::kOperatorsError, outcome);
+    operators_.give_up();
+  }
+  thread.emit(ProfilerWorked{start_ns, os::now_ns()});
+}
+
+void PythonInspector::switch_memory_hook(const Settings& settings) {
+  if (settings.memory_hook.empty() || !lacks_memory_hook_) return;
+  lacks_memory_hook_ = switch_hook(memory_hook_, settings.memory_hook, settings.tensors) == "later";
+}
+
+// Returns "switched", "later" or what went wrong. An exception such as KeyboardInterrupt stays set.
+std::string PythonInspector::switch_hook(PyObject*& hook, const std::string& path, bool on) const {
   // Inside a compiled function, TorchDynamo would try to compile the hook's own code.
   const OwnedPyObject set_compiler =
       python().attribute(python().imported_module("torch._C._dynamo.eval_frame"), "set_eval_frame");
@@ -109,29 +132,20 @@ void PythonInspector::switch_operator_hook(ThreadState& thread) {
   };
   const OwnedPyObject compiler = swap_compiler(python().none);
 
-  const bool is_wanted = operators_.is_wanted();
-  if (!operator_hook_) operator_hook_ = load_operator_hook(thread.recorder.settings.operator_hook);
-  PyObject* const answer =
-      operator_hook_ ? python().PyObject_CallFunction(operator_hook_, "(i)", int{is_wanted})
-                     : nullptr;
+  if (!hook) hook = load_hook(path);
+  PyObject* const answer = hook ? python().PyObject_CallFunction(hook, "(i)", int{on}) : nullptr;
   const bool is_interrupted = !answer && python().PyErr_Occurred() &&
                               !python().PyErr_ExceptionMatches(python().exception_type);
   PyObject *type = nullptr, *value = nullptr, *traceback = nullptr;
   if (is_interrupted) python().PyErr_Fetch(&type, &value, &traceback);
 
   const OwnedPyObject owned = python().own(answer);
-  const std::string_view outcome = owned ? python().text(answer) : "its hook could not be loaded";
-  if (outcome == "switched") {
-    operators_.set_on(is_wanted);
-  } else if (outcome == "later" || is_interrupted) {
-    keep_requesting();
-  } else {
-    thread.recorder.health.note(Note::kOperatorsError, std::string(outcome));
-    operators_.give_up();
-  }
+  const std::string outcome(owned            ? python().text(answer)
+                            : is_interrupted ? "later"
+                                             : "its hook could not be loaded");
   swap_compiler(compiler.get());
-  thread.emit(ProfilerWorked{start_ns, os::now_ns()});
   if (is_interrupted) python().PyErr_Restore(type, value, traceback);
+  return outcome;
 }
 
 // While operators are watched, the pending call that a launch asks for always falls inside the
@@ -148,8 +162,8 @@ void PythonInspector::keep_requesting() {
   });
 }
 
-// The hook is run from its file, so the program's Python need not be able to import gputime.
-PyObject* PythonInspector::load_operator_hook(const std::string& path) const {
+// A hook is run from its file, so the program's Python need not be able to import gputime.
+PyObject* PythonInspector::load_hook(const std::string& path) const {
   const std::string source = os::read_file(path, kLongestHookBytes);
   const OwnedPyObject code =
       python().own(python().Py_CompileString(source.c_str(), path.c_str(), kPythonFile));

@@ -1,5 +1,5 @@
 // Reads what only PyTorch's Python objects know: the names of submodules, and the model's lines
-// behind torch.compile's generated code. It also switches the hook of `--operators`.
+// behind torch.compile's generated code. It also runs the hooks for operators and memory.
 //
 // That needs the GIL, which a launch must never wait for. So a launch only asks the interpreter for
 // a pending call, which its main thread makes between two instructions.
@@ -19,6 +19,7 @@ class PythonInspector {
       : stacks_(stacks), operators_(operators) {}
 
   void request();
+  bool lacks_memory_hook() const { return lacks_memory_hook_; }
 
  private:
   static int run(void* self);
@@ -27,12 +28,15 @@ class PythonInspector {
   void map_generated_code(ThreadState& thread) const;
   void switch_operator_hook(ThreadState& thread);
   void keep_requesting();
-  PyObject* load_operator_hook(const std::string& path) const;
+  void switch_memory_hook(const Settings& settings);
+  std::string switch_hook(PyObject*& hook, const std::string& path, bool on) const;
+  PyObject* load_hook(const std::string& path) const;
 
   const PythonStacks& stacks_;
   OperatorWatch& operators_;
-  std::atomic<bool> is_requested_{false}, keeps_requesting_{false};
-  PyObject* operator_hook_ = nullptr;  // its function `switch`; guarded by the GIL
+  std::atomic<bool> is_requested_{false}, keeps_requesting_{false}, lacks_memory_hook_{true};
+  // The function `switch` of each hook; guarded by the GIL.
+  PyObject *operator_hook_ = nullptr, *memory_hook_ = nullptr;
 };
 
 }  // namespace gputime

@@ -108,7 +108,7 @@ def test_failures_come_first_and_the_text_shows_three(make):
     rows = loop(
         6000, copy(0, 1000, MB, **PAGEABLE), kernel(1000, 2000), span(2100, 5900, "load batch")
     )
-    made = make([*rows, call(1, 2, "cudaMalloc", result=2)])
+    made = make([*rows, call(1, 2, "cudaHostAlloc", result=2)])
 
     assert list(made.findings) == [
         "failed_call",
@@ -229,7 +229,9 @@ def test_a_starved_loop_names_the_lines_around_its_gaps(record):
             cuda.launch("update", ns=1_000_000)
     """)
 
-    assert "after program.py:6 and before program.py:5" in run.report["findings"][0]["message"]
+    top = run.report["findings"][0]
+    lines = top["evidence"]["line_before"], top["place"], top["evidence"]["line_after"]
+    assert lines == ("program.py:6", "program.py:4", "program.py:5")
 
 
 @pytest.mark.parametrize(

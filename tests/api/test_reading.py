@@ -17,13 +17,14 @@ SURFACE = {
     "diff": "old new",
     "record": "path",
     "bench": "function runs warm_up cold_cache",
-    "Profile": "calls close copies kernels memsets origins ranges report report_on sql steps",
+    "Profile": "calls close copies host_samples kernels memsets origins ranges report report_on sql steps",
     "Table": "to_arrow to_pandas to_polars",
     "Benchmark": "iqr_ns kernels median_ns runs_ns",
     "KernelTime": "calls_per_run iqr_ns median_ns name",
     "Diff": "change_ns change_percent kernels new old rose_above",
-    "Report": "accounting breakdown calls capture counters findings gpu has_no_steps last_seen memory "
-    "openacc profile ranges ranks run samples selection source_lines step unified_memory what_if",
+    "Report": "accounting breakdown calls capture counters findings gpu has_no_steps host last_seen memory "
+    "openacc profile ranges ranks run samples selection source_lines step tensor_memory "
+    "unified_memory what_if",
     "GputimeError": "",
 }
 

@@ -272,6 +272,12 @@ int double_call(const char* call, const char* nested, int result, uint64_t ns) {
   });
 }
 
+int double_refuse_memory(uint64_t bytes) {
+  const cudaMalloc_v3020_params parameters{nullptr, bytes};
+  return fake::api_call("cudaMalloc", &parameters, nullptr,
+                        [](uint32_t) -> int { return cudaErrorMemoryAllocation; });
+}
+
 void double_poll(const char* call, uint32_t stream) {
   const void* const parameters[] = {handle(stream)};
   while (fake::api_call(call, parameters, nullptr, [&](uint32_t) {

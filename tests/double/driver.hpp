@@ -21,6 +21,7 @@ void double_synchronize_stream(uint32_t stream);
 void double_record_event(uint64_t event, uint32_t stream);
 void double_wait_for_event(uint32_t stream, uint64_t event);
 int double_call(const char* call, const char* nested, int result, uint64_t ns);
+int double_refuse_memory(uint64_t bytes);
 void double_poll(const char* call, uint32_t stream);  // until the stream is idle
 void double_start_kernels_early(uint64_t ns);         // as under programmatic dependent launch
 void double_enter_green_context(uint32_t multiprocessors);

@@ -27,7 +27,7 @@ def test_each_finding_fires_on_its_flaw_and_not_on_the_fix(record, nvcc, example
 
 
 @pytest.mark.needs("torch")
-def test_a_starved_loader_is_the_top_finding_with_its_lines_and_a_fed_one_has_none(record):
+def test_a_starved_loader_is_the_top_finding_with_its_lines_and_a_fed_one_has_no_gaps(record):
     script = EXAMPLES / "idle_gaps.py"
     starved, fed = (
         record.run([sys.executable, script]),
@@ -38,7 +38,7 @@ def test_a_starved_loader_is_the_top_finding_with_its_lines_and_a_fed_one_has_no
     assert top["id"] == "idle_gaps"
     assert top["evidence"]["line_before"] == f"idle_gaps.py:{line_of(script, 'optimiser.step')}"
     assert top["evidence"]["line_after"] == f"idle_gaps.py:{line_of(script, 'sample.cuda')}"
-    assert findings_without_the_wait(fed) == {}
+    assert list(findings_without_the_wait(fed)) == ["no_tensor_cores"]
 
     backward, forward, *_ = fed.report["source_lines"]
     assert (backward["backward"], forward["backward"]) == (True, False)

@@ -38,7 +38,7 @@ def logged(double, tmp_path_factory):
 
 @pytest.fixture
 def log(logged, tmp_path):
-    return next(shutil.copytree(logged, tmp_path / "copy.gputime").glob("*/*.log"))
+    return next(shutil.copytree(logged, tmp_path / "copy.gputime").glob("*-*-*/*.log"))
 
 
 def flip(path, place):
@@ -89,7 +89,7 @@ def test_a_damaged_parquet_file_costs_only_itself(make, load):
 
 def test_a_missing_process_folder_is_noticed(record, load):
     path = record.python("import double_cuda as cuda; cuda.launch()").path
-    shutil.rmtree(next(each for each in path.iterdir() if each.is_dir()))
+    shutil.rmtree(next(path.glob("*-*-*/")))
 
     assert "the folders of 1 process" in load(path).problems["damaged"]["message"]
 

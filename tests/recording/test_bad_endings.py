@@ -215,7 +215,7 @@ def test_a_stalled_disk_holds_nothing_up_and_the_loss_is_counted(record):
     run = record.python("""
         import glob, os, time, double_cuda as cuda
         cuda.init()
-        (log,) = glob.glob(os.environ["GPUTIME_PROFILE"] + "/*/*.log")
+        (log,) = glob.glob(os.environ["GPUTIME_PROFILE"] + "/*-*-*/*.log")
         os.mkfifo(log + ".pipe")
         os.link(log, log + ".real")
         os.rename(log + ".pipe", log)  # opening a pipe that nobody reads blocks
@@ -266,7 +266,7 @@ def test_in_a_long_run_memory_stays_flat_and_logs_become_parquet_meanwhile(recor
     early_kib, late_kib = (int(launcher.stdout.readline()) for _ in range(2))
 
     assert late_kib - early_kib < 40_000  # the records in between take 75 MB
-    wait_for(lambda: len(list(path.glob("*/*.log"))) == 1)
+    wait_for(lambda: len(list(path.glob("*-*-*/*.log"))) == 1)
     assert "800,000 kernels" in launcher.communicate(timeout=120)[1]
 
 

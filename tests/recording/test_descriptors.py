@@ -41,7 +41,7 @@ def test_files_opened_during_a_write_of_the_log_stay_the_programs(record, system
     program = record.script("""
         import fcntl, glob, os, select, time, double_cuda as cuda
         cuda.init()
-        (log,) = glob.glob(os.environ["GPUTIME_PROFILE"] + "/*/*.log")
+        (log,) = glob.glob(os.environ["GPUTIME_PROFILE"] + "/*-*-*/*.log")
         os.mkfifo("pipe")
         pipe = os.open("pipe", os.O_RDWR)
         fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 4096)
@@ -156,7 +156,7 @@ def test_after_setuid_the_log_grows_past_a_segment(record, service):
     run = record.run([*(unset if service == "without" else []), *program])
 
     assert (run.count("kernels"), run.problems) == (150_000, {})
-    assert len(list(run.path.glob("*/00000?"))) == (2 if service == "with" else 1)
+    assert len(list(run.path.glob("*-*-*/00000?"))) == (2 if service == "with" else 1)
 
 
 @as_root

@@ -211,7 +211,7 @@ def test_child_processes_are_recorded_with_no_flag(record):
 def test_a_log_of_several_segments_is_whole_and_small(record):
     run = record.python("import double_cuda as cuda; cuda.launch_many(300_000); cuda.synchronize()")
 
-    assert len(list(run.path.glob("*/0*"))) > 1
+    assert len(list(run.path.glob("*-*-*/0*"))) > 1
     assert run.report["capture"]["complete"]
     assert run.count("kernels JOIN calls USING (correlation)") == 300_000
     assert sum(file.stat().st_size for file in run.path.rglob("*")) < 20 * 300_000

@@ -46,7 +46,7 @@ def test_a_program_that_was_seen_to_die_stays_dead_when_its_pid_is_taken(record)
     run = record.python(
         "import os, time, double_cuda; double_cuda.launch(); time.sleep(1); os._exit(0)"
     )
-    (index,) = run.path.glob("*/*/part.json")
+    (index,) = run.path.glob("*-*-*/*/part.json")
     rewrite(index, lambda part: part["process"].update(pid=os.getpid()))
 
     assert list(run.problems) == ["ended_early"]

@@ -57,7 +57,7 @@ def assert_nothing_shared_is_lost(run, program):
 
 def test_whichever_chunk_is_damaged_the_others_keep_lines_names_and_windows(record):
     run = record.python(STEPS.format(steps=4), "--paused", status=-9)
-    (log,) = run.path.glob("*/*.log")
+    (log,) = run.path.glob("*-*-*/*.log")
     whole = log.read_bytes()
     windows = run.rows("FROM windows ORDER BY start_ns")
     calls = []
@@ -76,13 +76,13 @@ def test_whichever_chunk_is_damaged_the_others_keep_lines_names_and_windows(reco
 
 def test_the_copies_of_a_frame_are_few_and_make_one_row(record):
     run = record.python(STEPS.format(steps=200), status=-9)
-    segment = Segment(next(run.path.glob("*/*.log")).read_bytes())
+    segment = Segment(next(run.path.glob("*-*-*/*.log")).read_bytes())
     stacks = segment.records("frames")["stack"].tolist()
 
     assert len(segment.chunks_with("calls")) >= 200
     assert 2 <= max(map(stacks.count, stacks)) <= 6
     assert len(segment.records("devices")["device"]) <= 6
-    assert run.count("frames") == len(set(stacks))
+    assert run.count(run.profile.collected("frames")) == len(set(stacks))
 
 
 def test_a_lost_part_leaves_the_later_ones_their_lines(record):
@@ -94,7 +94,7 @@ def test_a_lost_part_leaves_the_later_ones_their_lines(record):
             step()
             cuda.synchronize()
     """)
-    shutil.rmtree(next(run.path.glob("*/000000")))
+    shutil.rmtree(next(run.path.glob("*-*-*/000000")))
 
     assert 0 < run.count("calls WHERE kind = 'launch'") < 180_000
     assert_nothing_shared_is_lost(run, record.folder / "program.py")

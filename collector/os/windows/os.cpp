@@ -127,6 +127,8 @@ uint64_t unix_ns() {
   return unix_ns_of(time);
 }
 
+bool redirect_import(const std::string&, const char*, void*) { return false; }
+
 uint64_t process_start_ns() {
   FILETIME started, unused;
   if (!GetProcessTimes(GetCurrentProcess(), &started, &unused, &unused, &unused)) return 0;

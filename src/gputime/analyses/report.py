@@ -12,6 +12,7 @@ from gputime.analyses.findings.flaw import Flaw
 from gputime.analyses.findings.ranking import find_flaws
 from gputime.analyses.host.stages import HostTime, host_time
 from gputime.analyses.memory.allocations import MemoryUse, memory_use
+from gputime.analyses.memory.tensors import TensorMemory, tensor_memory
 from gputime.analyses.memory.unified import UnifiedMemory, unified_memory
 from gputime.analyses.origins.breakdown import Breakdown, Grouper
 from gputime.analyses.origins.flops import FlopCount
@@ -85,6 +86,7 @@ class Analysis:
     calls: list[CallSummary]
     ranges: list[RangeSummary]
     memory: list[MemoryUse]
+    tensor_memory: list[TensorMemory]
     unified_memory: UnifiedMemory | None
     openacc: list[Region]
     counters: MeasuredCounters | None
@@ -107,6 +109,7 @@ def analyse(whole: Profile, options: ReportOptions) -> Analysis:
 
     scope = _scope(timed, None if selection.keeps_all_work else selected, options)
     accounts = [time.account for time in timed.times]
+    uses = memory_use(unbroken)
     is_job = options.compares_ranks and len(whole.processes) > 1 and selection == Selection()
     return Analysis(
         run=_run(whole),
@@ -126,7 +129,8 @@ def analyse(whole: Profile, options: ReportOptions) -> Analysis:
         source_lines=_sorted_lines(line_table(selected), options.sort),
         calls=_sorted(call_table(selected, options.unfold), options.sort),
         ranges=_sorted(range_table(selected), options.sort),
-        memory=memory_use(unbroken),
+        memory=uses,
+        tensor_memory=tensor_memory(unbroken, timed, uses),
         unified_memory=unified_memory(unbroken),
         openacc=openacc_regions(in_time, unbroken.model.sources),
         counters=measured_counters(selected),

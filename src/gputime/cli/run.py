@@ -46,6 +46,9 @@ _NUMBER = click.IntRange(0, 2**62)
     is_flag=True,
     help="Watch a few steps for PyTorch's operators and shapes, and give FLOP/s.",
 )
+@click.option(
+    "--memory", is_flag=True, help="Record each tensor inside PyTorch's and CuPy's caches."
+)
 @click.option("--paused", is_flag=True, help="Wait for cudaProfilerStart or `gputime start`.")
 @click.option("--delay", type=TIME, default=0, help="Begin this long after the program starts.")
 @click.option("--duration", type=TIME, help="Record for this long; the program runs on.")
@@ -90,6 +93,7 @@ def command(
     calls: str,
     stacks: str,
     operators: bool,
+    memory: bool,
     paused: bool,
     delay: int,
     duration: int | None,
@@ -143,6 +147,8 @@ def command(
         raise click.UsageError(
             "--operators needs calls and stacks. Drop --calls none and --stacks none."
         )
+    if memory and stacks == "none":
+        raise click.UsageError("--memory needs stacks. Drop --stacks none.")
     if stacks == "native" and IS_WINDOWS:
         raise click.UsageError(
             "--stacks native needs Linux. Python's lines are recorded without it."
@@ -152,6 +158,7 @@ def command(
         calls=calls,
         stacks=stacks,
         operators=operators,
+        memory=memory,
         paused=paused,
         delay_ns=delay,
         duration_ns=duration or 0,

@@ -9,6 +9,10 @@ _EXPECTED = (
     "deinitialized", "graphexecupdatefailure",
 )  # fmt: skip
 _PROBING_CALLS = re.compile(r"^cu(?!da)\w*Get|PointerGetAttributes|GetLastError|PeekAtLastError")
+DEVICE_ALLOCATORS = (
+    "cudaMalloc", "cudaMallocAsync", "cudaMallocFromPoolAsync", "cudaMallocPitch", "cudaMalloc3D", "cuMemAlloc",
+    "cuMemAllocAsync", "cuMemAllocFromPoolAsync", "cuMemAllocPitch", "cuMemCreate",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,10 @@ class RequestedLaunch:
 
 def is_expected(call: str, error: str) -> bool:
     return common_error_name(error) in _EXPECTED or bool(_PROBING_CALLS.search(call))
+
+
+def is_out_of_memory(error: str | None) -> bool:
+    return common_error_name(error or "") in ("memoryallocation", "outofmemory")
 
 
 def common_error_name(error: str) -> str:

@@ -11,7 +11,7 @@ _PACKAGES = any_of(each.packages for each in FRAMEWORKS)
 _FRAMEWORK_FILE = re.compile(
     rf"(^|-packages/)({_PACKAGES})/|/lib/python3[^/]*/(?!\w+-packages)|^<(?!string>|stdin>|ipython)"
     rf"|{any_of(each.generated_files for each in FRAMEWORKS)}"
-    r"|/gputime/demo/driver\.py|/bin/[^/.]+$|^__init__$"
+    r"|/gputime/(demo/driver|recording/memory_hook)\.py|/bin/[^/.]+$|^__init__$"
     r"|^\w:.*/[Ll]ib/(?!site-packages)|/Scripts/[^/]+\.exe/"
 )
 # Folders are matched whole: /usr/local/cuda-samples and /library hold the user's programs.

@@ -34,6 +34,7 @@ class Device(NamedTuple):
     registers_per_sm: int | None = None
     shared_bytes_per_sm: int | None = None
     blocks_per_sm: int | None = None
+    memory_bytes: int | None = None
 
 
 class RunModel:

@@ -25,6 +25,7 @@ _TIMED_TABLES = (
     "overheads",
     "page_faults",
     "allocations",
+    "tensors",
     "openacc",
     "samples",
     "host_samples",

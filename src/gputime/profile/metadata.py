@@ -60,6 +60,7 @@ class RecordingOptions(Struct, frozen=True):
     rerun: bool = False
     sample_gpu: bool = False
     operators: bool = False
+    memory: bool = False
     # Only nvprof's flags ask for these.
     one_pass: bool = False
     sample_gauges: bool = False

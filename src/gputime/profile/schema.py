@@ -102,6 +102,17 @@ TABLES = {
             "pool_bytes": _BIG,
         }
     ),
+    "tensor_events": Table(
+        {
+            "start_ns": _BIG,
+            "device": _INT,
+            "address": _BIG,
+            "bytes": _BIG,
+            "is_free": "BOOLEAN",
+            "allocated_bytes": _BIG,
+            "stack": _BIG,
+        }
+    ),
     "openacc": Table(
         _SPAN
         | {

@@ -9,8 +9,12 @@ from gputime.profile.process import Process, TableFile
 from gputime.profile.schema import GPU_WORK_TABLES, STORED_TABLES, TABLES
 from gputime.units import file_name
 
-VIEW_NAMES = (*TABLES, "gpu_work", "allocations", "processes", "host_samples")
-TABLES_BEHIND = {"gpu_work": tuple(GPU_WORK_TABLES.values()), "allocations": ("memory_events",)}
+VIEW_NAMES = (*TABLES, "gpu_work", "allocations", "tensors", "processes", "host_samples")
+TABLES_BEHIND = {
+    "gpu_work": tuple(GPU_WORK_TABLES.values()),
+    "allocations": ("memory_events",),
+    "tensors": ("tensor_events",),
+}
 
 # Whatever happens next at its address ends an allocation, since a free may fall between windows.
 _ALLOCATIONS = """
@@ -19,6 +23,14 @@ _ALLOCATIONS = """
     FROM memory_events
     WINDOW same_address AS (PARTITION BY process, address ORDER BY start_ns, correlation)
     QUALIFY memory_events.name = 'allocate'
+"""
+
+_TENSORS = """
+    SELECT process, start_ns, lead(start_ns) OVER same_address AS end_ns,
+           device, address, bytes, stack, allocated_bytes
+    FROM tensor_events
+    WINDOW same_address AS (PARTITION BY process, address ORDER BY start_ns, is_free DESC)
+    QUALIFY NOT is_free
 """
 
 _PROCESS_COLUMNS = {
@@ -43,6 +55,8 @@ def view_sql(name: str, processes: Mapping[int, Process]) -> str:
         return _gpu_work()
     if name == "allocations":
         return _ALLOCATIONS
+    if name == "tensors":
+        return _TENSORS
     return _merged(name, _stored_rows(name, processes))
 
 

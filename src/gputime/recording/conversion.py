@@ -187,6 +187,7 @@ _TRANSLATIONS: dict[str, Callable[[Columns], Columns]] = {
     "memsets": dict,
     "page_faults": dict,
     "memory_events": dict,
+    "tensor_events": dict,
     "openacc": dict,
     "calls": dict,
     "ranges": _ranges,

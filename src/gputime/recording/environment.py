@@ -79,6 +79,8 @@ def collector_variables(
         "CALLS": options.calls,
         "STACKS": options.stacks,
         "OPERATOR_HOOK": options.operators and Path(__file__).with_name("operator_hook.py"),
+        "MEMORY_HOOK": Path(__file__).with_name("memory_hook.py"),
+        "TENSORS": int(options.memory),
         "PAUSED": int(options.paused),
         "DELAY_NS": options.delay_ns,
         "DURATION_NS": options.duration_ns,

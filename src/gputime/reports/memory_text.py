@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from rich.text import Text
 
 from gputime.analyses.memory.allocations import Holder, MemoryUse
+from gputime.analyses.memory.tensors import TensorMemory
 from gputime.analyses.memory.unified import UnifiedMemory
 from gputime.reports.prose import paragraph
 from gputime.reports.tables import NOT_IN_BRIEF, Row, Table
@@ -22,7 +23,11 @@ _FAULTS = {"GPU page fault": "GPU page fault groups", "CPU page fault": "CPU pag
 
 
 def memory_lines(
-    uses: Sequence[MemoryUse], unified: UnifiedMemory | None, width: int, in_windows: bool
+    uses: Sequence[MemoryUse],
+    tensors: Sequence[TensorMemory],
+    unified: UnifiedMemory | None,
+    width: int,
+    in_windows: bool,
 ) -> list[Text]:
     sentences = []
     if unified and unified.stalled_ns:
@@ -34,6 +39,10 @@ def memory_lines(
         leak = f"; {format_bytes(left)} was never freed" if left else ""
         what = "Peak of the memory allocated in a window" if in_windows else "Peak memory"
         sentences.append(f"{what}: {listed(peaks)}{leak}.")
+    if tensors:
+        sentences.append(
+            f"Tensors took at most {format_bytes(max(each.peak_bytes for each in tensors))}."
+        )
     return paragraph("  ", " ".join(sentences), width, limit=2)
 
 
@@ -67,6 +76,28 @@ def memory_tables(uses: Sequence[MemoryUse]) -> list[Table]:
     return [
         Table(title, ("Size", "Allocations"), rows, NOT_IN_BRIEF)
         for title, rows in (("Memory live at its peak", at_peak), ("Never freed", never_freed))
+    ]
+
+
+def tensor_tables(memories: Sequence[TensorMemory]) -> list[Table]:
+    """Shows the GPU that had the highest peak."""
+    if not (memory := max(memories, key=lambda each: each.peak_bytes, default=None)):
+        return []
+    return [
+        Table(
+            title,
+            ("Size", "Tensors"),
+            [
+                Row([format_bytes(each.bytes), f"{each.allocations:,}"], each.name)
+                for each in holders
+            ],
+            weight,
+        )
+        for title, holders, weight in (
+            ("Tensors at the peak, by layer", memory.by_layer, 2),
+            ("Tensors at the peak, by line", memory.by_line, 1 if memory.by_layer else 2),
+            ("Tensors that a step keeps into the next", memory.surviving or [], 1),
+        )
     ]
 
 

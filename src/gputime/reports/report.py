@@ -1,11 +1,12 @@
 """The report as the Python library gives it: the analyses' results, with their sentences."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from gputime.analyses.capture.last_seen import LastSeen
 from gputime.analyses.counters.samples import Sampled
 from gputime.analyses.host.stages import HostTime
 from gputime.analyses.memory.allocations import MemoryUse
+from gputime.analyses.memory.tensors import TensorMemory
 from gputime.analyses.memory.unified import UnifiedMemory
 from gputime.analyses.origins.breakdown import Breakdown
 from gputime.analyses.origins.lines import SourceLine
@@ -49,6 +50,7 @@ class Report:
     breakdown: Breakdown | None = None
     has_no_steps: bool = False
     host: HostTime | None = None  # None if there are no samples
+    tensor_memory: list[TensorMemory] = field(default_factory=list)  # with --memory
 
 
 def build_report(profile: Profile, options: ReportOptions) -> Report:
@@ -76,4 +78,5 @@ def build_report(profile: Profile, options: ReportOptions) -> Report:
         breakdown=analysis.breakdown,
         has_no_steps=analysis.has_no_steps,
         host=analysis.host,
+        tensor_memory=analysis.tensor_memory,
     )

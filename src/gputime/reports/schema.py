@@ -121,6 +121,12 @@ REPORT = _keys(
         at_peak=_HOLDER,
         never_freed=_HOLDER,
     ),
+    tensor_memory=_keys(
+        "process device tensors peak_bytes peak_ns reserved_peak_bytes",
+        by_layer=_HOLDER,
+        by_line=_HOLDER,
+        surviving=_HOLDER,
+    ),
     unified_memory=_keys(
         "migrations faults stalled_ns",
         migrations=_keys("direction cause count bytes min_bytes max_bytes total_ns"),

@@ -14,7 +14,7 @@ from gputime.analyses.totals.tables import (
 from gputime.frameworks import xla
 from gputime.model.source_lines import Place
 from gputime.reports.counters_text import counter_tables, sample_tables
-from gputime.reports.memory_text import memory_tables, unified_memory_tables
+from gputime.reports.memory_text import memory_tables, tensor_tables, unified_memory_tables
 from gputime.reports.openacc_text import openacc_tables
 from gputime.reports.range_names import is_worth_a_row, range_title
 from gputime.reports.report import Report
@@ -59,7 +59,11 @@ def _specialised_tables(report: Report, brief: bool) -> list[Table]:
         *sample_tables(report.samples),
     ]
     if report.selection.keeps_all_work:
-        tables += [*openacc_tables(report.openacc), *unified_memory_tables(report.unified_memory)]
+        tables += [
+            *tensor_tables(report.tensor_memory),
+            *openacc_tables(report.openacc),
+            *unified_memory_tables(report.unified_memory),
+        ]
     return tables
 
 

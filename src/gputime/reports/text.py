@@ -75,7 +75,9 @@ def _overview(report: Report, width: int, brief: bool) -> list[Text]:
         ),
         *host_lines(report.host, width, brief),
         *rank_lines(report.ranks, width),
-        *memory_lines(report.memory, report.unified_memory, width, in_windows),
+        *memory_lines(
+            report.memory, report.tensor_memory, report.unified_memory, width, in_windows
+        ),
         *finding_lines(report.findings, width, brief, per_step=report.step is not None),
     ]
 

@@ -72,6 +72,10 @@ class UnknownPytorch(Observation, frozen=True):
     version: str
 
 
+class NoTensors(Observation, frozen=True):
+    pass
+
+
 class NoOperators(Observation, frozen=True):
     error: str | None  # None if the program never repeated itself inside PyTorch
 
@@ -114,6 +118,8 @@ def remarks(summary: Summary) -> Iterator[Noticed]:
     yield from sampling_notes(profile)
     if profile.options.operators and profile.has("gpu_work"):
         yield from _about_operators(summary)
+    if profile.options.memory and profile.has("gpu_work") and not profile.has("tensors"):
+        yield NoTensors()
     has_addresses = (profile.options.stacks == "native" or profile.has("openacc")) and profile.has(
         "frames"
     )

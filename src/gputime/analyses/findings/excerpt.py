@@ -31,7 +31,6 @@ class Piece(NamedTuple):
     stream: int
     correlation: int
     launched_ns: int  # LARGEST if the call is not known
-    label_id: int
     label: WorkLabel
     stack: int
     origin: Origin
@@ -63,7 +62,7 @@ class Excerpt:
         origin = cache(lambda *own: origin_of(process, own, ranges))
         numbers = (
             work.starts, work.ends, time_slice.elapsed_ns, work.streams, work.correlations,
-            time_slice.launches.starts, labels.ids[work.labels],
+            time_slice.launches.starts,
         )  # fmt: skip
         columns = (
             np.column_stack([each[rows] for each in numbers]).tolist(),

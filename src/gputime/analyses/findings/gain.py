@@ -20,6 +20,7 @@ from gputime.frameworks.whose_code import holds_models
 from gputime.model.events import CallKind
 from gputime.model.groups import Span
 from gputime.model.intervals import NEVER, Intervals
+from gputime.model.kernel_kinds import kernel_kind
 from gputime.model.source_lines import Place
 from gputime.profile.columns import LARGEST
 
@@ -61,48 +62,29 @@ def weigh(
     Without `is_known` the speed-ups are only a guess, and no step is projected.
     """
     subject, pieces = excerpt.subject, [piece for each in speed_ups for piece in each.pieces]
-    sites = {(each.label_id, each.stack) for each in pieces}
-    groups = subject.work.groups
-    groups = groups.where(np.array([each in sites for each in groups.rows("label", "stack")], bool))
-    seen_ns = sum(each.ns for each in excerpt.pieces if (each.label_id, each.stack) in sites)
-    if not seen_ns:
+    # Names, grids and even stacks vary with the shapes, so the excerpt stands for all work of the same kinds.
+    kinds = {each.kind for each in pieces if each.kind}
+    if not (seen_ns := sum(each.ns for each in excerpt.pieces if each.kind in kinds)):
         return None
-    scale = groups.total("elapsed_ns") / seen_ns
+    alike = subject.work.where(
+        lambda label: label.kind == "kernel" and kernel_kind(label.name) in kinds
+    )
+    scale = alike.groups.total("elapsed_ns") / seen_ns
     least, most = (scale * _kernel_time_saved(speed_ups, at_best) for at_best in (False, True))
     if not subject.matters((least + most) / 2):
         return None
-    after = None
+    stake_ns, after = (least + most) / 2, None
     if calls := _calls(excerpt):
-        whole_ns, cpu_share = subject.time.active_ns, _cpu_share(excerpt, calls)
-        unhindered_ns, at_most_ns = most, most + whole_ns - subject.busy_ns
-        least, most = (
-            max(
-                0,
-                min(
-                    ns,
-                    scale * _replayed_saving(excerpt, calls, speed_ups, at_best),
-                    whole_ns * (1 - cpu_share),
-                ),
-            )
-            for ns, at_best in ((least, False), (most, True))
-        )
-        # Other profilers slow the CPU by up to half. If the GPU was busy even so, the CPU has room.
-        if not subject.profile.invocations and subject.busy_ns >= _MOSTLY_BUSY * whole_ns:
-            most = max(most, min(unhindered_ns, whole_ns * (1 - cpu_share / 2)))
-        # At best, the GPU had been waiting for each launch that fusing saves.
-        merged = sum(len(each.pieces) - 1 for each in speed_ups if each.merges_launches)
-        cpu_saved_ns = whole_ns * cpu_share * merged / len(excerpt.pieces)
-        after = subject.step_between(
-            whole_ns - min(most + cpu_saved_ns, at_most_ns), whole_ns - least * _SURELY_SAVED
-        )
+        stake_ns, after = _project(excerpt, calls, speed_ups, scale)
     elif not subject.profile.has("metrics"):  # whose gaps are its own
-        busy_share = subject.busy_ns / max(1, subject.time.active_ns)
-        least, most = least * busy_share, most * busy_share
-    if not subject.matters(stake_ns := round((least + most) / 2)):
+        stake_ns *= subject.busy_ns / max(1, subject.time.active_ns)
+    if not subject.matters(stake_ns):
         return None
     longest = max(pieces, key=lambda each: (each.ns, each.start_ns))
     fields = subject.common_fields(
-        stake_ns, Span(longest.start_ns, longest.end_ns), subject.whereabouts(_user_lines(pieces))
+        round(stake_ns),
+        Span(longest.start_ns, longest.end_ns),
+        subject.whereabouts(_user_lines(pieces)),
     )
     return {
         **fields,
@@ -138,6 +120,34 @@ def _calls(excerpt: Excerpt) -> list[Call]:
     if not times or profile.has("metrics"):
         return []
     return replayed_calls(profile, f"start_ns BETWEEN {min(times)} AND {max(times)}")
+
+
+def _project(
+    excerpt: Excerpt, calls: list[Call], speed_ups: Sequence[SpeedUp], scale: float
+) -> tuple[float, tuple[int, int] | None]:
+    """Returns the likely saving, and the range of the step. `scale` leads from the excerpt to the subject."""
+    subject, whole_ns = excerpt.subject, excerpt.subject.time.active_ns
+    cpu_ns = whole_ns * _cpu_share(excerpt, calls)
+    of_kernels = [scale * _kernel_time_saved(speed_ups, at_best) for at_best in (False, True)]
+    least, most = (
+        max(
+            0,
+            min(
+                ns, scale * _replayed_saving(excerpt, calls, speed_ups, at_best), whole_ns - cpu_ns
+            ),
+        )
+        for ns, at_best in zip(of_kernels, (False, True), strict=True)
+    )
+    # Other profilers can double the CPU's time. If the GPU was busy even so, the CPU has room.
+    if not subject.profile.invocations and subject.busy_ns >= _MOSTLY_BUSY * whole_ns:
+        most = max(most, min(of_kernels[1], whole_ns - cpu_ns / 2))
+    # Fusing also spares the CPU some launches, and so lowers its floor.
+    merged = sum(len(each.pieces) - 1 for each in speed_ups if each.merges_launches)
+    at_best_ns = min(
+        most + cpu_ns * merged / len(excerpt.pieces), of_kernels[1] + whole_ns - subject.busy_ns
+    )
+    likely_ns = max((least + most) / 2, min(of_kernels[0], (least + at_best_ns) / 2))
+    return likely_ns, subject.step_between(whole_ns - at_best_ns, whole_ns - least * _SURELY_SAVED)
 
 
 def _replayed_saving(

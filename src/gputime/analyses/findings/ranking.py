@@ -10,9 +10,11 @@ from gputime.analyses.findings.failures import failed_calls
 from gputime.analyses.findings.flaw import Flaw
 from gputime.analyses.findings.gain import SlowKernels
 from gputime.analyses.findings.idle_gaps import IdleGaps, idle_gaps
+from gputime.analyses.findings.memory import OutOfMemory, memory_flaws
 from gputime.analyses.findings.page_faults import page_faults
 from gputime.analyses.findings.subject import Subject
 from gputime.analyses.sweep.summary import Summary
+from gputime.cuda.failures import is_out_of_memory
 
 _Rule = Callable[[Subject], Flaw | None]
 _ABOUT_IDLENESS: tuple[_Rule, ...] = (
@@ -43,7 +45,7 @@ _ABOUT_SLOW_KERNELS: tuple[Callable[[Excerpt], SlowKernels | None], ...] = (
 
 
 def find_flaws(summary: Summary, timed: Summary, in_steps: bool) -> list[Flaw]:
-    """Returns the failures, and then the rest by the time at stake.
+    """Returns the failures and the flaws about memory, and then the rest by the time at stake.
 
     Each kind of flaw, and each cause of idle gaps, comes once, for the GPU on which it costs most.
     With `in_steps`, the rules look only at the counted steps of a process that has some, and those
@@ -84,7 +86,14 @@ def find_flaws(summary: Summary, timed: Summary, in_steps: bool) -> list[Flaw]:
         # Their stakes are equal if the CPU limits the gain of each.
         flaws += sorted(found, key=lambda each: -each.kernel_ns)
     ranked = sorted(flaws, key=lambda each: (not (each.steps or each.recurs), -_stake(each)))
-    return [*failed_calls(summary), *ranked]
+    return [*_failures(summary, timed), *ranked]
+
+
+def _failures(summary: Summary, timed: Summary) -> list[Flaw]:
+    about_memory, failures = list(memory_flaws(summary, timed)), list(failed_calls(summary))
+    if any(isinstance(each, OutOfMemory) for each in about_memory):
+        return [*about_memory, *(each for each in failures if not is_out_of_memory(each.error))]
+    return [*failures, *about_memory]
 
 
 def _without_echoes(flaws: list[Flaw]) -> list[Flaw]:

@@ -144,9 +144,9 @@ def _use(
         peak_bytes=peak_bytes,
         peak_ns=peak_ns,
         pool_peak_bytes=max(filter(None, (pool_bytes for *_, pool_bytes in rows)), default=None),
-        at_peak=_added_up(at_peak),
+        at_peak=added_up(at_peak),
         never_freed_bytes=sum(each.bytes for each in never_freed) if knows_leaks else None,
-        never_freed=_added_up(never_freed),
+        never_freed=added_up(never_freed),
         cached_by=cache,
     )
 
@@ -160,7 +160,7 @@ def _cache_by_records(process: ProcessSummary) -> str | None:
     return framework_of(label.name for label in process.work.labels.values())
 
 
-def _added_up(holders: Iterable[Holder]) -> list[Holder]:
+def added_up(holders: Iterable[Holder]) -> list[Holder]:
     sizes: Counter[tuple[str, str | None, int | None]] = Counter()
     counts: Counter[tuple[str, str | None, int | None]] = Counter()
     for each in holders:

@@ -117,6 +117,12 @@ def _about_what_is_unknown(observation: Observation) -> Problem | None:
                 else "--operators saw no operators. It watches PyTorch once the program has repeated a step.",
                 "",
             )
+        case remarks.NoTensors():
+            return Problem(
+                "no_tensors",
+                "--memory saw no tensors. It knows PyTorch's native allocator on Linux, and CuPy's memory pool.",
+                "",
+            )
         case remarks.NoDebugInfo():
             return Problem(
                 "no_debug_info",

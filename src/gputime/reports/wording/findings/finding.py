@@ -13,6 +13,7 @@ from gputime.reports.wording.findings import (
     idle_gaps,
     kernels,
     loading,
+    memory,
     page_faults,
     products,
 )
@@ -29,6 +30,7 @@ _WORDINGS: Wordings = {
         idle_gaps,
         kernels,
         loading,
+        memory,
         page_faults,
         products,
     )

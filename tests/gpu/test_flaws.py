@@ -1,0 +1,71 @@
+"""The findings about slow kernels and memory on real models, and their projections against the mended runs."""
+
+import os
+import sys
+
+import pytest
+
+from tests.gpu.cuda_programs import EXAMPLES, PROGRAMS
+from tests.running import line_of
+
+pytestmark = [
+    pytest.mark.skipif(
+        not os.environ.get("TEST_REAL_PROGRAMS"),
+        reason="set TEST_REAL_PROGRAMS=1; these take minutes",
+    ),
+    pytest.mark.needs("torch", "transformers", "torchvision"),
+]
+SLOW_KERNELS = ("no_tensor_cores", "unaligned_matmul", "layout_conversions", "unfused_attention")
+
+
+def check_pair(record, command, id, marked, cause=None):
+    flawed, mended = (record.run([sys.executable, *command, *more]) for more in ([], ["fixed"]))
+
+    top, step_ns = flawed.report["findings"][0], mended.report["step"]["mean_ns"]
+    print(
+        f"{id}: {flawed.report['step']['mean_ns']}, projected {top['step_after_fix_ns']}, measured {step_ns}"
+    )
+    assert (top["id"], top["cause"]) == (id, cause)
+    assert top["place"] == f"{command[0].name}:{line_of(command[0], marked)}"
+    assert (id, cause) not in [(each["id"], each["cause"]) for each in mended.report["findings"]]
+    if top["step_after_fix_ns"]:
+        low, high = top["step_after_fix_ns"]
+        assert low <= step_ns <= high <= 2 * low
+
+
+@pytest.mark.parametrize("id", [*SLOW_KERNELS, "unfused_elementwise"])
+def test_the_example(record, id):
+    check_pair(record, [EXAMPLES / f"{id}.py"], id, "    loss = ")
+
+
+@pytest.mark.parametrize("id", SLOW_KERNELS)
+def test_another_program(record, id):
+    check_pair(record, [PROGRAMS / "real/other_flaws.py", id], id, "# model")
+
+
+def test_an_unfused_optimizer(record):
+    command = [PROGRAMS / "real/other_flaws.py", "optimizer"]
+
+    check_pair(record, command, "unfused_elementwise", "# optimizer", "optimizer")
+
+
+@pytest.mark.shares_gpu
+@pytest.mark.parametrize(("id", "status"), [("memory_growth", 0), ("out_of_memory", 1)])
+def test_kept_outputs(record, id, status):
+    script = EXAMPLES / f"{id}.py"
+
+    top = record.run([sys.executable, script], status=status).report["findings"][0]
+    assert (top["id"], top["evidence"]["growing_line"]) == (
+        id,
+        f"{script.name}:{line_of(script, '.logits')}",
+    )
+    assert id not in record.run([sys.executable, script, "fixed"]).findings
+
+
+@pytest.mark.shares_gpu
+def test_the_peak_is_pytorchs_and_the_leak_has_its_line(record):
+    script = PROGRAMS / "real/leak.py"
+    run = record.run([sys.executable, script], "--memory")
+
+    assert run.report["tensor_memory"][0]["peak_bytes"] == int(run.result.stdout)
+    assert run.findings["memory_growth"]["place"] == f"leak.py:{line_of(script, '# leak')}"
