@@ -5,7 +5,8 @@ import subprocess
 import time
 from pathlib import Path
 
-from benchmarks.tools import GPUTIME, capture_of, compile_cuda, find_nsys, nsys_profile, spread
+from benchmarks.tools import GPUTIME, capture_of, compile_cuda, nsys_profile, spread
+from gputime.importers.nsys.report import find_nsys
 
 LAUNCHES = 2000
 ONE_PASS = "dram__bytes_read.sum,dram__bytes_write.sum,gpu__time_duration.sum"

@@ -21,10 +21,10 @@ from benchmarks.tools import (
     bytes_in,
     capture_of,
     compile_cuda,
-    find_nsys,
     nsys_profile,
     spread,
 )
+from gputime.importers.nsys.report import find_nsys
 
 UNITS = {
     "empty": ("µs a launch", 1e3),

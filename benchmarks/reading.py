@@ -11,7 +11,8 @@ from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
-from benchmarks.tools import GPUTIME, find_nsys, spread
+from benchmarks.tools import GPUTIME, spread
+from gputime.importers.nsys.report import find_nsys
 
 _HTA = (
     "import sys; from hta.trace_analysis import TraceAnalysis;"

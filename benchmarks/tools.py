@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 from functools import cache
@@ -14,11 +13,6 @@ from gputime.system.places import Machine
 
 GPUTIME = [sys.executable, "-m", "gputime"]
 WORKLOADS = Path(__file__).parent / "workloads"
-
-
-def find_nsys() -> str | None:
-    bundled = sorted(Path("/opt/nvidia").glob("nsight-*/*/host/target-linux-x64/nsys"))
-    return shutil.which("nsys") or (str(bundled[-1]) if bundled else None)
 
 
 def nsys_profile(nsys: str, output: Path) -> list[str]:

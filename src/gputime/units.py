@@ -21,6 +21,7 @@ _SCALED_UNITS: Mapping[str | None, Sequence[str]] = {
     "byte": [f"{each}B" for each in _PREFIXES],
     "byte/second": [f"{each}B/s" for each in _PREFIXES],
     "flop/second": [f"{each}FLOP/s" for each in _PREFIXES],
+    "hz": [f"{each}Hz" for each in _PREFIXES],
     "nsecond": ("ns", "µs", "ms", "s"),
 }
 _SUFFIXES = {"level": " of 10", "MHz": " MHz", "W": " W", "C": " C"}

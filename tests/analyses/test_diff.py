@@ -95,7 +95,7 @@ def test_a_name_stays_text_in_markdown(make):
 def test_a_run_that_was_cut_short_cannot_pass_and_its_slower_kernel_is_called_slower(make):
     old, new = (
         make(launches("k", *[100] * 9)),
-        make([*launches("k", 300, 300), call(0, 1, correlation=1)]),
+        make([*launches("k", 300, 300), *(call(0, 1, correlation=id) for id in (1, 2, 3))]),
     )
 
     assert diff(old.profile, new.profile).kernels[0].status == "slower"

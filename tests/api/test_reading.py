@@ -1,4 +1,5 @@
 import inspect
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -17,14 +18,17 @@ SURFACE = {
     "diff": "old new",
     "record": "path",
     "bench": "function runs warm_up cold_cache",
-    "Profile": "calls close copies host_samples kernels memsets origins ranges report report_on sql steps",
+    "Profile": "allocations calls close copies devices failed_launches frames generated_lines gpu_work graphs "
+    "green_contexts host_samples kernels memory_events memsets metrics openacc origins overheads "
+    "page_faults processes ranges report report_on samples sql steps streams submodules tensor_events "
+    "tensors threads windows",
     "Table": "to_arrow to_pandas to_polars",
     "Benchmark": "iqr_ns kernels median_ns runs_ns",
     "KernelTime": "calls_per_run iqr_ns median_ns name",
-    "Diff": "change_ns change_percent kernels new old rose_above",
+    "Diff": "by change_ns change_percent findings kernels memory new old parts rose_above step why_null work",
     "Report": "accounting breakdown calls capture counters findings gpu has_no_steps host last_seen memory "
     "openacc profile ranges ranks run samples selection source_lines step tensor_memory "
-    "unified_memory what_if",
+    "unified_memory what_if why_null",
     "GputimeError": "",
 }
 
@@ -85,3 +89,20 @@ def test_the_example_notebook_runs(tmp_path):
 
     shown = str([cell.get("outputs") for cell in notebook.cells])
     assert "<iframe" in shown and "pageable" in shown and "smooth" in shown
+
+
+def test_every_table_of_the_manual_is_an_attribute():
+    page = (ROOT / "docs/format.md").read_text().partition("\n## ")[2].partition("\n## ")[0]
+    tables = {
+        name
+        for cell in re.findall(r"(?m)^\| (`.*?) \|", page)
+        for name in re.findall(r"`(\w+)`", cell)
+    }
+
+    assert len(tables) > 25
+    with gputime.open(ROOT / "tests/profile/stored/profile-1.zip") as profile:
+        for table in tables:
+            assert (
+                len(getattr(profile, table))
+                == next(iter(profile.sql(f"SELECT count(*) AS n FROM {table}")))["n"]
+            )

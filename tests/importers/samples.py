@@ -69,7 +69,94 @@ def torch_trace(name="scale(float const*, int)", more=()):
     )
 
 
+NSYS_CSV = """\
+Processing [run.sqlite] with [cuda_gpu_trace.py]...
+Start (us),Duration (us),CorrId,GrdX,GrdY,GrdZ,BlkX,BlkY,BlkZ,Reg/Trd,StcSMem (MB),DymSMem (MB),Bytes (MB),\
+Throughput (MB/s),SrcMemKd,DstMemKd,Device,Ctx,GreenCtx,Strm,Name
+100250.000,8.256,5,,,,,,,,,,0.040,4844.961,Pageable,Device,Tesla T4 (0),1,,7,[CUDA memcpy Host-to-Device]
+100500.100,2.016,6,4096,1,1,256,1,1,8,0.000,0.000,,,,,Tesla T4 (0),1,,7,"scale(float const *, int)"
+1100750.000,1.696,7,40,1,1,256,1,1,8,0.000,0.000,,,,,Tesla T4 (0),1,,7,"scale(float const *, int)"
+"""
+
+_NCU_ROW = '"{}","77","app","node","scale(float const *, int)","1","7","(256, 1, 1)","({}, 1, 1)","0","7.5",{}\n'
+NCU_CSV = (
+    '==PROF== Connected to process 77 (./app)\n"ID","Process ID","Process Name","Host Name","Kernel Name","Context",'
+    '"Stream","Block Size","Grid Size","Device","CC","Section Name","Metric Name","Metric Unit","Metric Value"\n'
+    + _NCU_ROW.format(0, 4096, '"Speed Of Light","Duration","ns","2,016"')
+    + _NCU_ROW.format(0, 4096, '"Speed Of Light","Memory Throughput","%","61.50"')
+    + _NCU_ROW.format(0, 4096, '"Memory","Memory Throughput","Gbyte/s","1,376.25"')
+    + _NCU_ROW.format(1, 40, '"Speed Of Light","Duration","ns","1,696"')
+)
+
+NCU_TEXT = """\
+==PROF== Profiling "scale" - 0: 0%....50%....100% - 1 pass
+[77] app@127.0.0.1
+  scale(float const *, int) (4096, 1, 1)x(256, 1, 1), Context 1, Stream 7, Device 0, CC 7.5
+    Section: Speed Of Light
+    ----------------- ----------- ------------
+    Metric Name       Metric Unit Metric Value
+    ----------------- ----------- ------------
+    Duration                   ns        2,016
+    Memory Throughput           %        61.50
+    Memory Throughput     Gbyte/s     1,376.25
+    Waves Per SM                          3.20
+    ----------------- ----------- ------------
+
+    OPT   This kernel has a grid of 4096
+
+  scale(float const *, int), 2021-Mar-04 10:11:12, Context 1, Stream 7
+    Section: Speed Of Light
+    ----------------- ----------- ------------
+    Duration              nsecond        1,696
+    ----------------- ----------- ------------
+"""
+
+
+def jax_trace():
+    def named(what, pid, name, **more):
+        return {"ph": "M", "pid": pid, "name": what, "args": {"name": name}, **more}
+
+    def on(pid, tid, name, start, duration, **arguments):
+        return {
+            "ph": "X",
+            "pid": pid,
+            "tid": tid,
+            "ts": start,
+            "dur": duration,
+            "name": name,
+            "args": arguments,
+        }
+
+    name, shape = "scale(float const*, int)", "regs:16 static_shared:0 grid:4096,1,1 block:256,1,1"
+    events = [
+        named("process_name", 1, "/device:GPU:0"),
+        named("thread_name", 1, "Stream #7(Compute,MemcpyH2D)", tid=7),
+        named("thread_name", 1, "XLA Modules", tid=99),
+        named("process_name", 701, "/host:CPU"),
+        on(701, 5, "train", 1, 30, step_num="0"),
+        on(701, 5, name, 2, 3, correlation_id="6"),
+        on(
+            1,
+            7,
+            "MemcpyH2D",
+            1,
+            8,
+            memcpy_details="kind_src:pageable kind_dst:device size:40000 dest:0",
+        ),
+        on(1, 7, name, 10.001, 2.016, correlation_id="6", kernel_details=shape, hlo_op="fusion.1"),
+        on(1, 7, name, 20, 1.696, correlation_id="7", kernel_details=shape, hlo_op="fusion.2"),
+        on(1, 99, "jit_step(1)", 10, 12),
+        {},
+    ]
+    events[-3]["args"]["name"] = "jit(step)/transpose(jvp(Net))/Dense_0/mul"
+    return json.dumps({"displayTimeUnit": "ns", "traceEvents": events}, indent=1)
+
+
 TEXTS = {
+    "nsys csv": NSYS_CSV,
+    "ncu csv": NCU_CSV,
+    "ncu text": NCU_TEXT,
+    "jax": jax_trace(),
     "nvprof csv": NVPROF_CSV,
     "nvprof text": NVPROF_TEXT,
     "cupti": CUPTI_LOG,

@@ -26,6 +26,14 @@ PathName = str | os.PathLike[str]
 _TEXT_WIDTH = 100
 
 
+class _TableAttribute:
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, profile: "Profile", owner: type | None = None) -> Table:
+        return profile.sql(f"FROM {self._name}") if profile is not None else self
+
+
 class Profile:
     """Made by `gputime.open` and `gputime.record`."""
 
@@ -76,37 +84,36 @@ class Profile:
         """Returns the result of a query, which must be one SELECT in DuckDB's dialect."""
         return Table(lambda: self._opened, query)
 
-    @property
-    def kernels(self) -> Table:
-        return self.sql("FROM kernels")
-
-    @property
-    def copies(self) -> Table:
-        return self.sql("FROM copies")
-
-    @property
-    def memsets(self) -> Table:
-        return self.sql("FROM memsets")
-
-    @property
-    def calls(self) -> Table:
-        return self.sql("FROM calls")
-
-    @property
-    def ranges(self) -> Table:
-        return self.sql("FROM ranges")
-
-    @property
-    def steps(self) -> Table:
-        return self.sql("FROM steps")
-
-    @property
-    def origins(self) -> Table:
-        return self.sql("FROM origins")
-
-    @property
-    def host_samples(self) -> Table:
-        return self.sql("FROM host_samples")
+    # The tables of docs/format.md.
+    kernels = _TableAttribute()
+    copies = _TableAttribute()
+    memsets = _TableAttribute()
+    graphs = _TableAttribute()
+    gpu_work = _TableAttribute()
+    origins = _TableAttribute()
+    steps = _TableAttribute()
+    calls = _TableAttribute()
+    ranges = _TableAttribute()
+    page_faults = _TableAttribute()
+    memory_events = _TableAttribute()
+    tensor_events = _TableAttribute()
+    openacc = _TableAttribute()
+    metrics = _TableAttribute()
+    samples = _TableAttribute()
+    frames = _TableAttribute()
+    submodules = _TableAttribute()
+    generated_lines = _TableAttribute()
+    green_contexts = _TableAttribute()
+    failed_launches = _TableAttribute()
+    overheads = _TableAttribute()
+    windows = _TableAttribute()
+    devices = _TableAttribute()
+    threads = _TableAttribute()
+    streams = _TableAttribute()
+    allocations = _TableAttribute()
+    tensors = _TableAttribute()
+    processes = _TableAttribute()
+    host_samples = _TableAttribute()
 
     def close(self) -> None:
         """Removes its temporary files now, rather than when it is collected."""
@@ -150,7 +157,7 @@ def open(path: PathName, *more: PathName) -> Profile:
 
 
 def diff(old: Profile | PathName, new: Profile | PathName) -> Diff:
-    """Compares kernels by name, as `gputime diff` does."""
+    """Compares the steps, the memory and the kernels, as `gputime diff` does."""
     before, after = (each if isinstance(each, Profile) else open(each) for each in (old, new))
     return diffing.diff(before._opened, after._opened)
 

@@ -26,6 +26,7 @@ class Parsed(click.ParamType):  # type: ignore[type-arg]  # generic only in the 
             self.fail(str(error), param, ctx)
 
 
+ASPECTS = ("layer", "operator", "line", "phase", "kind")
 TIME = Parsed("time", parse_duration)
 MOMENT = Parsed("time", parse_typed_time)  # for a time that the report repeats
 SIZE = Parsed("size", parse_size)

@@ -8,8 +8,10 @@ from gputime.errors import GputimeError
 from gputime.profile.profile import Result
 from gputime.reports import machine
 from gputime.reports.report import Report
+from gputime.reports.report_markdown import report_markdown
 from gputime.reports.rows_text import result_lines
 from gputime.reports.schema import RANKS, to_json
+from gputime.reports.short_report import short_report
 from gputime.reports.terminal import printable, width_of, write_lines
 from gputime.reports.text import TextOptions, rank_report_lines, report_lines
 
@@ -19,6 +21,10 @@ def print_report(
 ) -> None:
     if format_ == "json":
         machine.write_report_json(report, rows, sys.stdout)
+    elif format_ == "json-short":
+        machine.write_json(short_report(report, rows), sys.stdout, indent=None)
+    elif format_ == "markdown":
+        write_lines(report_markdown(report, rows, asked.sort, full_names), sys.stdout)
     elif format_ == "csv":
         if asked.by and report.breakdown:
             machine.write_breakdown_csv(report.breakdown, rows, sys.stdout)

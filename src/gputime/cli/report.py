@@ -4,19 +4,18 @@ from pathlib import Path
 
 import click
 
-from gputime.cli.options import MOMENT, PATH, STEPS, format_option
+from gputime.cli.options import ASPECTS, MOMENT, PATH, STEPS, format_option
 
 _SORT_KEYS = ("total", "calls", "mean", "median", "min", "max", "name")
-_ASPECTS = ("layer", "operator", "line", "phase", "kind")
 
 
 @click.command("report")
 @click.argument("paths", type=PATH, nargs=-1, metavar="[PROFILE]...")
-@format_option("text", "json", "csv")
+@format_option("text", "json", "json-short", "csv", "markdown")
 @click.option("--rows", type=click.IntRange(0, 2**62), metavar="N", help="Rows a table; 0 for all.")
 @click.option("--sort", type=click.Choice(_SORT_KEYS), default="total")
 @click.option("--full-names", is_flag=True, help="Do not shorten names.")
-@click.option("--by", type=click.Choice(_ASPECTS), help="Group the GPU time by this.")
+@click.option("--by", type=click.Choice(ASPECTS), help="Group the GPU time by this.")
 @click.option(
     "--step", "steps", type=STEPS, metavar="N|A-B", help="Only these steps, counted from 0."
 )
@@ -75,6 +74,7 @@ def command(
       gputime report
       gputime report --by layer --layer self_attn
       gputime report --step 12
+      gputime report --format json-short
       gputime report app.gputime --rows 30 --sort calls --full-names
       gputime report --range step --kernel gemm --format json
       gputime report --what-if kernels=6x --what-if copies=2x
@@ -93,6 +93,8 @@ def command(
 
     if trace and (sort != "total" or what_if):
         raise click.UsageError("--trace is in time order, and has no --sort or --what-if.")
+    if format_ in ("markdown", "json-short") and (trace or only_ranks):
+        raise click.UsageError(f"--format {format_} is for the report, not for --trace or --ranks.")
     if steps and (whole_run or from_ns is not None or to_ns is not None):
         raise click.UsageError("--step cannot be combined with --whole-run, --from or --until.")
     if (by or steps) and (trace or only_ranks):

@@ -10,7 +10,7 @@ from gputime.analyses.ranks.totals import JobTotals, total_ranks
 from gputime.analyses.sweep.process_sweep import EVERYTHING
 from gputime.analyses.sweep.summary import summarise
 from gputime.errors import GputimeError
-from gputime.importers.job import job_files, rank_of_file
+from gputime.importers.job_files import job_sources, rank_of_file
 from gputime.profile import folder as layout
 from gputime.profile.profile import Profile
 from gputime.profile.scratch import scratch_folder
@@ -23,16 +23,21 @@ class Piece:
     path: Path
     process_folder: str | None = None
     rank: int | None = None  # for a file that states none
+    later_windows: tuple[Path, ...] = ()
 
 
 def pieces_of(paths: Sequence[Path]) -> list[Piece]:
     if len(paths) > 1 and all(map(layout.is_profile, paths)):  # as `-o %r.gputime` leaves them
         return [piece for path in dict.fromkeys(paths) for piece in pieces_of([path])]
     if not is_ours(paths):
-        files = job_files(paths)
+        sources = job_sources(paths)
         return [
-            Piece(file.resolve(), rank=rank_of_file(file, place) if len(files) > 1 else None)
-            for place, file in enumerate(files)
+            Piece(
+                first.resolve(),
+                rank=rank_of_file(first, place) if len(sources) > 1 else None,
+                later_windows=tuple(each.resolve() for each in later),
+            )
+            for place, (first, *later) in enumerate(each.paths for each in sources)
         ]
     path = paths[0].resolve()
     return (
@@ -48,7 +53,7 @@ def reduce_piece(piece: Piece) -> JobTotals:
             f"A worker cannot see {piece.path}.", "Put it on a file system that they share."
         )
     if not piece.process_folder:
-        with open_profile(piece.path) as profile:
+        with open_profile(piece.path, *piece.later_windows) as profile:
             return _reduced(profile, piece.rank)
     with scratch_folder() as scratch:
         profile = open_folder(piece.path, scratch, str(piece.path), piece.process_folder)
@@ -60,7 +65,7 @@ def _reduced(profile: Profile, rank: int | None) -> JobTotals:
     unranked = {
         number: replace(each, state=structs.replace(each.state, rank=rank))
         for number, each in profile.processes.items()
-        if each.state.rank is None
+        if each.state.rank is None and profile.of_processes([number]).has("gpu_work")
     }
     profile = replace(profile, processes={**profile.processes, **unranked})
     return total_ranks(summarise(profile, EVERYTHING))

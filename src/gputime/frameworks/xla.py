@@ -74,6 +74,10 @@ _PRIMITIVE = re.compile(
 )
 
 
+def operation_range(hlo_op: str, path: str) -> str:
+    return f"Thunk:#name={path},hlo_op={hlo_op}#"
+
+
 def is_operation(domain: str | None, range_name: str) -> bool:
     return domain == RANGE_DOMAIN and range_name.startswith("Thunk:")
 

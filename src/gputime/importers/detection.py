@@ -47,7 +47,8 @@ def _text_format(path: Path) -> Format:
             if isinstance(each, TextFormat) and each.recognises(text):
                 return each
         look_alike = look_alike or look_alike_in(text, is_start_of_file=number == 0)
-    if look_alike := look_alike or BY_SUFFIX.get(path.suffix):
+    by_suffix = (each for suffix, each in BY_SUFFIX.items() if path.name.endswith(suffix))
+    if look_alike := next(by_suffix, look_alike):
         raise GputimeError(f"{path} {look_alike.what}.", look_alike.fix)
     raise GputimeError(
         f"{path} is not a profile that gputime reads.",

@@ -9,9 +9,11 @@ from gputime.importers.shared.format import Format
 
 # Where two formats would accept the same file, the earlier one gets it.
 _TOOLS = (
+    "jax",
     "pytorch",
-    "nvprof",
     "nsys",
+    "ncu",
+    "nvprof",
     "cupti_samples",
 )
 

@@ -133,4 +133,4 @@ def _covered(process: ProcessModel, landmarks: Landmarks) -> Covered:
         return landmarks.windows.covered(process.windows)
     options = process.profile.options
     never_opened = options.paused or options.range or options.delay_ns
-    return Covered(NEVER if never_opened else ALWAYS, NEVER)
+    return Covered(NEVER if never_opened else ALWAYS, process.earlier_work)

@@ -16,6 +16,7 @@ _PATTERNS = {
 IS_COMMUNICATION_SQL = f"regexp_matches(name, {literal(_PATTERNS[KernelKind.COMMUNICATION])})"
 
 
+@lru_cache(maxsize=1 << 14)
 def is_communication(name: str) -> bool:
     return bool(re.search(_PATTERNS[KernelKind.COMMUNICATION], name))
 

@@ -33,6 +33,13 @@ def dotted_name(path: LayerPath) -> str:
     return ".".join(each.name for each in path if each.name)
 
 
+def without_numbers(path: LayerPath) -> LayerPath:
+    """Returns the path with `layers.*` for `layers.3`."""
+    return tuple(
+        Layer(name and re.sub(r"(^|[._])\d+(?=\.|$)", r"\1*", name), type_) for name, type_ in path
+    )
+
+
 def layer_matcher(text: str) -> Callable[[LayerPath], bool]:
     """Returns a test of whether a path lies in a layer that the user named.
 

@@ -9,8 +9,10 @@ import numpy as np
 
 from gputime.frameworks import pytorch
 from gputime.model.arrays import no_numbers
+from gputime.model.earlier_work import earlier_work
 from gputime.model.event_reader import WORK_TABLES, EventReader
 from gputime.model.events import Calls, Events, Ranges, Spans, Work
+from gputime.model.intervals import Intervals
 from gputime.model.layers import ModuleTree
 from gputime.model.origins import OriginMap
 from gputime.model.source_lines import SourceMap
@@ -106,6 +108,10 @@ class ProcessModel:
     def windows(self) -> Spans:
         """Returns the recording windows in order. There are none if the whole run was recorded."""
         return Spans(*np.array(self.run._windows.get(self.number, []), np.int64).reshape(-1, 2).T)
+
+    @cached_property
+    def earlier_work(self) -> Intervals:
+        return earlier_work(self.profile)
 
     @cached_property
     def backward_threads(self) -> list[int]:

@@ -38,13 +38,17 @@ def find_step_ranges(process: ProcessModel, coverage: Coverage) -> StepRanges | 
     """Returns the range that is most like a step, or None. One that is named as a step may occur only once.
 
     Only the longest recording window is searched, since steps are missing between windows. With
-    `--range` none are missing, so all windows are searched.
+    `--range` none are missing, and another tool's windows hold whole steps, so then all are searched.
     """
     stretches = coverage.stretches
     if not (len(stretches) and process.profile.has("ranges") and process.profile.has("gpu_work")):
         return None
     longest = (stretches.ends - stretches.starts).argmax()
-    first, last = (0, -1) if process.profile.options.range else (longest, longest)
+    first, last = (
+        (0, -1)
+        if process.profile.options.range or not process.profile.invocations
+        else (longest, longest)
+    )
     start_ns, end_ns = int(stretches.starts[first]), int(stretches.ends[last])
     if not (chosen := _repeated_range(process, start_ns, end_ns)):
         return None

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 
+from gputime.cuda.calls import is_driver_call
+from gputime.cuda.ids import nvprof_call_id
 from gputime.nvprof.layout import Column, Raw, Style, header_lines, row_line
 from gputime.nvprof.names import work_name
 from gputime.nvprof.numbers import TIME
@@ -46,7 +48,7 @@ def gpu_group(process: Profile, style: Style, device: int | None = None) -> Grou
     group = Group(_GPU, "No kernels were profiled.")
     rows = process.rows(
         f"""SELECT kind, name, symbol, {TOTALS} FROM {WORK} WHERE {"true" if device is None else f"device = {device}"}
-            GROUP BY kind, name, symbol ORDER BY kind <> 'kernel', symbol, name"""
+            GROUP BY kind, name, symbol ORDER BY kind = 'kernel', symbol, name"""
     )
     for kind, name, symbol, *totals in rows:
         group.add(work_name(kind, name, symbol, style.demangles), *totals)
@@ -55,9 +57,12 @@ def gpu_group(process: Profile, style: Style, device: int | None = None) -> Grou
 
 def api_group(process: Profile) -> Group:
     group = Group("API calls", "No API activities were profiled.")
-    for name, *totals in process.rows(
-        f"SELECT name, {TOTALS} FROM {CALLS} GROUP BY name ORDER BY min(start_ns)"
-    ):
+    rows = process.rows(f"SELECT name, {TOTALS} FROM {CALLS} GROUP BY name ORDER BY min(start_ns)")
+    # Of calls with equal totals, nvprof lists the driver's first, and then the runtime's by their ids.
+    rows.sort(
+        key=lambda row: 0 if is_driver_call(row[0] or "") else nvprof_call_id(row[0] or "") or 1
+    )
+    for name, *totals in rows:
         group.add(name, *totals)
     return group
 

@@ -238,7 +238,11 @@ class _TraceRows:
             """
         ):
             if name.endswith("page fault"):
-                amount = f"PC {amount or 0:#x}" if name.startswith("CPU") else str(amount or 0)
+                amount = (
+                    f"PC {(amount or 0) & 0xFFFFFFFF:#x}"
+                    if name.startswith("CPU")
+                    else str(amount or 0)
+                )
             elif amount is not None and not self._style.has_unit_row:
                 amount = Raw(SIZE.with_unit(amount, 20))
             places = [self._devices[each] for each in (device, other) if each in self._devices]

@@ -13,7 +13,7 @@ from gputime.profile.columns import Columns, column_of, joined, numbers, reals_o
 from gputime.profile.database import Connection
 from gputime.profile.metadata import Manifest, ProcessState, write_json
 from gputime.profile.parts import PartIndex, Rows, write_part
-from gputime.profile.schema import STORED_TABLES
+from gputime.profile.schema import GPU_WORK_TABLES, STORED_TABLES
 
 _ROWS_HELD = 750_000
 _TIMES = ("start_ns", "end_ns")
@@ -26,6 +26,7 @@ class NewProcess:
     state: ProcessState
     held: dict[tuple[str, frozenset[str]], list[Columns]] = field(default_factory=dict)
     parts: int = 0
+    has_gpu_work: bool = False
     first_ns: int | None = None
     last_ns: int | None = None
 
@@ -55,6 +56,7 @@ class ProfileWriter:
         if not row_count(columns):
             return
         process.held.setdefault((table, frozenset(columns)), []).append(columns)
+        process.has_gpu_work |= table in GPU_WORK_TABLES.values()
         if table != "overheads":
             self._note_times(process, columns)
         self._rows_held += row_count(columns)

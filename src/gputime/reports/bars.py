@@ -1,5 +1,6 @@
 """A bar that splits some time into its parts, and its legend."""
 
+import re
 from collections.abc import Mapping
 
 from rich.text import Text
@@ -48,3 +49,9 @@ def legend(parts: Mapping[str, int], width: int) -> list[Text]:
 
 def busy_share(parts: Mapping[str, int]) -> float:
     return sum(parts[part] for part in BUSY_PARTS) / (sum(parts.values()) or 1)
+
+
+def without_bars(line: str) -> str:
+    """Returns the words of a line that may hold a bar or a legend, with commas between the legend's parts."""
+    letters = "".join({letter for _, letter, _ in _PARTS.values()})
+    return ", ".join(filter(None, map(str.strip, re.split(f"[{letters}]+", line))))

@@ -42,10 +42,10 @@ def write_report_json(report: Report, rows: int | None, stream: TextIO) -> None:
     write_json(content, stream)
 
 
-def write_json(content: object, stream: TextIO) -> None:
+def write_json(content: object, stream: TextIO, indent: int | None = 2) -> None:
     """Writes only ASCII, so that no name reaches a terminal unescaped."""
     versioned = {"format_version": REPORT_FORMAT_VERSION, **msgspec.to_builtins(content)}
-    stream.write(json.dumps(versioned, indent=2) + "\n")
+    stream.write(json.dumps(versioned, indent=indent) + "\n")
 
 
 def write_report_csv(report: Report, rows: int | None, stream: TextIO) -> None:

@@ -34,7 +34,12 @@ def rank_lines(ranks: Ranks | None, width: int) -> list[Text]:
     for title, numbers in (("Missing", ranks.missing), ("Ended early", ranks.ended_early)):
         if numbers:
             sentences.append(f"{title}: rank {listed(list(map(str, numbers)), 8)}.")
-    return [Text(), *paragraph(f"{ranks.count:,} ranks: ", " ".join(sentences), width, limit=5)]
+    count = (
+        f"{ranks.count:,} of {ranks.count + len(ranks.missing):,}"
+        if ranks.missing
+        else f"{ranks.count:,}"
+    )
+    return [Text(), *paragraph(f"{count} ranks: ", " ".join(sentences), width, limit=5)]
 
 
 def rank_tables(ranks: Ranks | None, weight: int = NOT_IN_BRIEF) -> list[Table]:

@@ -23,6 +23,18 @@ from gputime.reports.wording.counters import Counters, describe_counters
 from gputime.reports.wording.findings.finding import Finding, describe_flaw
 from gputime.reports.wording.what_if import Projection, describe_projection
 
+_WHY_NULL = {
+    "step": "No repeating step was found. An NVTX range around each step marks them.",
+    "host": "There are no stack samples of the CPU. Only gputime's own recordings on Linux have them.",
+    "breakdown": "No GPU work has a layer. Choose another grouping with --by.",
+    "ranks": "The profile has fewer than two ranks, or a filter is set.",
+    "what_if": "It was not asked for with --what-if.",
+    "source_lines": "No launch has a source line. For compiled code, build with -g and record with --stacks native.",
+    "unified_memory": "No migration or page fault of managed memory was recorded.",
+    "counters": "No hardware counters were recorded. Record with --metrics.",
+}
+_NOT_ABOUT_STEPS = "The options or the hardware counters make this a report on the whole run."
+
 
 @dataclass(frozen=True)
 class Report:
@@ -51,6 +63,12 @@ class Report:
     has_no_steps: bool = False
     host: HostTime | None = None  # None if there are no samples
     tensor_memory: list[TensorMemory] = field(default_factory=list)  # with --memory
+
+    @property
+    def why_null(self) -> dict[str, str]:
+        """Returns the reason for each section that is None."""
+        reasons = _WHY_NULL | ({} if self.has_no_steps else {"step": _NOT_ABOUT_STEPS})
+        return {section: why for section, why in reasons.items() if getattr(self, section) is None}
 
 
 def build_report(profile: Profile, options: ReportOptions) -> Report:

@@ -156,9 +156,11 @@ REPORT = _keys(
         ranges=_keys("name kernels measured estimated", metrics=Named(_keys("unit value"))),
     ),
     samples=_keys("name process device unit mean min max over_time"),
+    why_null=None,
 )
 
-_COMPARED = _keys("profile kernels estimated total_ns", problems=_PROBLEM)
+_COMPARED = _keys("profile kernels estimated total_ns status has_ended", problems=_PROBLEM)
+_STEP_SIDE = _keys("steps mean_ns stddev_ns")
 _SIDE = _keys("calls total_ns mean_ns stddev_ns")
 
 DIFF = _keys(
@@ -170,4 +172,11 @@ DIFF = _keys(
         old=_SIDE,
         new=_SIDE,
     ),
+    step=_keys("change_ns change_percent margin_ns", old=_STEP_SIDE, new=_STEP_SIDE),
+    memory=_keys("of old_bytes new_bytes change_percent line"),
+    by=None,
+    parts=_keys("name old_ns new_ns change_ns place"),
+    work=_keys("old_names new_names origin old_ns new_ns change_ns old_calls new_calls"),
+    findings=_keys("status id cause place message"),
+    why_null=None,
 )

@@ -7,6 +7,7 @@ from gputime.analyses.capture.command_line import misplaced_options
 from gputime.analyses.capture.endings import ending_problems, running_processes
 from gputime.analyses.capture.losses import counter_problems, loss_problems, missing_kernels
 from gputime.analyses.capture.observation import Noticed
+from gputime.analyses.capture.oddities import oddities
 from gputime.analyses.capture.remarks import remarks
 from gputime.analyses.capture.untraced import missing_copies, untraced_notes, untraced_problems
 from gputime.analyses.sweep.summary import Summary, summarise
@@ -45,6 +46,7 @@ def judge_capture(profile: Profile) -> Verdict:
         ],
         notes=[
             *misplaced_options(profile),
+            *oddities(summary),
             *untraced_notes(summary),
             *remarks(summary),
             *profile.manifest.notes,

@@ -13,8 +13,10 @@ from gputime.analyses.findings.idle_gaps import IdleGaps, idle_gaps
 from gputime.analyses.findings.memory import OutOfMemory, memory_flaws
 from gputime.analyses.findings.page_faults import page_faults
 from gputime.analyses.findings.subject import Subject
-from gputime.analyses.sweep.summary import Summary
+from gputime.analyses.sweep.summary import ProcessSummary, Summary
 from gputime.cuda.failures import is_out_of_memory
+
+_NEGLIGIBLE = 0.05
 
 _Rule = Callable[[Subject], Flaw | None]
 _ABOUT_IDLENESS: tuple[_Rule, ...] = (
@@ -66,8 +68,7 @@ def find_flaws(summary: Summary, timed: Summary, in_steps: bool) -> list[Flaw]:
             subject = replace(whole, work=work, calls=calls, time=time.in_steps, steps=own.steps)
         if whole.busy_ns > most_busy_ns:
             busiest, most_busy_ns = subject, whole.busy_ns
-        # Measuring hardware counters makes gaps of its own.
-        has_own_gaps = not whole.profile.has("metrics")
+        has_own_gaps = _are_gaps_real(process)
         gaps = idle_gaps(subject) if has_own_gaps else []
         for each in gaps:
             worst[each.cause] = max(worst.get(each.cause, each), each, key=_stake)
@@ -87,6 +88,14 @@ def find_flaws(summary: Summary, timed: Summary, in_steps: bool) -> list[Flaw]:
         flaws += sorted(found, key=lambda each: -each.kernel_ns)
     ranked = sorted(flaws, key=lambda each: (not (each.steps or each.recurs), -_stake(each)))
     return [*_failures(summary, timed), *ranked]
+
+
+def _are_gaps_real(process: ProcessSummary) -> bool:
+    """Measuring hardware counters makes gaps of its own, and work that is missing looks like one."""
+    profile, launches = process.model.profile, process.launches
+    is_cut_off = any(each.id == "cut_off" for each in profile.manifest.problems)
+    lacks_work = not profile.invocations and launches.without_work > _NEGLIGIBLE * launches.launches
+    return not (profile.has("metrics") or is_cut_off or lacks_work)
 
 
 def _failures(summary: Summary, timed: Summary) -> list[Flaw]:

@@ -38,6 +38,7 @@ class Tally(NamedTuple):
     without_work: int
     copies_without_work: int
     peer_copies_without_work: int
+    untied: int  # kernels that another tool recorded without the id of their launch
 
 
 class LaunchCount(Struct, frozen=True):
@@ -48,7 +49,7 @@ class LaunchCount(Struct, frozen=True):
     seen_from_work: _LaunchCalls  # launches whose work is here, and which belong to another slice
     repeated_ids: int  # launches that have the id of the one before, which no sound tracer gives
     first_and_last_id: tuple[int, int] | None
-    has_work_without_id: bool
+    work_without_id: int
 
     @classmethod
     def of(cls, time_slice: TimeSlice) -> Self:
@@ -72,7 +73,7 @@ class LaunchCount(Struct, frozen=True):
             *_paired_off(own, seen[behind_work.is_first & is_paired]),
             int((ids[1:] == ids[:-1]).sum()),
             (int(ids[0]), int(ids[-1])) if len(ids) else None,
-            bool(((work.correlations == NO_CORRELATION) & (work.sizes < 0)).any()),
+            int(((work.correlations == NO_CORRELATION) & (work.sizes < 0)).sum()),
         )
 
     @classmethod
@@ -89,7 +90,7 @@ class LaunchCount(Struct, frozen=True):
             seen,
             sum(each.repeated_ids for each in parts) + across,
             (edges[0][0], edges[-1][1]) if edges else None,
-            any(each.has_work_without_id for each in parts),
+            sum(each.work_without_id for each in parts),
         )
 
     def finish(self, coverage: Coverage, is_import: bool) -> Tally:
@@ -99,12 +100,14 @@ class LaunchCount(Struct, frozen=True):
             for rows in (is_excused, ~is_excused)
         )
         # The kernels of a conditional node have no id. Only our collector knows which graphs have one.
-        graphs = 0 if is_import and self.has_work_without_id else missing[_Duty.GRAPH]
+        graphs = 0 if is_import and self.work_without_id else missing[_Duty.GRAPH]
+        untied = min(missing[_Duty.KERNEL], self.work_without_id) if is_import else 0
         return Tally(
             self.launches - sum(excused[: _Duty.COPY]),
-            missing[_Duty.KERNEL] + graphs,
+            missing[_Duty.KERNEL] - untied + graphs,
             missing[_Duty.COPY],
             0 if is_import else missing[_Duty.PEER_COPY],
+            untied,
         )
 
 

@@ -13,6 +13,7 @@ from gputime.importers.shared.cupti_columns import gpu_uuid
 from gputime.importers.shared.sink import Sink
 from gputime.importers.shared.sqlite_source import SqliteSource
 from gputime.profile.columns import Columns, Numbers, Texts, column_of, numbers, row_count, take
+from gputime.profile.metadata import Problem
 
 # A global id packs the machine, the pid and the thread id. The last two take 24 bits each.
 _ID_BITS = 24
@@ -48,6 +49,11 @@ _DEVICE = {
 }
 _LOSS = re.compile(
     r"not all (cuda|nvtx) events|(cuda|cupti|nvtx).*(dropped|overflow)", re.IGNORECASE
+)
+_WHY_NO_CUDA = (  # the most telling first
+    r"(?i)(driver|device|GPU).* not supported",
+    r"(?i)(cuda|cupti).*(error|fail|could not|unable)|(error|fail|could not|unable).*(cuda|cupti)",
+    r"CUDA profiling might have not been started",
 )
 _RANGES_A_BATCH = 200_000
 
@@ -109,12 +115,16 @@ class Session:
         self._read_devices()
         for rows in self._processes.values():
             rows.finish()
-        warnings = (
-            each["text"] for each in self._source.records("DIAGNOSTIC_EVENT", {"text": "text"})
-        )
-        if loss := next(
-            (text for text in warnings if isinstance(text, str) and _LOSS.search(text)), None
-        ):
+        diagnostics = self._source.records("DIAGNOSTIC_EVENT", {"text": "text"})
+        warnings = [each["text"] for each in diagnostics if isinstance(each["text"], str)]
+        reasons = [
+            text for pattern in _WHY_NO_CUDA for text in warnings if re.search(pattern, text)
+        ]
+        if reasons and not any(each.process.has_gpu_work for each in self._processes.values()):
+            fix = "Record with a newer nsys, or with `gputime PROGRAM`."
+            message = f"There is no GPU work in this file. nsys said: {' '.join(reasons[0].split())[:300]}"
+            self._sink.problems.append(Problem("no_gpu_work", message, fix))
+        elif loss := next(filter(_LOSS.search, warnings), None):
             self._sink.source_lost_records("nsys", loss)
 
     def _process(self, key: int) -> RecordBatches:

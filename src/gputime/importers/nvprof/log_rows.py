@@ -1,8 +1,9 @@
 """Splits the rows of nvprof's tables into cells. Which columns a table has depends on the run."""
 
-import csv
 import re
 from typing import Protocol
+
+from gputime.importers.shared.spreadsheet import DELIMITERS, split_cells
 
 # Keyed by the CSV's column names. Numbers have a decimal point and a unit. Empty cells are absent.
 Cells = dict[str, str]
@@ -57,7 +58,7 @@ def reader_for(line: str) -> RowReader | None:
     """Returns a reader for a table's rows if this line is its header, and otherwise None."""
     if "uration" not in line.lower() or len(line) > _LONGEST_CELLS:
         return None
-    for delimiter in ",;\t|":
+    for delimiter in DELIMITERS:
         cells = {cell.strip(" \"'").lower() for cell in line.split(delimiter)}
         if {"start", "duration"} <= cells and "grid size" not in cells:
             return _CsvRows(line, delimiter)
@@ -130,11 +131,7 @@ class _CsvRows:
         }
 
     def _split(self, line: str) -> list[str]:
-        try:
-            cells = next(csv.reader([line], delimiter=self._delimiter, skipinitialspace=True))
-        except (csv.Error, StopIteration):
-            return []
-        return [cell.strip().strip("'") for cell in cells]
+        return split_cells(line, self._delimiter)
 
     def _normalised(self, name: str, cell: str, unit: str) -> str:
         """Undoes a spreadsheet's locale in a number, and appends the column's unit."""

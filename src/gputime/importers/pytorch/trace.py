@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,18 +13,24 @@ from msgspec.structs import replace
 
 from gputime.cuda.calls import plain_name
 from gputime.frameworks import pytorch
+from gputime.importers.look_alikes import ROCPROF_TRACE
 from gputime.importers.pytorch import events as events_as
 from gputime.importers.pytorch.events import Event, number_in
 from gputime.importers.pytorch.inputs import inputs
+from gputime.importers.pytorch.ownership import RankLabel, rank_label, ranks_of
 from gputime.importers.pytorch.stacks import StackBuilder
 from gputime.importers.shared.json_events import EVENTS_START, EventStream
 from gputime.importers.shared.sink import Sink
 from gputime.importers.shared.text_source import TextSource
-from gputime.profile.columns import Columns, Texts
+from gputime.profile.columns import Columns, Texts, numbers
 from gputime.profile.metadata import Integer
 from gputime.profile.writer import NewProcess
 
 _Excerpt = tuple[Integer | None, Integer | None]
+_Owner = tuple[
+    int, RankLabel
+]  # the number that our own export gave the process, or its merged rank
+_IDS_A_WINDOW = 1 << 40
 _RANGE_KINDS = {
     "cpu_op": "operator",
     "operator": "operator",
@@ -46,23 +53,22 @@ _DEVICE_COLUMNS = {
 
 
 def is_torch_trace(text: str) -> bool:
-    return bool(EVENTS_START.search(text.encode()))
+    return bool(EVENTS_START.search(text.encode())) and not re.search(ROCPROF_TRACE, text)
 
 
-def import_torch_trace(path: Path, sink: Sink) -> None:
-    source = TextSource(path, sink.progress)
-    stream = EventStream(source, Event)
+def import_torch_traces(paths: Sequence[Path], sink: Sink) -> None:
+    """Reads one trace, or several that are the recording windows of one process."""
     trace = _Trace(sink)
-    for events in stream.batches():
-        trace.add(events)
+    for path in paths:
+        stream = EventStream(TextSource(path, sink.progress), Event)
+        for events in stream.batches():
+            trace.add(events)
+        if len(paths) > 1:
+            trace.close_window()
+        stream.report_to(sink)
+        if isinstance(problems := stream.metadata("gputimeProblems"), list):
+            sink.source_was_incomplete(problems)
     trace.finish(stream)
-
-    sink.counts["repaired"] += stream.repaired
-    sink.counts["skipped"] += stream.skipped
-    if source.is_cut_off or not stream.is_closed:
-        sink.cut_off(path)
-    if isinstance(problems := stream.metadata("gputimeProblems"), list):
-        sink.source_was_incomplete(problems)
     with suppress(msgspec.ValidationError):
         sink.excerpt_ns = msgspec.convert(stream.metadata("gputimeExcerptNs"), _Excerpt)
     base = stream.metadata("baseTimeNanoseconds")
@@ -72,17 +78,20 @@ def import_torch_trace(path: Path, sink: Sink) -> None:
 class _Trace:
     def __init__(self, sink: Sink) -> None:
         self._sink = sink
-        self._processes: dict[int, NewProcess] = {}
-        self._stacks: defaultdict[int, StackBuilder] = defaultdict(StackBuilder)
-        self._calls: list[tuple[int, Columns]] = []  # they wait for their stacks
+        self._processes: dict[_Owner, NewProcess] = {}
+        self._stacks: defaultdict[_Owner, StackBuilder] = defaultdict(StackBuilder)
+        self._calls: list[tuple[_Owner, Columns]] = []  # they wait for their stacks
         self._backward_threads: set[int | None] = set()
         self._thread_names: dict[tuple[int | None, int | None], str] = {}
+        self._window: list[int] = []  # the first and last times of the present file's batches
+        self._first_id = 0  # each window may count its launches from 1 again
 
     def add(self, events: list[Event]) -> None:
         spans = defaultdict(list)
         for event in events:
             if event.ph == "X":
-                spans[event.cat, event.args.process].append(event)
+                label = rank_label(event.pid) if type(event.pid) is str else ()
+                spans[event.cat, (event.args.process, label)].append(event)
             elif (
                 event.ph == "M" and event.name == "thread_name" and isinstance(event.args.name, str)
             ):
@@ -92,6 +101,10 @@ class _Trace:
                 table, columns = rows
                 owner = self._process(process, alike[0] if "thread" in columns else None)
                 columns = {**events_as.times(alike), **columns}
+                self._note_times(columns)
+                if self._first_id and "correlation" in columns:
+                    ids = np.ma.masked_equal(numbers(columns, "correlation"), 0)
+                    columns = {**columns, "correlation": ids + self._first_id}
                 if table == "calls":
                     self._calls.append((process, columns))
                     continue
@@ -99,10 +112,21 @@ class _Trace:
                     self._stacks[process].add(_RANGE_KINDS[category], alike, columns)
                 self._sink.add(owner, table, columns)
 
+    def close_window(self) -> None:
+        for process in self._processes.values() if self._window else ():
+            window = {"start_ns": min(self._window), "end_ns": max(self._window)}
+            self._sink.writer.add_records(process, "windows", [window])
+        self._window = []
+        self._first_id += _IDS_A_WINDOW
+
     def finish(self, stream: EventStream[Event]) -> None:
         self._add_calls()
         distributed = stream.metadata("distributedInfo")
-        rank = distributed.get("rank") if isinstance(distributed, dict) else None
+        stated, size = (
+            _count(distributed.get(key)) if isinstance(distributed, dict) else None
+            for key in ("rank", "world_size")
+        )
+        merged_ranks = ranks_of([label for _, label in self._processes if label])
         host = stream.metadata("host_name")
         properties = stream.metadata("deviceProperties")
         devices = (
@@ -110,10 +134,14 @@ class _Trace:
             if isinstance(properties, list)
             else []
         )
-        for process in self._processes.values():
+        for (_, label), process in self._processes.items():
+            rank = merged_ranks.get(label, stated)
             process.state = replace(
                 process.state,
-                rank=rank if isinstance(rank, int) and 0 <= rank < 2**31 else None,
+                rank=rank,
+                variables={"RANK": str(rank), "WORLD_SIZE": str(size)}
+                if size and rank is not None
+                else {},
                 host=host if isinstance(host, str) and host.isprintable() else None,
             )
             pid = process.state.pid
@@ -127,6 +155,11 @@ class _Trace:
             ]
             self._sink.writer.add_records(process, "threads", threads)
             self._sink.writer.add_records(process, "devices", devices)
+
+    def _note_times(self, columns: Columns) -> None:
+        starts, ends = (np.ma.compressed(numbers(columns, name)) for name in ("start_ns", "end_ns"))
+        if len(starts := starts[starts != 0]) and len(ends):
+            self._window += [int(starts.min()), int(ends.max())]
 
     def _add_calls(self) -> None:
         for number, calls in self._calls:
@@ -184,13 +217,17 @@ class _Trace:
         threads = {events[row].tid for row in np.flatnonzero(~backward.is_null()).tolist()}
         self._backward_threads.update(map(number_in, threads))
 
-    def _process(self, number: int, host_event: Event | None) -> NewProcess:
+    def _process(self, number: _Owner, host_event: Event | None) -> NewProcess:
         if number not in self._processes:
             self._processes[number] = self._sink.new_process()
         process = self._processes[number]
         if host_event and process.state.pid is None:
             process.state = replace(process.state, pid=number_in(host_event.pid))
         return process
+
+
+def _count(value: object) -> int | None:
+    return value if isinstance(value, int) and 0 <= value < 2**31 else None
 
 
 def _device(properties: dict[str, Any]) -> dict[str, Any]:

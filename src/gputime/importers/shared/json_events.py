@@ -12,6 +12,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from gputime.errors import GputimeError
+from gputime.importers.shared.sink import Sink
 from gputime.importers.shared.text_source import TextSource, straighten
 
 MAX_EVENT_BYTES = 16 << 20
@@ -22,7 +23,8 @@ EVENTS_START = re.compile(
     rb'"traceEvents"\s*:\s*\[|^[ \t]*\[(?=\s*\{\s*' + _KEY + rb")", re.MULTILINE
 )
 _BOUNDARY = re.compile(rb"(?<=\})\s*,\s*(?=\{\s*" + _KEY + rb")")
-_ARRAY_END = re.compile(rb"(?:^|(?<=\}))\s*,?\s*\]")
+_ARRAY_END = re.compile(rb"(?:^|(?<=\}))\s*(?:,\s*(?:\{\s*\}\s*)?)?\]")  # JAX ends the list with {}
+_PHASE = re.compile(rb'"ph"\s*:\s*"[XBE]"')
 _NAME = re.compile(rb'("name"\s*:\s*)"(.*?)"(?=\s*(?:,\s*' + _KEY + rb"|\}\s*$))", re.DOTALL)
 _ANY_STRING = re.compile(rb'(":\s*)"(.*?)"(?=\s*(?:,\s*"[^"\n]*"\s*:|\}))', re.DOTALL)
 _NOT_A_NUMBER = re.compile(rb'(":\s*)-?(?:nan|NaN|inf|Infinity)\b')
@@ -61,6 +63,15 @@ class EventStream(Generic[_E]):
                 )
         if has_begun and not self.is_closed:
             yield self._decode(text, is_last=True)[0]
+
+    def report_to(self, sink: Sink) -> None:
+        """Says what had to be repaired or is missing. Call it after the last batch."""
+        sink.counts["repaired"] += self.repaired
+        sink.counts["skipped"] += self.skipped
+        if self._source.is_cut_off or not self.is_closed:
+            sink.cut_off(self._source.path)
+        elif _PHASE.search(self._after):
+            sink.goes_on_after_its_end(self._source.path)
 
     def metadata(self, key: str) -> Any:
         """Returns a value from outside the list of events. It is parsed alone, as others may be broken."""

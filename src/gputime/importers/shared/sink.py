@@ -34,6 +34,11 @@ class Sink:
 
     def add(self, process: NewProcess, table: str, columns: Columns, shift_ns: int = 0) -> None:
         """Stores rows. Impossible times become NULL, and GPU work with such times counts as untimed."""
+        if table in GPU_WORK_TABLES.values() and "correlation" in columns:  # ids begin at 1
+            columns = {
+                **columns,
+                "correlation": np.ma.masked_equal(numbers(columns, "correlation"), 0),
+            }
         if "start_ns" in columns:
             starts = numbers(columns, "start_ns")
             ends = numbers(columns, "end_ns") if "end_ns" in columns else starts
@@ -55,6 +60,15 @@ class Sink:
                 "cut_off",
                 f"{path.name} is cut off or damaged; only the readable part is shown.",
                 "Copy or export it again to get the rest.",
+            )
+        )
+
+    def goes_on_after_its_end(self, path: Path) -> None:
+        self.problems.append(
+            Problem(
+                "cut_off",
+                f"{path.name} has more events after its end, which were not read. Two processes may have written it.",
+                "Give each process a file of its own.",
             )
         )
 

@@ -9,14 +9,18 @@ from io import BufferedIOBase
 from itertools import chain
 from pathlib import Path
 
+import charset_normalizer
+
 from gputime.errors import GputimeError
 from gputime.importers.shared.sink import Progress
 
 MAX_EXPANSION = 300  # real traces shrink 10 to 30 times
 MAX_LINE_BYTES = 1 << 20
 _ALWAYS_ALLOWED_BYTES = 64 << 20
-_BLOCK_BYTES = 4 << 20
+_BLOCK_BYTES, _HEAD_BYTES = 4 << 20, 256 << 10
 _GZIP_MAGIC = b"\x1f\x8b"
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_MOST_MESS = 10  # tables of numbers and mangled names look like no language
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _STRAIGHT = str.maketrans("“”„‟‘’\xa0\u202f", '""""\'\'  ')
 
@@ -30,13 +34,17 @@ class TextSource:
     def blocks(self, size: int | None = None) -> Iterator[bytes]:
         stored = self._stored_blocks(size or _BLOCK_BYTES)
         first = next(stored, b"")
-        encoding = _encoding_of(first)
-        if encoding == "utf-8":
-            yield from chain([first.removeprefix(codecs.BOM_UTF8)], stored)
-            return
-        decoder = codecs.getincrementaldecoder(encoding)("replace")
-        for block in chain([first], stored):
-            yield decoder.decode(block).encode()
+        guess = charset_normalizer.from_bytes(
+            first, cp_isolation=_ENCODINGS, threshold=_MOST_MESS
+        ).best()
+        texts = codecs.iterdecode(
+            chain([first], stored), guess.encoding if guess else "utf_8", "replace"
+        )
+        yield next(texts, "").removeprefix("\ufeff").encode()
+        yield from map(str.encode, texts)
+
+    def head(self) -> str:
+        return next(self.blocks(_HEAD_BYTES)).decode()
 
     def lines(self) -> Iterator[str]:
         """Yields lines with straight quotes and plain spaces. Lines too long for a record are cut."""
@@ -44,8 +52,10 @@ class TextSource:
         for block in self.blocks():
             *lines, rest = (rest + block).replace(b"\r\n", b"\n").replace(b"\r", b"\n").split(b"\n")
             rest = rest[:MAX_LINE_BYTES]
-            yield from (_decoded(line[:MAX_LINE_BYTES]) for line in lines)
-        yield _decoded(rest)
+            yield from (
+                straighten(line[:MAX_LINE_BYTES].decode(errors="replace")) for line in lines
+            )
+        yield straighten(rest.decode(errors="replace"))
 
     def _stored_blocks(self, size: int) -> Iterator[bytes]:
         total, unpacked = max(1, self.path.stat().st_size), 0
@@ -78,21 +88,3 @@ def straighten(text: str) -> str:
     """Undoes what word processors, forums and terminals do to pasted text."""
     text = _COLOUR.sub("", text) if "\x1b" in text else text
     return text if text.isascii() else text.translate(_STRAIGHT)
-
-
-def _decoded(line: bytes) -> str:
-    try:
-        return straighten(line.decode())
-    except UnicodeDecodeError:
-        return straighten(line.decode("cp1252", "replace"))
-
-
-def _encoding_of(start: bytes) -> str:
-    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    for encoding, zeros, letters in (("utf-16-le", 1, 0), ("utf-16-be", 0, 1)):
-        if len(start) >= 16 and not any(start[zeros:16:2]) and all(start[letters:16:2]):
-            return encoding
-    return "utf-8"

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from gputime.analyses.capture.observation import Noticed
 from gputime.analyses.capture.verdict import Verdict
 from gputime.profile.metadata import Problem
-from gputime.reports.wording import absences, losses, notes, sampling, untraced
+from gputime.reports.wording import absences, losses, notes, oddities, sampling, untraced
 
 _WORDINGS = (
     absences.in_words,
     losses.in_words,
     notes.in_words,
+    oddities.in_words,
     sampling.in_words,
     untraced.in_words,
 )

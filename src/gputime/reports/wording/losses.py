@@ -5,7 +5,7 @@ import os
 from gputime.analyses.capture import losses
 from gputime.analyses.capture.losses import Loss
 from gputime.analyses.capture.observation import Observation
-from gputime.analyses.diff import UnknownTimes
+from gputime.analyses.diff.kernels import UnknownTimes
 from gputime.profile.metadata import Problem
 from gputime.reports.wording.unrecorded import fix_for_write_error
 from gputime.units import counted, listed

@@ -1,4 +1,4 @@
-"""Compares the kernels of two profiles, from any two sources."""
+"""Compares each kernel's total time in the whole of two runs."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -68,7 +68,7 @@ def compare(old: Profile, new: Profile) -> Comparison:
     before, after = _kernels(old), _kernels(new)
     changes = [
         _compare(new_name or old_name or "", before.get(old_name), after.get(new_name))
-        for old_name, new_name in _pair(list(filter(None, before)), list(filter(None, after)))
+        for old_name, new_name in pair_names(list(filter(None, before)), list(filter(None, after)))
     ]
     changes = [each for each in changes if not any(map(_is_unknown, (each.old, each.new)))]
     changes.sort(key=lambda each: (each.status == "unchanged", -abs(each.change_ns), each.name))
@@ -102,7 +102,7 @@ def _kernels(profile: Profile) -> dict[str | None, Side]:
     }
 
 
-def _pair(old: list[str], new: list[str]) -> list[tuple[str | None, str | None]]:
+def pair_names(old: list[str], new: list[str]) -> list[tuple[str | None, str | None]]:
     """Matches names exactly first, and then by ever looser spellings, each only where it is unambiguous."""
     keys: tuple[Callable[[str], str], ...] = (
         str,

@@ -1,0 +1,1 @@
+"""Compares two profiles, from any two sources."""

@@ -1,0 +1,1 @@
+"""Nsight Compute's reports, and its text and CSV output."""
