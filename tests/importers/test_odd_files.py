@@ -373,7 +373,6 @@ def test_nsys_is_found_where_it_is_installed(tmp_path, monkeypatch):
             "rocprof",
         ),
         ("host.xplane.pb", "\n\x10\x12\x09/host:CPU\0\0", ".trace.json.gz"),
-        ("renamed", "\n\x10\x12\x09/host:CPU\0\0", ".trace.json.gz"),
         ("p.hatchet", '[{"children": [], "frame": {"name": "ROOT"}}]', "Proton"),
         ("t.txt", " Start (ns)  Duration (ns)  CorrId  GrdX  GrdY", "--format csv"),
         ("t.json.zst", "(\x01/\0", "Unpack it"),

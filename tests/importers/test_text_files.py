@@ -28,6 +28,9 @@ SAVED_AS = {
     "colour codes": lambda text: (
         text if "traceEvents" in text else re.sub(r"(?m)^.+$", "\x1b[32m\\g<0>\x1b[0m", text)
     ).encode(),
+    "one coloured line": lambda text: f"\x1b[32mRun\x1b[0m\n{text}".encode().ljust(
+        len(text) // 2 * 2 + 20
+    ),
     "gzip": lambda text: gzip.compress(text.encode()),
 }
 

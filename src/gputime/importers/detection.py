@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 
 from gputime.errors import GputimeError
@@ -60,7 +61,8 @@ def _text_format(path: Path) -> Format:
 def _overlapping_blocks(path: Path) -> Iterator[str]:
     """Yields the file's text, until the limit on a preamble or a block that looks binary."""
     text, searched = "", 0
-    for block in TextSource(path).blocks(_BLOCK_BYTES):
+    blocks = TextSource(path).blocks(_BLOCK_BYTES)
+    for block in chain([next(blocks, b"")], blocks):
         decoded = straighten(block.decode("utf-8", "replace")).replace("\r", "\n")
         text = text[-_OVERLAP_CHARACTERS:] + decoded
         yield text

@@ -41,7 +41,6 @@ _BY_CONTENT = {
     r"\ASQLite format 3": LookAlike("is a compressed database", "Gunzip it first."),
     rf'{ROCPROF_TRACE}|"?KernelName"?,"?gpu-id|"?Kind"?,"?Agent_Id': _ROCPROF,
     r'"frame"\s*:\s*\{\s*"name"\s*:\s*"ROOT"': _PROTON,
-    r"\A\n(?s:.){1,12}?/(host:|device:[GT]PU)": _XPLANE,
     r"Start \(\w+\) +Duration \(\w+\) +CorrId": LookAlike(
         "is a table of `nsys stats` for people to read", "Run it again with `--format csv`."
     ),

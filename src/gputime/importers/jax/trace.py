@@ -39,7 +39,7 @@ def is_jax_trace(text: str) -> bool:
 
 
 def import_jax_trace(path: Path, sink: Sink) -> None:
-    stream = EventStream(TextSource(path, sink.progress), _Event)
+    stream = EventStream(TextSource(path, sink.progress), _Event, strict=False)
     trace = _Trace(RecordBatches(sink, sink.new_process()))
     for events in stream.batches():
         trace.add(events)

@@ -33,12 +33,13 @@ _E = TypeVar("_E")
 
 
 class EventStream(Generic[_E]):
-    def __init__(self, source: TextSource, event: type[_E]) -> None:
+    def __init__(self, source: TextSource, event: type[_E], strict: bool = True) -> None:
+        """Without `strict`, "7" and 7.0 are read as the integer that a field asks for."""
         self.repaired = self.skipped = 0
         self.is_closed = False  # the closing bracket of the list of events was seen
         self._source = source
-        self._one = msgspec.json.Decoder(event)
-        self._many = msgspec.json.Decoder(list[event])  # type: ignore[valid-type]
+        self._one = msgspec.json.Decoder(event, strict=strict)
+        self._many = msgspec.json.Decoder(list[event], strict=strict)  # type: ignore[valid-type]
         self._before = self._after = b""
 
     def batches(self) -> Iterator[list[_E]]:

@@ -9,7 +9,7 @@ from io import BufferedIOBase
 from itertools import chain
 from pathlib import Path
 
-import charset_normalizer
+import chardet
 
 from gputime.errors import GputimeError
 from gputime.importers.shared.sink import Progress
@@ -19,8 +19,7 @@ MAX_LINE_BYTES = 1 << 20
 _ALWAYS_ALLOWED_BYTES = 64 << 20
 _BLOCK_BYTES, _HEAD_BYTES = 4 << 20, 256 << 10
 _GZIP_MAGIC = b"\x1f\x8b"
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-_MOST_MESS = 10  # tables of numbers and mangled names look like no language
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _STRAIGHT = str.maketrans("“”„‟‘’\xa0\u202f", '""""\'\'  ')
 
@@ -34,17 +33,16 @@ class TextSource:
     def blocks(self, size: int | None = None) -> Iterator[bytes]:
         stored = self._stored_blocks(size or _BLOCK_BYTES)
         first = next(stored, b"")
-        guess = charset_normalizer.from_bytes(
-            first, cp_isolation=_ENCODINGS, threshold=_MOST_MESS
-        ).best()
+        encoding = chardet.detect(first, include_encodings=_ENCODINGS, no_match_encoding="utf-8")[
+            "encoding"
+        ]
         texts = codecs.iterdecode(
-            chain([first], stored), guess.encoding if guess else "utf_8", "replace"
-        )
-        yield next(texts, "").removeprefix("\ufeff").encode()
+            chain([first], stored), encoding or "utf-8", "replace"
+        )  # None means binary
         yield from map(str.encode, texts)
 
     def head(self) -> str:
-        return next(self.blocks(_HEAD_BYTES)).decode()
+        return next(self.blocks(_HEAD_BYTES), b"").decode()
 
     def lines(self) -> Iterator[str]:
         """Yields lines with straight quotes and plain spaces. Lines too long for a record are cut."""
