@@ -16,6 +16,7 @@ OTHERS = {
     "stack-sampling": sampler.costs,
     "huge-trace": reading.huge_trace,
     "ranks": reading.ranks,
+    "parallel-job": reading.parallel_job,
     "viewer": viewer.measure,
 }
 WITH_A_PEER = {

@@ -10,9 +10,12 @@ from collections.abc import Callable
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
+from typing import TypeVar
 
 from benchmarks.tools import GPUTIME, spread
 from gputime.importers.nsys.report import find_nsys
+
+_Size = TypeVar("_Size")
 
 _HTA = (
     "import sys; from hta.trace_analysis import TraceAnalysis;"
@@ -94,7 +97,23 @@ def ranks(folder: Path, rounds: int) -> None:
     _compare("30,000 kernels a rank", commands, rounds)
 
 
-def _generate(write: Callable[[Path, int], None], path: Path, size: int) -> None:
+def parallel_job(folder: Path, rounds: int) -> None:
+    """Also prints what each report concludes. Rank 77 is the one that is slow, or that stops."""
+    from benchmarks.parallel_job import Job, write_parallel_job
+
+    commands = {}
+    for name, job in {
+        "1,024 ranks, one slow": Job(32, slow_ranks=(77,)),
+        "1,024 ranks, one stopped": Job(32, stopped_rank=77),
+        "1,024 ranks": Job(32),
+        "128 ranks": Job(4),
+    }.items():
+        _generate(write_parallel_job, path := folder / f"{len(commands)}.gputime", job)
+        commands[name] = [*_report(path), "--ranks"]
+    _compare("Parallel groups", commands, rounds, shown_lines=6)
+
+
+def _generate(write: Callable[[Path, _Size], None], path: Path, size: _Size) -> None:
     """Writes the input in another process, since a child's peak memory starts at its parent's."""
     with get_context("spawn").Pool(1) as pool:
         pool.apply(write, (path, size))
@@ -108,15 +127,18 @@ def _peer_report(peer: Path | None, path: Path) -> dict[str, list]:
     return {"the peer": [peer, "report", path]} if peer else {}
 
 
-def _compare(title: str, commands: dict[str, list], rounds: int) -> None:
+def _compare(title: str, commands: dict[str, list], rounds: int, shown_lines: int = 0) -> None:
     seconds: dict[str, list[float]] = {name: [] for name in commands}
     peaks = dict.fromkeys(commands, 0)
     for _ in range(rounds):
         for name, command in commands.items():
             began = time.monotonic()
             process = subprocess.Popen(
-                command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+                command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
             )
+            with process.stdout:
+                shown = process.stdout.readlines()[:shown_lines]
+            print(*[f"{name}:\n", *shown] if shown else (), sep="", end="")
             _, status, usage = os.wait4(process.pid, 0)
             seconds[name].append(time.monotonic() - began)
             peaks[name] = max(peaks[name], usage.ru_maxrss >> 10)

@@ -51,7 +51,7 @@ def cxx_flags():
 
 
 def build_double(*flags, compiler="g++", folder=BUILD / "double"):
-    """The folder with libcuda, libcupti and NVML."""
+    """The folder with libcuda, libcupti, NCCL and NVML."""
 
     def library(name, *sources, links=()):
         shared = ("-shared", "-fPIC", f"-Wl,-soname,{name}", *links, "-ldl")
@@ -60,6 +60,7 @@ def build_double(*flags, compiler="g++", folder=BUILD / "double"):
 
     driver = library("libcuda.so.1", "driver.cpp", "cupti.cpp", "counters.cpp", "graphs.cpp")
     library("libcupti.so.13", "cupti_version.cpp", links=(str(driver),))
+    library("libnccl.so.2", "nccl.cpp", links=(str(driver),))
     library("libnvidia-ml.so.1", "nvml.cpp")
     return folder
 

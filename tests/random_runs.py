@@ -6,6 +6,7 @@ from tests.profiles import MAIN_THREAD, call, copy, kernel, span
 
 US = 1000
 _BACKWARD_THREAD = MAIN_THREAD + 1
+_ERRORS = "cudaErrorMemoryAllocation", "cudaErrorInvalidValue"
 
 
 class _Program:
@@ -101,7 +102,7 @@ class _Program:
             )
 
     def accidents(self):
-        self.call("cudaMalloc", US, error="cudaErrorMemoryAllocation")
+        self.call("cudaMalloc", US, error=self.chance.choice(_ERRORS))
         self.call("cudaLaunchKernel", US)
         self.rows.append(
             ("overheads", {"name": "profiler", "start_ns": self.now, "end_ns": self.now + 300 * US})

@@ -4,6 +4,7 @@
 
 #include <initializer_list>
 
+#include "host/collective_counts.hpp"
 #include "host/nvtx_names.hpp"
 #include "host/nvtx_payloads.hpp"
 #include "os/os.hpp"
@@ -54,6 +55,37 @@ RangeEdge edge_now(const ThreadState& thread, Domain domain, uint32_t depth = 0)
 
 Domain or_default(Domain domain) { return domain ? domain : &default_domain(); }
 
+// Collectives are counted between recording windows too, since ranks open theirs at different
+// times.
+void note_collective(Domain domain, const nvtxPayloadData_t* payloads, std::string_view name) {
+  static CollectiveCounts counts;
+  ThreadState* const thread = payloads ? Recorder::this_thread() : nullptr;
+  std::optional<CollectiveCall> call = thread ? collective_in(domain, *payloads) : std::nullopt;
+  if (!call) return;
+  const bool moves_data = call->bytes != kNull64;
+  if (moves_data) thread->collectives.add(call->communicator, call->bytes, name);
+  // Only two ranks take part in a send, so the others cannot count it.
+  if (moves_data && name != "ncclSend" && name != "ncclRecv")
+    call->sequence = counts.next(call->communicator);
+  call->start_ns = Time(os::now_ns());
+  if (moves_data ? RecordingWindow::is_open(thread->recorder.window.epoch())
+                 : call->ranks != kNull32)
+    thread->emit(CollectiveCalled{*call}, name);
+}
+
+template <class From>
+const nvtxPayloadData_t* payloads_of(From) {
+  return nullptr;
+}
+
+const nvtxPayloadData_t* payloads_of(Attributes attributes) {
+  const bool has_some = attributes && attributes->size >= sizeof *attributes &&
+                        attributes->payloadType == NVTX_PAYLOAD_TYPE_EXT &&
+                        attributes->reserved0 > 0;
+  return has_some ? reinterpret_cast<const nvtxPayloadData_t*>(attributes->payload.ullValue)
+                  : nullptr;
+}
+
 template <class From>
 int push_in(Domain domain, From from) {
   ThreadState* const thread = Recorder::this_thread();
@@ -69,6 +101,8 @@ int push_in(Domain domain, From from) {
   });
   thread->open_ranges.push(domain, depth, message.text());
   thread->emit(RangePushed{edge_now(*thread, domain, depth)}, message.text());
+  thread->collectives.on_push(domain, message.text());
+  note_collective(domain, payloads_of(from), message.text());
   return depth;
 }
 
@@ -253,8 +287,11 @@ void fill_payload_slots(const nvtxExtModuleSegment_t& segment) {
   fill(NVTX3EXT_CBID_nvtxRangePushPayload, [](Domain domain, Payloads payloads, size_t count) {
     return push_in(domain, name(domain, payloads, count));
   });
-  fill(NVTX3EXT_CBID_nvtxRangePopPayload,
-       [](Domain domain, Payloads, size_t) { return pop_in(domain); });
+  fill(NVTX3EXT_CBID_nvtxRangePopPayload, [](Domain domain, Payloads payloads, size_t count) {
+    // NCCL knows a new communicator's id only at the end of the range that makes it.
+    note_collective(or_default(domain), count ? payloads : nullptr, {});
+    return pop_in(domain);
+  });
   fill(NVTX3EXT_CBID_nvtxRangeStartPayload, [](Domain domain, Payloads payloads, size_t count) {
     return start_in(domain, name(domain, payloads, count));
   });

@@ -75,12 +75,13 @@ struct ProfilerWorked {  // the collector delayed this thread
   const char* name = "profiler";
 };
 
-// A frame is a place in the code, or one of three marks between such frames.
+// A frame is a place in the code, or one of four marks between such frames.
 enum class FrameKind : uint64_t {
   kCode,      // text: a Python file and then its function, or a native module
   kLayer,     // text: the class of a PyTorch module; `address` is the module's
   kBackward,  // text: an autograd node, whose parent is the stack of its forward operation
   kRange,     // text: the domain and then the name of a range around the capture of a graph's node
+  kCollective,  // text: a captured collective's communicator and then its name; `address` is bytes
 };
 
 struct FrameSeen {
@@ -114,6 +115,11 @@ struct alignas(8) GeneratedLineSeen {  // text: the generated file, and then the
 struct TensorSeen {
   static constexpr uint8_t kType = 15;
   TensorEvent record;
+};
+
+struct CollectiveCalled {  // text: NCCL's function
+  static constexpr uint8_t kType = 16;
+  CollectiveCall record;
 };
 
 }  // namespace gputime

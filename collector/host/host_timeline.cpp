@@ -54,6 +54,8 @@ void HostTimeline::take(uint32_t id, const EventHead& head, const char* bytes) {
       return dispatch<GeneratedLineSeen>(thread, head, bytes);
     case TensorSeen::kType:
       return dispatch<TensorSeen>(thread, head, bytes);
+    case CollectiveCalled::kType:
+      return dispatch<CollectiveCalled>(thread, head, bytes);
     case ProfilerWorked::kType:
       return dispatch<ProfilerWorked>(thread, head, bytes);
   }
@@ -160,6 +162,13 @@ void HostTimeline::on(Thread&, const GeneratedLineSeen& event, std::string_view 
 void HostTimeline::on(Thread&, const TensorSeen& event, std::string_view) {
   if (event.record.stack != kNull64) frames_.use(event.record.stack);
   chunk_.add(event.record);
+}
+
+void HostTimeline::on(Thread& thread, const CollectiveCalled& event, std::string_view name) {
+  CollectiveCall record = event.record;
+  record.thread = thread.id;
+  record.name = chunk_.text(name);
+  chunk_.add(record);
 }
 
 void HostTimeline::on(Thread& thread, const OpenAccEnded& event, std::string_view subject) {

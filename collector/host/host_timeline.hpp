@@ -76,6 +76,7 @@ class HostTimeline {
   void on(Thread& thread, const SubmoduleSeen& event, std::string_view text);
   void on(Thread& thread, const GeneratedLineSeen& event, std::string_view text);
   void on(Thread& thread, const TensorSeen& event, std::string_view);
+  void on(Thread& thread, const CollectiveCalled& event, std::string_view name);
   void on(Thread& thread, const OpenAccEnded& event, std::string_view subject);
   void on(Thread& thread, const MetricRead& event, std::string_view label);
 

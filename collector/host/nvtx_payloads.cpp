@@ -12,11 +12,20 @@ namespace {
 
 using Entry = nvtxPayloadSchemaEntry_t;
 
+// NCCL's schemas differ by operation and by release, so its entries are known by their names.
+enum NcclField { kCommunicator, kBytes, kRanks, kPeer, kNcclFields };
+constexpr std::string_view kNcclNames[kNcclFields] = {
+    "NCCL communicator ID", "Message size [bytes]", "No. of ranks", "Peer rank"};
+struct Number {
+  uint64_t offset = 0, size = 0;  // a size of 0 means that the schema lacks it
+};
+
 struct Schema {
   const RangeDomain* domain;
   uint64_t id;
   const std::string* name;
   std::optional<Entry> message;  // with its offset worked out
+  Number nccl[kNcclFields];
   const Schema* earlier;
 };
 
@@ -49,10 +58,10 @@ std::pair<uint64_t, uint64_t> size_and_alignment(const Entry& entry,
           std::max<uint64_t>(1, types[entry.type].align)};
 }
 
-std::optional<Entry> message_entry(const nvtxPayloadSchemaAttr_t& schema,
-                                   const nvtxPayloadEntryTypeInfo_t* types) {
+void find_entries(const nvtxPayloadSchemaAttr_t& schema, const nvtxPayloadEntryTypeInfo_t* types,
+                  Schema& found) {
   const auto has = [&](uint64_t field) { return schema.fieldMask & field; };
-  if (!has(NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_ENTRIES) || !schema.entries) return {};
+  if (!has(NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_ENTRIES) || !schema.entries) return;
   const size_t count = has(NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_NUM_ENTRIES) ? schema.numEntries : 0;
   const uint64_t packing = has(NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_ALIGNMENT) ? schema.packAlign : 0;
 
@@ -66,12 +75,34 @@ std::optional<Entry> message_entry(const nvtxPayloadSchemaAttr_t& schema,
     end = is_placed && size ? std::optional(entry.offset + size) : std::nullopt;
 
     constexpr uint64_t kPurpose = 3 << 10;
-    if (is_placed && (entry.flags & kPurpose) == NVTX_PAYLOAD_ENTRY_FLAG_EVENT_MESSAGE &&
+    if (is_placed && !found.message &&
+        (entry.flags & kPurpose) == NVTX_PAYLOAD_ENTRY_FLAG_EVENT_MESSAGE &&
         (is_narrow_string(entry) ||
          entry.type == NVTX_PAYLOAD_ENTRY_TYPE_NVTX_REGISTERED_STRING_HANDLE))
-      return entry;
+      found.message = entry;
+
+    const bool is_number = (size == 4 || size == 8) && !entry.flags && !is_narrow_string(entry);
+    for (int field = 0; is_placed && is_number && entry.name && field < kNcclFields; ++field) {
+      if (kNcclNames[field] == entry.name) found.nccl[field] = {entry.offset, size};
+    }
   }
-  return {};
+}
+
+const Schema* schema_of(const RangeDomain* domain, const nvtxPayloadData_t& payload) {
+  const Schema* schema = newest_schema;
+  while (schema && (schema->id != payload.schemaId || schema->domain != domain)) {
+    schema = schema->earlier;
+  }
+  return schema;
+}
+
+uint64_t read_number(Number number, const nvtxPayloadData_t& payload) {
+  if (!number.size || !payload.payload || number.offset > payload.size ||
+      number.size > payload.size - number.offset)
+    return kNull64;
+  uint64_t value = 0;
+  std::memcpy(&value, static_cast<const char*>(payload.payload) + number.offset, number.size);
+  return value;
 }
 
 std::string_view read_message(const Entry& entry, const nvtxPayloadData_t& payload) {
@@ -96,9 +127,13 @@ uint64_t register_schema(const RangeDomain* domain, const nvtxPayloadSchemaAttr_
                          const nvtxPayloadEntryTypeInfo_t* types) {
   const bool has_id = from.fieldMask & NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_SCHEMA_ID && from.schemaId;
   const bool has_name = from.fieldMask & NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_NAME && from.name;
-  auto* const schema =
-      new Schema{domain, has_id ? from.schemaId : next_id++,
-                 register_string(has_name ? from.name : ""), message_entry(from, types), nullptr};
+  auto* const schema = new Schema{domain,
+                                  has_id ? from.schemaId : next_id++,
+                                  register_string(has_name ? from.name : ""),
+                                  {},
+                                  {},
+                                  nullptr};
+  find_entries(from, types, *schema);
   while (!newest_schema.compare_exchange_weak(schema->earlier, schema)) {
   }
   return schema->id;
@@ -108,14 +143,25 @@ std::string_view message_in(const RangeDomain* domain, const nvtxPayloadData_t* 
                             size_t count) {
   std::string_view schema_name;
   for (size_t place = 0; payloads && place < count; ++place) {
-    const Schema* schema = newest_schema;
-    while (schema && (schema->id != payloads[place].schemaId || schema->domain != domain)) {
-      schema = schema->earlier;
-    }
+    const Schema* const schema = schema_of(domain, payloads[place]);
     if (schema && schema->message) return read_message(*schema->message, payloads[place]);
     if (schema && schema_name.empty()) schema_name = *schema->name;
   }
   return schema_name;
+}
+
+std::optional<CollectiveCall> collective_in(const RangeDomain* domain,
+                                            const nvtxPayloadData_t& payload) {
+  const Schema* const schema = schema_of(domain, payload);
+  const uint64_t communicator =
+      schema ? read_number(schema->nccl[kCommunicator], payload) : kNull64;
+  if (communicator == kNull64) return {};
+  CollectiveCall call;
+  call.communicator = communicator >> 2;  // a hash, of which this much fits any table's integers
+  call.bytes = read_number(schema->nccl[kBytes], payload);
+  call.ranks = uint32_t(read_number(schema->nccl[kRanks], payload));
+  call.peer = uint32_t(read_number(schema->nccl[kPeer], payload));
+  return call;
 }
 
 }  // namespace gputime

@@ -184,6 +184,27 @@ struct TensorEvent {
   }
 };
 
+// A call into NCCL that names a communicator. Those that make one also say who is in it.
+struct CollectiveCall {
+  static constexpr const char* kName = "collective_calls";
+  Time start_ns{};
+  uint64_t communicator = kNull64, bytes = kNull64, sequence = kNull64;
+  uint32_t ranks = kNull32, peer = kNull32, thread = 0;
+  Text name{};
+
+  template <class Field>
+  static void describe(Field field) {
+    field("start_ns", &CollectiveCall::start_ns);
+    field("communicator", &CollectiveCall::communicator);
+    field("bytes", &CollectiveCall::bytes);
+    field("sequence", &CollectiveCall::sequence);
+    field("ranks", &CollectiveCall::ranks);
+    field("peer", &CollectiveCall::peer);
+    field("thread", &CollectiveCall::thread);
+    field("name", &CollectiveCall::name);
+  }
+};
+
 // A metric of the kernel with this correlation, or of a device over a stretch of time.
 struct Reading {
   static constexpr const char* kName = "readings";
@@ -522,6 +543,6 @@ using Records =
     std::tuple<Kernel, Copy, Memset, Call, StackFrame, FailedLaunch, Range, Overhead, WindowSpan,
                Device, Label, Status, NoteRecord, CountRecord, Migration, PageFault, MemoryEvent,
                OpenAccEvent, Reading, Submodule, GeneratedLine, GreenContext, HostSamples,
-               SampledFrameRecord, SampledProcessRecord, TensorEvent>;
+               SampledFrameRecord, SampledProcessRecord, TensorEvent, CollectiveCall>;
 
 }  // namespace gputime

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "activity/distorted_launches.hpp"
+#include "host/collective_group.hpp"
 #include "host/host_timeline.hpp"
 #include "host/open_ranges.hpp"
 #include "host/openacc_nesting.hpp"
@@ -54,6 +55,7 @@ struct ThreadState {
   };
   std::array<Ranges, kMaxRangeDomains> ranges;
   OpenRanges open_ranges;
+  CollectiveGroup collectives;
 
   bool call_may_run_nothing = false;
   struct Polling {

@@ -18,6 +18,26 @@ uint64_t with_ranges(ThreadState& thread, uint64_t stack, const OpenRanges& rang
   return stack;
 }
 
+uint64_t with_collectives(ThreadState& thread, uint64_t stack) {
+  const RangeDomain* const nccl = thread.collectives.domain();
+  if (!nccl || thread.ranges[nccl->index].depth == 0) return stack;
+  SeenStacks& seen = thread.recorder.seen_stacks;
+  for (const CollectiveGroup::Member& member : thread.collectives) {
+    const uint64_t parent = stack;
+    stack = stack_id(parent, mix_bytes(0, reinterpret_cast<const char*>(&member), sizeof member));
+    if (seen.contains(stack)) continue;
+    const std::string communicator = std::to_string(member.communicator);
+    const FrameSeen frame{stack,
+                          parent,
+                          member.bytes,
+                          kNull32,
+                          uint32_t(communicator.size()),
+                          FrameKind::kCollective};
+    if (thread.emit(frame, communicator + member.name)) seen.add(stack);
+  }
+  return stack;
+}
+
 }  // namespace
 
 void Origins::start() {
@@ -52,7 +72,7 @@ uint64_t Origins::of_graph_node(ThreadState& thread) {
   if (main && main != &thread && autograd_.running_node()) {
     stack = with_ranges(thread, stack, main->open_ranges);
   }
-  return with_ranges(thread, stack, thread.open_ranges);
+  return with_collectives(thread, with_ranges(thread, stack, thread.open_ranges));
 }
 
 uint64_t Origins::python_origin(ThreadState& thread) {

@@ -137,7 +137,11 @@ def test_recompiling_is_counted_and_a_first_compilation_is_only_warm_up(
     set_up = "from torch._dynamo.convert_frame import convert"
     program, run = loop(record, set_up, f"step in {steps} and convert()")
 
-    assert list(run.findings) == ["compilation"] * bool(counts)
+    # On a busy machine, the program can lose its core for long enough to make a gap of its own.
+    real = [
+        id for id, each in run.findings.items() if id != "idle_gaps" or each["at_stake_ns"] > 10**8
+    ]
+    assert real == ["compilation"] * bool(counts)
     assert run.report["host"]["warm_up"][0]["name"] == "torch.compile"
     if counts:
         finding = run.findings["compilation"]

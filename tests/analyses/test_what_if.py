@@ -38,6 +38,7 @@ HALF_HOST = in_ms(
         (["kernels=0.5x"], 120 + 60 + 30 + 12),
         (["kernel:solve=2x", "copies=3x"], 30 + 60 + 10 + 12),
         (["AllReduce=4"], 60 + 60 + 30 + 3),
+        (["communication=3x"], 60 + 60 + 30 + 4),
     ],
 )
 def test_only_what_is_named_gets_faster_and_communication_does_not_scale(make, changes, ms):
@@ -105,7 +106,7 @@ def two_streams(**ids):
     """The second stream waits for the first's kernel, which here happens to end long before."""
     return in_ms(
         launch(0, 1), kernel(0, 30, "producer", 1, stream=1),
-        call(0, 0, "cudaEventRecord", **(ids and ids | {"stream": 1})),
+        call(0.0005, 0.0005, "cudaEventRecord", **(ids and ids | {"stream": 1})),
         launch(0, 2), kernel(0, 60, "slow", 2, stream=2),
         call(0.001, 0.001, "cudaStreamWaitEvent", **(ids and ids | {"stream": 2})),
         launch(0.002, 3), kernel(60, 70, "consumer", 3, stream=2),

@@ -18,7 +18,8 @@ SURFACE = {
     "diff": "old new",
     "record": "path",
     "bench": "function runs warm_up cold_cache",
-    "Profile": "allocations calls close copies devices failed_launches frames generated_lines gpu_work graphs "
+    "Profile": "allocations calls close collective_calls collectives copies devices failed_launches "
+    "frames generated_lines gpu_work graphs "
     "green_contexts host_samples kernels memory_events memsets metrics openacc origins overheads "
     "page_faults processes ranges report report_on samples sql steps streams submodules tensor_events "
     "tensors threads windows",
@@ -26,7 +27,8 @@ SURFACE = {
     "Benchmark": "iqr_ns kernels median_ns runs_ns",
     "KernelTime": "calls_per_run iqr_ns median_ns name",
     "Diff": "by change_ns change_percent findings kernels memory new old parts rose_above step why_null work",
-    "Report": "accounting breakdown calls capture counters findings gpu has_no_steps host last_seen memory "
+    "Report": "accounting breakdown calls capture collectives counters critical_path findings "
+    "gpu has_no_steps host last_seen memory "
     "openacc profile ranges ranks run samples selection source_lines step tensor_memory "
     "unified_memory what_if why_null",
     "GputimeError": "",

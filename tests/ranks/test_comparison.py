@@ -5,7 +5,8 @@ import sys
 import pytest
 
 from benchmarks.generated import write_job
-from tests.profiles import SHARED, needs_shared
+from benchmarks.parallel_job import Job, write_parallel_job
+from tests.profiles import MS, SHARED, in_ms, kernel, needs_shared
 from tests.running import flat, gputime, wait_for
 
 
@@ -51,6 +52,58 @@ def test_noise_is_no_straggler(tmp_path, count):
     write_job(path := tmp_path / "job.gputime", ranks=count, steps=20)
 
     assert ranks_of(path)["straggler"] is None
+
+
+def parallel(folder, **faults):
+    write_parallel_job(path := folder / "parallel.gputime", Job(3, stages=3, width=2, **faults))
+    return path
+
+
+def test_the_stages_of_a_pipeline_may_differ(tmp_path):
+    ranks = ranks_of(parallel(tmp_path), "--ranks")
+
+    assert (ranks["straggler"], ranks["is_straggler_changing"], ranks["hang"]) == (
+        None,
+        False,
+        None,
+    )
+    assert ranks["waiting"]["waiting_ns"] < ranks["waiting"]["transfer_ns"]
+
+
+@pytest.mark.parametrize("slow", [0, 7])
+def test_the_rank_that_starts_a_chain_of_waits_is_the_straggler(tmp_path, slow):
+    straggler = ranks_of(parallel(tmp_path, slow_ranks=(slow,)), "--ranks")["straggler"]
+
+    assert (straggler["rank"], straggler["cause"]) == (slow, "idle_on_host")
+    assert straggler["extra_ns"] == pytest.approx(12 * 4 * MS, rel=0.1)
+
+
+def test_no_rank_is_blamed_if_each_step_has_another_straggler(tmp_path):
+    path = tmp_path / "job.gputime"
+    write_parallel_job(path, Job(2, stages=1, width=6, slow_ranks=tuple(range(12))))
+    ranks = ranks_of(path, "--ranks")
+
+    assert (ranks["straggler"], ranks["is_straggler_changing"]) == (None, True)
+
+
+@pytest.mark.parametrize("stopped", [0, 9, 17])
+def test_a_hang_is_traced_to_the_rank_that_waits_for_nobody(tmp_path, stopped):
+    hang = ranks_of(parallel(tmp_path, stopped_rank=stopped), "--ranks")["hang"]
+
+    assert [each["ranks"] for each in hang["entered"]] == [[stopped ^ 1]]
+    assert [(each["ranks"], each["waits_in"]) for each in hang["absent"]] == [([stopped], None)]
+
+
+def test_the_gpus_of_one_process_are_compared_like_ranks(make):
+    rows = [
+        kernel(20 * step, 20 * step + (18 if device == 2 else 10), "solve", device=device)
+        for step in range(5)
+        for device in range(4)
+    ]
+    ranks = ranks_of(make(in_ms(*rows)).path, "--ranks")
+
+    straggler = ranks["straggler"]
+    assert (ranks["count"], straggler["rank"], straggler["name"]) == (4, 2, "solve")
 
 
 @needs_shared
@@ -101,6 +154,13 @@ def test_a_cluster_gives_the_local_report_though_a_worker_is_killed(job, dask):
             workers[0].kill()
             assert report.poll() is None
             assert json.load(report.stdout)["ranks"] == local
+
+
+@pytest.mark.parametrize("faults", [{"slow_ranks": (7,)}, {"stopped_rank": 9}])
+def test_a_cluster_matches_collectives_as_this_machine_does(tmp_path, dask, faults):
+    path = parallel(tmp_path, **faults)
+
+    assert ranks_of(path, "--ranks", "--cluster", dask[0]) == ranks_of(path, "--ranks")
 
 
 def test_an_unreachable_scheduler_is_a_clear_error(job):

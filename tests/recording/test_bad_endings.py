@@ -3,6 +3,7 @@ import os
 import shutil
 import signal
 import stat
+import time
 
 import pytest
 
@@ -38,6 +39,7 @@ UNTIL_TOLD = """
 def tell(launcher, name, count=10):
     print(name, count, file=launcher.stdin, flush=True)
     assert launcher.stdout.readline() == "done\n"
+    time.sleep(0.02)  # CPython misses a signal that comes just before its next read blocks
 
 
 @pytest.mark.parametrize(
@@ -111,7 +113,7 @@ def test_failed_allocations_faults_and_resets_keep_earlier_work(record):
     run = record.python(source, status=1)
 
     assert run.count("kernels") == 1005
-    assert "cudaMalloc at program.py:7 failed with cudaErrorMemoryAllocation" in run.text
+    assert "The GPU ran out of memory at program.py:7" in run.text
     assert (
         "failed with cudaErrorIllegalAddress (2 calls in all): an earlier kernel faulted"
         in run.text

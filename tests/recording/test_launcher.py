@@ -224,10 +224,11 @@ def test_segments_that_piled_up_are_converted_together_and_announced_in_order(re
     monkeypatch.setattr(compactor, "usable_cores", lambda: 16)
 
     with closing(compactor.Compactor(profile, launch.id, listener)) as converter:
-        turns = list(iter(partial(converter.convert_next, program_ended=True), False))
+        converter.convert_next(program_ended=True)
+        converted_at_once = listener.part_added.call_count
+        list(iter(partial(converter.convert_next, program_ended=True), False))
 
-    assert len(segments) > 4
-    assert len(turns) == 2
+    assert len(segments) > converted_at_once == 4
     announced = [(each.args[0].segment, each.args[1]) for each in listener.part_added.mock_calls]
     assert announced == [(number, number == segments[-1]) for number in segments]
     assert list(folder.glob("*.log")) == []

@@ -152,7 +152,7 @@ def test_the_hook_can_be_asked_to_switch_at_any_moment(train, record, pace):
 def test_a_worker_that_is_forked_during_the_watch_is_not_watched(train):
     run = train("None", "fork", options=["--operators"])
 
-    assert (run.count("processes"), run.problems) == (1, {})
+    assert (len(run.profile.processes), run.problems) == (1, {})
 
 
 def test_an_unknown_pytorch_gets_a_note_and_is_never_called(record):

@@ -22,6 +22,19 @@ def forking_threads(double, *flags, folder=BUILD):
     )
 
 
+def random_payloads(double, *flags, folder=BUILD):
+    links = (double / "libnccl.so.2", double / "libcuda.so.1")
+    source = TESTS / "programs/random_payloads.cpp"
+    return build("random_payloads", [source], *cxx_flags(), *flags, *links, folder=folder)
+
+
+def test_random_payloads_cost_no_range_and_no_report(record, double):
+    run = record.run([random_payloads(double), 2000])
+
+    assert run.count("ranges WHERE name = 'ncclAllReduce' AND end_ns NOT NULL") == 2000
+    assert run.count("collectives") <= run.count("collective_calls") > 0
+
+
 def test_children_forked_under_busy_threads_record_and_exit(record, double):
     run = record.run([forking_threads(double)], env={"CHILDREN_RECORD": "1"})
 
@@ -50,3 +63,9 @@ def test_the_collector_is_clean(record, sanitizer):
         assert "Sanitizer" not in run.result.stderr
         assert "runtime error" not in run.result.stderr
         assert run.count("kernels") > 100
+
+    fuzzed = record.run(
+        [*program[:-1], random_payloads(double, flag, folder=folder), 5000], env=OPTIONS
+    )
+    assert "Sanitizer" not in fuzzed.result.stderr
+    assert fuzzed.count("collective_calls") > 0

@@ -1,4 +1,4 @@
-"""The tables `steps` and `origins`, which are not stored, but worked out when a query names them."""
+"""The tables `steps`, `origins` and `collectives`, which are not stored, but worked out when a query names them."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,6 +8,7 @@ import numpy as np
 
 from gputime.analyses.sweep.process_sweep import EVERYTHING
 from gputime.analyses.sweep.summary import summarise
+from gputime.model.collectives import COLLECTIVES_SQL
 from gputime.model.events import NONE
 from gputime.model.kernel_kinds import work_kind_name
 from gputime.model.origin_table import ORIGIN_COLUMNS, origin_table
@@ -23,6 +24,7 @@ def with_model_tables(profile: Profile) -> Profile:
     queries: dict[str, Callable[[], str]] = {
         "steps": lambda: _steps_sql(stored_steps()),
         "origins": cache(lambda: _origins_sql(profile, stored_steps())),
+        "collectives": lambda: _collectives_sql(profile),
     }
     return replace(profile, added_views=queries)
 
@@ -75,3 +77,9 @@ def _origins_sql(profile: Profile, stored_steps: str) -> str:
         LEFT JOIN {kinds} AS known ON known.work = this.work AND known.name = this.name
         ASOF LEFT JOIN (SELECT DISTINCT process, step, start_ns, end_ns FROM {stored_steps} WHERE end_ns > start_ns)
             AS step ON step.process = this.process AND this.start_ns >= step.start_ns"""
+
+
+def _collectives_sql(profile: Profile) -> str:
+    return f"""
+        SELECT this.* EXCLUDE (stack, launch_stack), origin.phase, origin.layer, origin.file, origin.line
+        FROM ({COLLECTIVES_SQL}) AS this {origin_table(profile).joined_to("this")}"""

@@ -8,6 +8,7 @@ from gputime.analyses.capture.last_seen import LastSeen, last_seen
 from gputime.analyses.capture.verdict import Verdict, judge_capture
 from gputime.analyses.counters.by_kernel import MeasuredCounters, measured_counters
 from gputime.analyses.counters.samples import Sampled, sampled
+from gputime.analyses.critical_path.totals import CriticalPath, critical_path
 from gputime.analyses.findings.flaw import Flaw
 from gputime.analyses.findings.ranking import find_flaws
 from gputime.analyses.host.stages import HostTime, host_time
@@ -18,6 +19,7 @@ from gputime.analyses.origins.breakdown import Breakdown, Grouper
 from gputime.analyses.origins.flops import FlopCount
 from gputime.analyses.origins.lines import SourceLine, line_table
 from gputime.analyses.origins.totals import origin_totals
+from gputime.analyses.ranks.collectives import CollectiveTotal, collective_totals
 from gputime.analyses.ranks.comparison import Ranks, compare_ranks
 from gputime.analyses.ranks.totals import total_ranks
 from gputime.analyses.steps.cost import StepCost, step_cost
@@ -54,6 +56,7 @@ class ReportOptions:
     by: str | None = None  # one of ASPECTS
     steps: tuple[int, int] | None = None  # the first and the last
     whole_run: bool = False
+    critical_path: bool = False
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,8 @@ class Analysis:
     breakdown: Breakdown | None
     flaws: list[Flaw]
     ranks: Ranks | None
+    collectives: list[CollectiveTotal]
+    critical_path: CriticalPath | None
     what_if: ProjectedTime | None
     gpu: list[GpuSummary]
     source_lines: list[SourceLine]
@@ -104,7 +109,8 @@ def analyse(whole: Profile, options: ReportOptions) -> Analysis:
     of_all_time = select(whole, Selection(device=selection.device, process=selection.process))
     in_time = select(of_all_time, Selection(from_ns=selection.from_ns, to_ns=selection.to_ns))
     chosen = in_time if selection.keeps_all_work else select(whole, selection)
-    timed = summarise(of_all_time, bounds(selection.from_ns, selection.to_ns), options.steps)
+    span = bounds(selection.from_ns, selection.to_ns)
+    timed = summarise(of_all_time, span, options.steps)
     everything, unbroken, selected = summarise(whole), summarise(in_time), summarise(chosen)
 
     scope = _scope(timed, None if selection.keeps_all_work else selected, options)
@@ -117,13 +123,17 @@ def analyse(whole: Profile, options: ReportOptions) -> Analysis:
         last_seen=last_seen(everything),
         accounting=accounts,
         step=step_cost(scope, options.unfold) if scope else None,
-        host=host_time(timed, bounds(selection.from_ns, selection.to_ns)),
+        host=host_time(timed, span),
         has_no_steps=not (
             whole.has("metrics") or any(each.steps for each in timed.processes.values())
         ),
         breakdown=_breakdown(scope, selected, unbroken, options),
         flaws=find_flaws(unbroken, timed, in_steps=scope is not None),
         ranks=compare_ranks(total_ranks(timed)) if is_job else None,
+        collectives=collective_totals(unbroken, scope) if selection.keeps_all_work else [],
+        critical_path=critical_path(timed, scope, span, options.by or "layer", options.unfold)
+        if options.critical_path
+        else None,
         what_if=project(unbroken, accounts, options.what_if, scope) if options.what_if else None,
         gpu=_sorted(gpu_table(selected), options.sort),
         source_lines=_sorted_lines(line_table(selected), options.sort),

@@ -57,6 +57,7 @@ class Profile:
         step: int | tuple[int, int] | None = None,
         whole_run: bool = False,
         unfold: bool = False,
+        critical_path: bool = False,
     ) -> Report:
         """Returns the report that `gputime report` gives with these options.
 
@@ -76,7 +77,12 @@ class Profile:
             else parse_steps("-".join(map(str, step)) if isinstance(step, tuple) else str(step))
         )
         options = ReportOptions(
-            Selection(layer=layer), unfold=unfold, by=by, steps=steps, whole_run=whole_run
+            Selection(layer=layer),
+            unfold=unfold,
+            by=by,
+            steps=steps,
+            whole_run=whole_run,
+            critical_path=critical_path,
         )
         return build_report(self._opened, options)
 
@@ -97,6 +103,8 @@ class Profile:
     page_faults = _TableAttribute()
     memory_events = _TableAttribute()
     tensor_events = _TableAttribute()
+    collective_calls = _TableAttribute()
+    collectives = _TableAttribute()
     openacc = _TableAttribute()
     metrics = _TableAttribute()
     samples = _TableAttribute()

@@ -42,7 +42,8 @@ def print_report(
 def print_ranks(ranks: Ranks | None, format_: str, rows: int | None, full_names: bool) -> None:
     if not ranks:
         raise GputimeError(
-            "This profile has fewer than two ranks.", "Drop --ranks, or name each rank's file."
+            "This profile has fewer than two ranks or GPUs.",
+            "Drop --ranks, or name each rank's file.",
         )
     if format_ == "json":
         machine.write_json({"ranks": to_json(ranks, RANKS)}, sys.stdout)

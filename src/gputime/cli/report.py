@@ -23,6 +23,7 @@ _SORT_KEYS = ("total", "calls", "mean", "median", "min", "max", "name")
 @click.option(
     "--unfold", is_flag=True, help="Show libraries' lines, each layer, and each start-up query."
 )
+@click.option("--critical-path", is_flag=True, help="Show what decides the length of a step.")
 @click.option("--trace", is_flag=True, help="A row for each event, in time order.")
 @click.option(
     "--ranks", "only_ranks", is_flag=True, help="Only compare the ranks, each read by itself."
@@ -41,7 +42,8 @@ _SORT_KEYS = ("total", "calls", "mean", "median", "min", "max", "name")
     "--what-if",
     multiple=True,
     metavar="WHAT=Nx",
-    help="Project the time with faster kernels, copies, launches, kernel:NAME, or more cores, compute or bandwidth.",
+    help="Project the time with faster kernels, copies, communication, launches, kernel:NAME, "
+    "or more cores, compute or bandwidth.",
 )
 def command(
     paths: tuple[Path, ...],
@@ -53,6 +55,7 @@ def command(
     steps: tuple[int, int] | None,
     whole_run: bool,
     unfold: bool,
+    critical_path: bool,
     trace: bool,
     only_ranks: bool,
     cluster: str | None,
@@ -74,6 +77,7 @@ def command(
       gputime report
       gputime report --by layer --layer self_attn
       gputime report --step 12
+      gputime report --critical-path --by line
       gputime report --format json-short
       gputime report app.gputime --rows 30 --sort calls --full-names
       gputime report --range step --kernel gemm --format json
@@ -104,6 +108,12 @@ def command(
     if what_if and format_ == "csv":
         raise click.UsageError("--what-if needs the text or the JSON format.")
     selection = Selection(kernel, range_, device, process, from_ns, to_ns, layer)
+    if critical_path and (trace or only_ranks or not selection.keeps_all_work):
+        raise click.UsageError(
+            "--critical-path follows all the work, so it has no --trace, --ranks, --kernel, --range or --layer."
+        )
+    if critical_path and format_ in ("csv", "json-short"):
+        raise click.UsageError("--critical-path needs the text, JSON or Markdown format.")
     changes = list(map(parse_change, what_if))
     ranks = None
     if only_ranks or cluster:
@@ -121,7 +131,7 @@ def command(
     with opened(*paths) as profile:
         if not trace:
             options = ReportOptions(
-                selection, sort, unfold, changes, not cluster, by, steps, whole_run
+                selection, sort, unfold, changes, not cluster, by, steps, whole_run, critical_path
             )
             report = build_report(profile, options)
             print_report(

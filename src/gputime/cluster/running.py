@@ -6,12 +6,15 @@ from concurrent.futures import CancelledError
 from pathlib import Path
 
 from gputime.analyses.ranks.comparison import Ranks, compare_ranks
-from gputime.analyses.ranks.totals import JobTotals
+from gputime.analyses.ranks.totals import JobTotals, total_gpus
+from gputime.analyses.sweep.process_sweep import EVERYTHING
+from gputime.analyses.sweep.summary import summarise
 from gputime.cluster.pieces import Piece, pieces_of, reduce_piece
 from gputime.cluster.workers import worker_pool
 from gputime.errors import GputimeError
 from gputime.profile.database import usable_cores
 from gputime.recording.program import signals_blocked
+from gputime.sources.opening import open_profile
 
 _PIECES_PER_CORE = 4  # fewer do not repay the start of a process
 _MOST_CORES = 16
@@ -22,7 +25,12 @@ def rank_report(paths: Sequence[Path], cluster: str | None) -> Ranks | None:
     pieces, totals = pieces_of(paths), JobTotals()
     for each in _on_cluster(pieces, cluster) if cluster else _on_cores(pieces):
         totals.add(each)
-    return compare_ranks(totals)
+    if len(totals.present) > 1 or len(paths) > 1:
+        return compare_ranks(totals)
+    with open_profile(paths[0]) as profile:
+        gpus = total_gpus(summarise(profile, EVERYTHING))
+        gpus.with_counters = gpus.present if profile.has("metrics") else set()
+    return compare_ranks(gpus)
 
 
 def _on_cores(pieces: list[Piece]) -> Iterator[JobTotals]:

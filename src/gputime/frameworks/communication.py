@@ -18,3 +18,28 @@ FRAMEWORK = Framework(
     kernels=_KERNELS,
     kernel_kinds={KernelKind.COMMUNICATION: _KERNELS},
 )
+
+SEND_OR_RECEIVE = "send or receive"
+# By a pattern in the name of a call or a kernel, without its case and underscores. The first that fits counts.
+OPERATIONS = {
+    "reduce-scatter": "reducescatter",
+    "all-reduce": "allreduce|crossdevicereduce",
+    "all-gather": "allgather",
+    "all-to-all": "alltoall|dispatch|combine",
+    "broadcast": "broadcast|bcast",
+    SEND_OR_RECEIVE: "sendrecv",
+    "send": "send",
+    "receive": "recv",
+    "reduce": "reduce",
+    "gather": "gather",
+    "scatter": "scatter",
+    "barrier": "barrier",
+}
+POINT_TO_POINT = (SEND_OR_RECEIVE, "send", "receive")
+
+
+def bus_factor(operation: str, ranks: int) -> float:
+    """Returns how many times its size an operation sends over each rank's link, as nccl-tests counts it."""
+    if operation == "all-reduce":
+        return 2 * (ranks - 1) / ranks
+    return ranks - 1 if operation in ("all-gather", "reduce-scatter") else 1

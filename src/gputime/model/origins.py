@@ -99,7 +99,8 @@ class OriginMap:
 
     def _without_ranges(self, stack: int | None) -> int | None:
         for _ in range(DEEPEST):
-            if stack is None or not (frame := self._frames.get(stack)) or frame.kind != "range":
+            frame = None if stack is None else self._frames.get(stack)
+            if not frame or frame.kind not in ("range", "collective"):
                 break
             stack = frame.parent
         return stack

@@ -12,7 +12,7 @@ from gputime.model.arrays import no_numbers
 from gputime.model.earlier_work import earlier_work
 from gputime.model.event_reader import WORK_TABLES, EventReader
 from gputime.model.events import Calls, Events, Ranges, Spans, Work
-from gputime.model.intervals import Intervals
+from gputime.model.intervals import NEVER, Intervals
 from gputime.model.layers import ModuleTree
 from gputime.model.origins import OriginMap
 from gputime.model.source_lines import SourceMap
@@ -75,6 +75,10 @@ class RunModel:
         }
 
     @cached_property
+    def _earlier_work(self) -> dict[int, Intervals]:
+        return earlier_work(self.profile)
+
+    @cached_property
     def _windows(self) -> dict[int, list[Any]]:
         return self._by_process(
             "windows", f"coalesce(start_ns, {-LARGEST}), coalesce(end_ns, {LARGEST}) FROM windows"
@@ -109,9 +113,9 @@ class ProcessModel:
         """Returns the recording windows in order. There are none if the whole run was recorded."""
         return Spans(*np.array(self.run._windows.get(self.number, []), np.int64).reshape(-1, 2).T)
 
-    @cached_property
+    @property
     def earlier_work(self) -> Intervals:
-        return earlier_work(self.profile)
+        return self.run._earlier_work.get(self.number, NEVER)
 
     @cached_property
     def backward_threads(self) -> list[int]:

@@ -113,6 +113,19 @@ TABLES = {
             "stack": _BIG,
         }
     ),
+    "collective_calls": Table(
+        {
+            "name": _TEXT,
+            "start_ns": _BIG,
+            "thread": _BIG,
+            "correlation": _BIG,
+            "communicator": _BIG,
+            "sequence": _BIG,
+            "bytes": _BIG,
+            "ranks": _INT,
+            "peer": _INT,
+        }
+    ),
     "openacc": Table(
         _SPAN
         | {

@@ -32,7 +32,7 @@ from gputime.system.discovery import version_of
 
 _MAX_SEGMENT_BYTES = 512 << 20  # the collector starts a new segment at 16 MiB
 _RANGE_KINDS = ("push", "start", "mark", "operator")
-_FRAME_KINDS = (None, "layer", "backward", "range")
+_FRAME_KINDS = (None, "layer", "backward", "range", "collective")
 _IDS_FOR_EACH_FRAME = 256
 _MAY_BE_OPEN = ("calls", "ranges", "windows")
 # The collector writes these more than once, in case a chunk is damaged.
@@ -188,6 +188,7 @@ _TRANSLATIONS: dict[str, Callable[[Columns], Columns]] = {
     "page_faults": dict,
     "memory_events": dict,
     "tensor_events": dict,
+    "collective_calls": dict,
     "openacc": dict,
     "calls": dict,
     "ranges": _ranges,

@@ -4,12 +4,14 @@ from dataclasses import dataclass, field
 
 from gputime.analyses.capture.last_seen import LastSeen
 from gputime.analyses.counters.samples import Sampled
+from gputime.analyses.critical_path.totals import CriticalPath
 from gputime.analyses.host.stages import HostTime
 from gputime.analyses.memory.allocations import MemoryUse
 from gputime.analyses.memory.tensors import TensorMemory
 from gputime.analyses.memory.unified import UnifiedMemory
 from gputime.analyses.origins.breakdown import Breakdown
 from gputime.analyses.origins.lines import SourceLine
+from gputime.analyses.ranks.collectives import CollectiveTotal
 from gputime.analyses.ranks.comparison import Ranks
 from gputime.analyses.report import ReportOptions, Run, analyse
 from gputime.analyses.steps.cost import StepCost
@@ -28,6 +30,7 @@ _WHY_NULL = {
     "host": "There are no stack samples of the CPU. Only gputime's own recordings on Linux have them.",
     "breakdown": "No GPU work has a layer. Choose another grouping with --by.",
     "ranks": "The profile has fewer than two ranks, or a filter is set.",
+    "critical_path": "It was not asked for with --critical-path.",
     "what_if": "It was not asked for with --what-if.",
     "source_lines": "No launch has a source line. For compiled code, build with -g and record with --stacks native.",
     "unified_memory": "No migration or page fault of managed memory was recorded.",
@@ -63,6 +66,8 @@ class Report:
     has_no_steps: bool = False
     host: HostTime | None = None  # None if there are no samples
     tensor_memory: list[TensorMemory] = field(default_factory=list)  # with --memory
+    collectives: list[CollectiveTotal] = field(default_factory=list)
+    critical_path: CriticalPath | None = None
 
     @property
     def why_null(self) -> dict[str, str]:
@@ -96,5 +101,7 @@ def build_report(profile: Profile, options: ReportOptions) -> Report:
         breakdown=analysis.breakdown,
         has_no_steps=analysis.has_no_steps,
         host=analysis.host,
+        collectives=analysis.collectives,
+        critical_path=analysis.critical_path,
         tensor_memory=analysis.tensor_memory,
     )

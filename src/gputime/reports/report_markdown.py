@@ -3,9 +3,10 @@
 from gputime.reports.accounting_text import accounting_lines
 from gputime.reports.advice_text import projection_lines, stake_text
 from gputime.reports.bars import without_bars
+from gputime.reports.critical_path_text import critical_path_lines
 from gputime.reports.markdown import code, escaped, table_markdown
 from gputime.reports.memory_text import memory_lines
-from gputime.reports.ranks_text import rank_lines
+from gputime.reports.ranks_text import hang_lines, rank_lines
 from gputime.reports.report import Report
 from gputime.reports.step_text import step_lines
 from gputime.reports.summary_tables import summary_tables
@@ -27,10 +28,12 @@ def report_markdown(report: Report, rows: int | None, sort: str, full_names: boo
             if report.step
             else accounting_lines(report.accounting, _UNWRAPPED, False, report.has_no_steps)
         ),
+        *hang_lines(report.ranks, _UNWRAPPED),
         *rank_lines(report.ranks, _UNWRAPPED),
         *memory_lines(
             report.memory, report.tensor_memory, report.unified_memory, _UNWRAPPED, False
         ),
+        *critical_path_lines(report.critical_path, _UNWRAPPED),
         *(projection_lines(report.what_if, _UNWRAPPED) if report.what_if else ()),
     ]
     for sentence in filter(None, (without_bars(str(each)) for each in sentences)):

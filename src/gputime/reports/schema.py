@@ -72,10 +72,17 @@ _STEP = _keys(
 RANKS = _keys(
     """count missing ended_early with_counters straggler hidden_communication_ns exposed_communication_ns
     times kernels ranges""",
-    straggler=_keys("rank host extra_ns cause name"),
+    straggler=_keys("rank host extra_ns cause name function"),
     times=_keys("rank host parts hidden_communication_ns"),
     kernels=_SPREAD,
     ranges=_SPREAD,
+    waiting=_keys("collectives waiting_ns transfer_ns"),
+    is_straggler_changing=None,
+    hang=_keys(
+        "communicator sequence size unrecorded",
+        entered=_keys("ranks name bytes place"),
+        absent=_keys("ranks has_ended waits_in place"),
+    ),
 )
 
 REPORT = _keys(
@@ -106,6 +113,10 @@ REPORT = _keys(
         example=_keys("start_ns end_ns"),
     ),
     ranks=RANKS,
+    collectives=_keys("name bytes ranks count ns bus_bytes_per_s exposed_share"),
+    critical_path=_keys(
+        "process steps parts guesses_events", breakdown=_keys("by steps", rows=_PART)
+    ),
     what_if=_keys(
         "changes wall_ns projected_ns low_ns high_ns assumptions",
         capped_kernels=_keys("name total_ns speed_up"),

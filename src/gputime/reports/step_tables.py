@@ -149,4 +149,6 @@ def _range_row(row: StepRange) -> Row:
 
 
 def _count(count: float) -> str:
+    if 0 < count < 0.01:
+        return "<0.01"
     return f"{count:,.0f}" if count >= 10 else f"{count:.2g}"

@@ -17,6 +17,7 @@ from gputime.reports.counters_text import counter_tables, sample_tables
 from gputime.reports.memory_text import memory_tables, tensor_tables, unified_memory_tables
 from gputime.reports.openacc_text import openacc_tables
 from gputime.reports.range_names import is_worth_a_row, range_title
+from gputime.reports.ranks_text import collective_table
 from gputime.reports.report import Report
 from gputime.reports.step_tables import breakdown_table, step_tables
 from gputime.reports.tables import Row, Table
@@ -57,6 +58,7 @@ def _specialised_tables(report: Report, brief: bool) -> list[Table]:
     tables = [
         *counter_tables(report.counters, report.run.metrics, brief),
         *sample_tables(report.samples),
+        collective_table(report.collectives, per_step=report.step is not None),
     ]
     if report.selection.keeps_all_work:
         tables += [

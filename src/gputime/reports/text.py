@@ -1,17 +1,18 @@
 """The report for a terminal."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rich.text import Text
 
 from gputime.analyses.ranks.comparison import Ranks
 from gputime.reports.accounting_text import accounting_lines
 from gputime.reports.advice_text import finding_lines, projection_lines
+from gputime.reports.critical_path_text import critical_path_lines
 from gputime.reports.host_text import host_lines
 from gputime.reports.last_seen_text import last_seen_lines
 from gputime.reports.memory_text import memory_lines
 from gputime.reports.prose import paragraph
-from gputime.reports.ranks_text import rank_lines, rank_tables
+from gputime.reports.ranks_text import hang_lines, rank_lines, rank_tables
 from gputime.reports.report import Report
 from gputime.reports.step_tables import breakdown_table
 from gputime.reports.step_text import step_headline, step_lines
@@ -46,11 +47,13 @@ class TextOptions:
 def report_lines(report: Report, options: TextOptions) -> list[Text]:
     brief = options.rows is None
     head = verdict_lines(report, options.width, brief)
+    head += hang_lines(report.ranks, options.width)
     head += last_seen_lines(report.last_seen, options.width, brief)
-    if report.selection.keeps_all_work and not options.only_breakdown:
+    if report.selection.keeps_all_work and not (options.only_breakdown or report.critical_path):
         head += _overview(report, options.width, brief)
     elif report.step:
         head += step_headline(report.step, report.accounting, options.width)
+    head += critical_path_lines(report.critical_path, options.width)
     if report.what_if:
         head += projection_lines(report.what_if, options.width)
     foot = _footer(report, options)
@@ -58,7 +61,11 @@ def report_lines(report: Report, options: TextOptions) -> list[Text]:
     room = MAX_LINES - options.lines_used - len(foot)
     head = head[:room] if brief and not report.what_if else head
     tables = [*summary_tables(report, options.sort, brief), *rank_tables(report.ranks)]
-    if options.only_breakdown and report.breakdown:
+    if report.critical_path:
+        table = breakdown_table(report.critical_path.breakdown, MAX_LINES)
+        headings = ["On path", *table.headings[1:]]
+        tables = [replace(table, title=f"{table.title} on the critical path", headings=headings)]
+    elif options.only_breakdown and report.breakdown:
         tables = [breakdown_table(report.breakdown, MAX_LINES)]
         if not report.breakdown.rows:
             head += [Text(), *paragraph("", _NOTHING_TO_GROUP[report.breakdown.by], options.width)]
@@ -83,7 +90,7 @@ def _overview(report: Report, width: int, brief: bool) -> list[Text]:
 
 
 def rank_report_lines(ranks: Ranks, options: TextOptions) -> list[Text]:
-    head = rank_lines(ranks, options.width)[1:]
+    head = [*hang_lines(ranks, options.width), *rank_lines(ranks, options.width)][1:]
     return head + _table_lines(rank_tables(ranks, weight=3), MAX_LINES - len(head), options)
 
 

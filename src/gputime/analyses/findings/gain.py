@@ -14,13 +14,13 @@ import numpy as np
 from gputime.analyses.findings.excerpt import Excerpt, Piece
 from gputime.analyses.findings.flaw import Flaw
 from gputime.analyses.findings.subject import CommonFields, Subject
-from gputime.analyses.what_if.projection import replayed_calls
-from gputime.analyses.what_if.replay import Call, Replay, Work
+from gputime.analyses.what_if.replay import replay
 from gputime.frameworks.whose_code import holds_models
 from gputime.model.events import CallKind
 from gputime.model.groups import Span
-from gputime.model.intervals import NEVER, Intervals
+from gputime.model.intervals import Intervals
 from gputime.model.kernel_kinds import kernel_kind
+from gputime.model.launch_stream import Call, Work, calls_sql, launches_of
 from gputime.model.source_lines import Place
 from gputime.profile.columns import LARGEST
 
@@ -119,7 +119,8 @@ def _calls(excerpt: Excerpt) -> list[Call]:
     times = [each.launched_ns for each in excerpt.pieces if each.launched_ns < LARGEST]
     if not times or profile.has("metrics"):
         return []
-    return replayed_calls(profile, f"start_ns BETWEEN {min(times)} AND {max(times)}")
+    calls = calls_sql(f"start_ns BETWEEN {min(times)} AND {max(times)}")
+    return list(map(Call._make, profile.rows(f"{calls} ORDER BY start_ns")))
 
 
 def _project(
@@ -160,12 +161,12 @@ def _replayed_saving(
         for piece in each.pieces
     }
     work = [
-        Work(each.start_ns, each.end_ns, (device, each.stream), each.correlation, factors.get(each.row, 1))
+        Work(each.start_ns, each.end_ns, device, each.stream, each.correlation, factors.get(each.row, 1))
         for each in excerpt.pieces
     ]  # fmt: skip
     # Without events, only the recorded order says which stream waited for which.
     keeps_order = any(each.kind == CallKind.ORDER and each.event is None for each in calls)
-    return Replay(calls, work, 1, keeps_order).savings(NEVER).total_ns
+    return replay(launches_of(calls, work), 1, keeps_order).total_ns
 
 
 def _cpu_share(excerpt: Excerpt, calls: list[Call]) -> float:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from gputime.analyses.findings import copies, fusion, idle, kernels, loading, products
+from gputime.analyses.findings.communication import communication_after_backward
 from gputime.analyses.findings.compilation import Compilation, compilation
 from gputime.analyses.findings.excerpt import Excerpt
 from gputime.analyses.findings.failures import failed_calls
@@ -33,6 +34,7 @@ _ABOUT_WORK: tuple[_Rule, ...] = (
     kernels.small_grid,
     kernels.low_occupancy,
     page_faults,
+    communication_after_backward,
 )
 _ABOUT_THE_WHOLE_RUN = (loading.module_loading, compilation, page_faults)
 # These replay some steps, so they look only at the busiest GPU.

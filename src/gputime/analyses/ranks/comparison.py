@@ -6,12 +6,15 @@ from itertools import islice
 from math import isqrt
 from statistics import median
 
+from gputime.analyses.ranks.hangs import Hang, find_hang
 from gputime.analyses.ranks.totals import AcrossRanks, JobTotals, RankTime
+from gputime.analyses.ranks.waiting import Blame, Waiting, assign_blame
 from gputime.model.kernel_kinds import is_communication
 
 _BUSY = ("kernels", "copies")
 _OWN = (*_BUSY, "idle_in_cuda_calls", "idle_on_host", "idle")  # all but waiting for the others
 _SMALLEST_SHARE, _SMALLEST_NS, _DEVIATIONS = 0.03, 1_000_000, 6
+_MUCH_WAITING = 0.1  # of the run
 _MOST_MISSING = 100_000
 
 
@@ -37,6 +40,7 @@ class Straggler:
     extra_ns: int  # beyond the median of the other ranks
     cause: str  # the part of the accounting that grew most
     name: str | None  # the kernel or range that shows it
+    function: str | None = None  # that its CPU ran, if its GPU was idle for longer
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,9 @@ class Ranks:
     times: list[RankTime]
     kernels: list[Spread]
     ranges: list[Spread]
+    waiting: Waiting | None = None  # None if no collectives could be matched across their ranks
+    is_straggler_changing: bool = False  # the ranks wait much, but not for the same one
+    hang: Hang | None = None
 
 
 def compare_ranks(totals: JobTotals) -> Ranks | None:
@@ -61,18 +68,40 @@ def compare_ranks(totals: JobTotals) -> Ranks | None:
     absent = (rank for rank in range(totals.expected) if rank not in totals.present)
     whole = [each for each in times if each.rank not in totals.ended_early]
     is_comparable = len(whole) > 1 and not totals.with_counters
+    blame = assign_blame(totals.arrivals, totals.collectives) if not totals.with_counters else None
+    straggler = None
+    if blame and _covers_most(blame.waiting, totals):
+        straggler = _latest_to_arrive(blame, times, kernels, ranges)
+    elif is_comparable:
+        straggler = _straggler(whole, kernels, ranges)
+    run_ns = median(map(_time_in(*_OWN, "communication"), times)) if times else 0
     return Ranks(
         count=len(totals.present),
         missing=list(islice(absent, _MOST_MISSING)),
         ended_early=sorted(totals.ended_early),
         with_counters=sorted(totals.with_counters),
-        straggler=_straggler(whole, kernels, ranges) if is_comparable else None,
+        straggler=straggler,
         hidden_communication_ns=sum(each.hidden_communication_ns for each in times),
         exposed_communication_ns=sum(each.parts["communication"] for each in times),
         times=times,
         kernels=kernels,
         ranges=ranges,
+        waiting=blame.waiting if blame else None,
+        is_straggler_changing=bool(
+            blame and not straggler and blame.waiting.waiting_ns >= _MUCH_WAITING * run_ns
+        ),
+        hang=find_hang(totals.standings),
     )
+
+
+def _covers_most(waiting: Waiting, totals: JobTotals) -> bool:
+    """Collectives in graphs and those of other libraries are not matched. A few others say little then."""
+    all_ns = [
+        each.parts["communication"] + each.hidden_communication_ns - own.point_to_point_ns
+        for each in totals.times
+        if (own := totals.collectives.get(each.rank))
+    ]
+    return 2 * (waiting.waiting_ns + waiting.transfer_ns) * len(all_ns) >= sum(all_ns)
 
 
 def _spreads(by_name: Mapping[str, AcrossRanks]) -> list[Spread]:
@@ -107,11 +136,45 @@ def _straggler(
         run_ns = _time_in(*_OWN, "communication")(worst)
         if extra(*own_parts) < max(_SMALLEST_NS, _SMALLEST_SHARE * run_ns, _DEVIATIONS * scatter):
             continue
-        cause = max(own_parts, key=extra)
-        suspects = {"kernels": kernels, "copies": []}.get(cause, ranges)
-        name = _culprit(suspects, worst.rank, extra(cause))
-        return Straggler(worst.rank, worst.host, round(extra(*own_parts)), cause, name)
+        return _explained(worst, others, round(extra(*own_parts)), own_parts, kernels, ranges)
     return None
+
+
+def _latest_to_arrive(
+    blame: Blame, times: list[RankTime], kernels: list[Spread], ranges: list[Spread]
+) -> Straggler | None:
+    """Only ranks that share a communicator are compared, so the stages of a pipeline may differ."""
+    by_rank = {each.rank: each for each in times}
+    rank, delay_ns = max(blame.own_delay_ns.items(), key=lambda each: each[1])
+    peers = [by_rank[each] for each in sorted(blame.peers[rank]) if each in by_rank]
+    if rank not in by_rank or not peers:
+        return None
+    if delay_ns < max(
+        _SMALLEST_NS, _SMALLEST_SHARE * _time_in(*_OWN, "communication")(by_rank[rank])
+    ):
+        return None
+    return _explained(by_rank[rank], peers, round(delay_ns), _OWN, kernels, ranges)
+
+
+def _explained(
+    worst: RankTime,
+    others: list[RankTime],
+    extra_ns: int,
+    parts: tuple[str, ...],
+    kernels: list[Spread],
+    ranges: list[Spread],
+) -> Straggler:
+    extra = {part: _time_in(part)(worst) - median(map(_time_in(part), others)) for part in parts}
+    cause = max(parts, key=extra.__getitem__)
+    name = _culprit({"kernels": kernels, "copies": []}.get(cause, ranges), worst.rank, extra[cause])
+    return Straggler(
+        worst.rank,
+        worst.host,
+        extra_ns,
+        cause,
+        name,
+        None if cause in _BUSY else worst.cpu_function,
+    )
 
 
 def _time_in(*parts: str) -> Callable[[RankTime], int]:

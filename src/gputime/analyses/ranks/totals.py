@@ -5,7 +5,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Self
 
+from gputime.analyses.host.hot_spots import hot_spot
+from gputime.analyses.ranks.hangs import Standing, standing_of
+from gputime.analyses.ranks.waiting import Arrivals, RankCollectives, collectives_of
 from gputime.analyses.sweep.summary import ProcessSummary, Summary
+from gputime.analyses.time.accounting import DeviceTime
+from gputime.model.groups import Groups
+from gputime.model.host_samples import sampled_process
+from gputime.model.intervals import Intervals
 from gputime.model.stand_ins import with_stand_ins
 from gputime.recording.job import rank_count
 
@@ -16,6 +23,7 @@ class RankTime:
     host: str | None
     parts: dict[str, int]  # as in the accounting, of its busiest GPU
     hidden_communication_ns: int  # behind its kernels; parts["communication"] is the rest
+    cpu_function: str | None = None  # in which most of its GPU's long idle gaps went
 
 
 @dataclass(frozen=True)
@@ -45,6 +53,9 @@ class JobTotals:
     ended_early: set[int] = field(default_factory=set)
     with_counters: set[int] = field(default_factory=set)
     expected: int = 0
+    arrivals: dict[int, Arrivals] = field(default_factory=dict)  # by communicator
+    collectives: dict[int, RankCollectives] = field(default_factory=dict)  # by rank
+    standings: list[Standing] = field(default_factory=list)
 
     def add(self, other: Self) -> None:
         self.times += other.times
@@ -55,6 +66,11 @@ class JobTotals:
                     for name, each in theirs.items()
                 }
             )
+        for communicator, arrivals in other.arrivals.items():
+            earlier = self.arrivals.get(communicator)
+            self.arrivals[communicator] = earlier.merged(arrivals) if earlier else arrivals
+        self.collectives |= other.collectives
+        self.standings += other.standings
         self.present |= other.present
         self.ended_early |= other.ended_early
         self.with_counters |= other.with_counters
@@ -77,6 +93,12 @@ def total_ranks(summary: Summary) -> JobTotals:
         if (rank := own.state.rank) is None:
             continue
         totals.add(JobTotals(present={rank}, expected=rank_count(own.state.variables) or 0))
+        if profile.has("collective_calls"):
+            arrivals, collectives = collectives_of(profile, rank)
+            standings = list(filter(None, [standing_of(process, rank)]))
+            totals.add(
+                JobTotals(arrivals=arrivals, collectives={rank: collectives}, standings=standings)
+            )
         if not profile.has("gpu_work"):
             continue
         busiest = max(process.times, key=lambda each: each.totals.times.kernels)
@@ -88,6 +110,7 @@ def total_ranks(summary: Summary) -> JobTotals:
                         own.state.host,
                         busiest.account.parts,
                         busiest.totals.times.hidden_communication,
+                        _cpu_function(process, busiest),
                     )
                 ],
                 _of_one_rank(rank, _kernels(process)),
@@ -99,17 +122,51 @@ def total_ranks(summary: Summary) -> JobTotals:
     return totals
 
 
+def total_gpus(summary: Summary) -> JobTotals:
+    """Treats the GPUs of the one process that has work as ranks, by their numbers."""
+    totals = JobTotals()
+    working = [each for each in summary.processes.values() if len(each.work.groups)]
+    for process in working if len(working) == 1 else ():
+        for time in process.times:
+            kernels = _timed_kernels(process, process.work.groups.among("device", [time.device]))
+            own = RankTime(
+                time.device, None, time.account.parts, time.totals.times.hidden_communication,
+                _cpu_function(process, time),
+            )  # fmt: skip
+            totals.add(JobTotals([own], _of_one_rank(time.device, kernels), present={time.device}))
+    return totals
+
+
+def _cpu_function(process: ProcessSummary, time: DeviceTime) -> str | None:
+    if not (sampled := sampled_process(process.model.profile, process.model.number)):
+        return None
+    gaps = (time.in_steps or time).totals.gaps.long.single
+    spot = hot_spot(
+        sampled.launching_samples.during(Intervals.union_of(gaps.starts, gaps.ends)), sampled.stacks
+    )
+    function = spot.function or (spot.line.function if spot.line else None)
+    return (
+        " at ".join(str(each) for each in (function != "<module>" and function, spot.line) if each)
+        or None
+    )
+
+
 def _kernels(process: ProcessSummary) -> Iterable[tuple[str, int, int]]:
-    profile, work = process.model.profile, process.work
+    profile = process.model.profile
     if profile.has("metrics"):
         timed = f"{with_stand_ins(profile)} WHERE end_ns >= start_ns"
         return profile.rows(
             f"SELECT name, count(*), sum(end_ns - start_ns) FROM {timed} GROUP BY name"
         )
+    return _timed_kernels(process, process.work.groups)
+
+
+def _timed_kernels(process: ProcessSummary, groups: Groups) -> Iterable[tuple[str, int, int]]:
+    labels = process.work.labels
     return (
-        (work.labels[id].name, count, ns)
-        for id, count, ns in work.groups.by("label").rows("label", "timed", "ns")
-        if count and work.labels[id].kind == "kernel"
+        (labels[id].name, count, ns)
+        for id, count, ns in groups.by("label").rows("label", "timed", "ns")
+        if count and labels[id].kind == "kernel"
     )
 
 

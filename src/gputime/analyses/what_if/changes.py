@@ -6,11 +6,15 @@ from math import prod
 from gputime.errors import GputimeError
 
 BY_ROOFLINE = ("compute", "bandwidth")
-HOW_TO_WRITE = "Write it like kernels=6x, copies=2x, launches=2x, cores=6x, compute=6x, bandwidth=2x or kernel:NAME=3x."
+HOW_TO_WRITE = (
+    "Write it like kernels=6x, copies=2x, communication=2x, launches=2x, "
+    "cores=6x, compute=6x, bandwidth=2x or kernel:NAME=3x."
+)
 
 _TARGETS = {
     "kernels": "kernels",
     "copies": "copies",
+    "communication": "communication",
     "launches": "launches",
     "launch": "launches",
     "cores": "cores",
@@ -22,7 +26,7 @@ _CHANGE = re.compile(r"(.+)=\s*(\d{1,6}(?:\.\d*)?|\.\d+)\s*[x×]?", re.IGNORECAS
 
 @dataclass(frozen=True)
 class Change:
-    target: str  # kernels, kernel, copies, launches, cores, compute or bandwidth
+    target: str  # kernels, kernel, copies, communication, launches, cores, compute or bandwidth
     factor: float
     kernel: str | None = None
 

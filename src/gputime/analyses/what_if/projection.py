@@ -1,6 +1,5 @@
 """Projects the wall time after a change, by replaying each process with new durations."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -11,27 +10,28 @@ from gputime.analyses.sweep.summary import ProcessSummary, Summary
 from gputime.analyses.time.accounting import Account
 from gputime.analyses.what_if import speed_ups
 from gputime.analyses.what_if.changes import BY_ROOFLINE, Change, factor_of
-from gputime.analyses.what_if.replay import Call, Replay, Savings, Work
-from gputime.analyses.what_if.stretches import Stretches
+from gputime.analyses.what_if.replay import Savings, replay
+from gputime.analyses.what_if.stretches import stretches
 from gputime.errors import GputimeError
 from gputime.model.event_tables import BLOCKS_SQL
-from gputime.model.events import CALL_KIND_SQL, CallKind
 from gputime.model.intervals import NEVER, Intervals
 from gputime.model.kernel_kinds import IS_COMMUNICATION_SQL
+from gputime.model.launch_stream import (
+    QUEUES_CALLBACK_SQL,
+    calls_sql,
+    has_unnamed_events,
+    read_launches,
+)
 from gputime.model.stand_ins import count_untimed, with_stand_ins
 from gputime.model.steps import Steps
-from gputime.profile.database import literal
 from gputime.profile.profile import Profile
-
-MAX_REPLAYED_EVENTS = 4_000_000  # a process; some 30 s and 2 GB
-
-_QUEUES_CALLBACK = re.compile("LaunchHostFunc|StreamAddCallback")
 
 
 class Assumption(Enum):
     SAME_HOST_WORK = auto()
     ONLY_LAUNCH_CALLS = auto()
     SAME_COMMUNICATION = auto()
+    LESS_WAITING = auto()
     ROOFLINE = auto()
     REPLAYED_LAUNCHES = auto()
     PAGE_FAULTS = auto()
@@ -39,7 +39,6 @@ class Assumption(Enum):
     NO_CALLS = auto()
     NO_EVENTS = auto()
     CALLBACKS = auto()
-    TOO_LARGE = auto()
     SEVERAL_PROCESSES = auto()
 
 
@@ -90,7 +89,9 @@ def project(
     holds = {
         Assumption.SAME_HOST_WORK: True,
         Assumption.ONLY_LAUNCH_CALLS: "launches" in targets,
-        Assumption.SAME_COMMUNICATION: any(each.parts["communication"] for each in accounts),
+        Assumption.SAME_COMMUNICATION: "communication" not in targets
+        and any(each.parts["communication"] for each in accounts),
+        Assumption.LESS_WAITING: "communication" in targets,
         Assumption.ROOFLINE: not targets.isdisjoint(BY_ROOFLINE),
         Assumption.REPLAYED_LAUNCHES: has_replays,
         Assumption.PAGE_FAULTS: summary.uses_unified_memory,
@@ -175,90 +176,56 @@ def _savings(
 ) -> list[Savings]:
     """Returns estimates of the time that the changes would save in this process.
 
-    There are several if the profile does not show what waited for what, or cannot be replayed. Then
+    There are several if the profile does not show what waited for what. Then
     the reason is added to `reasons`.
     """
     if not changes:
         return [Savings(0, 0)]
     process = summary.model.profile
     work = _work_sql(changes, speed_up)
-    (events,) = process.row("SELECT (SELECT count(*) FROM gpu_work) + (SELECT count(*) FROM calls)")
-    if not process.has("calls") or events > MAX_REPLAYED_EVENTS:
-        reasons.add(Assumption.TOO_LARGE if process.has("calls") else Assumption.NO_CALLS)
+    if not process.has("calls"):
+        reasons.add(Assumption.NO_CALLS)
         in_steps = (
             f"start_ns >= {steps.starts[0]} AND start_ns < {steps.ends[-1]}"
             if len(steps)
             else "false"
         )
         return [
-            Savings(*(_most_saved(process, work, changes, each) for each in ("true", in_steps))),
+            Savings(*(_most_saved(process, work, each) for each in ("true", in_steps))),
             Savings(0, 0),
         ]
 
-    rows = process.rows(
-        f"SELECT start_ns, end_ns, (device, stream), correlation, factor FROM ({work}) ORDER BY start_ns"
-    )
-    items = list(map(Work._make, rows))
-    calls = replayed_calls(process)
-    readings = [(calls, False)]
-    if any(
-        each.kind == CallKind.ORDER and "Wait" in each.name and each.event is None for each in calls
-    ):
+    readings = [(calls_sql(), False)]
+    if has_unnamed_events(process):
         reasons.add(Assumption.NO_EVENTS)
-        readings.append((calls, True))
-    if any(_QUEUES_CALLBACK.search(call.name) for call in calls):
+        readings.append((calls_sql(), True))
+    if process.rows(f"FROM calls WHERE {QUEUES_CALLBACK_SQL} LIMIT 1"):
         reasons.add(Assumption.CALLBACKS)
-        readings.append((_waiting_for_callbacks(calls), False))
-    launches = factor_of(changes, "launches")
-    stretches = Stretches(summary)
+        readings.append((calls_sql(waits_for_callbacks=True), False))
     savings = []
-    for own, keeps_order in readings:
+    for calls, keeps_order in readings:
         parts = [
-            Replay(*part, launches, keeps_order).savings(steps)
-            for part in stretches.split(own, items)
+            replay(own, factor_of(changes, "launches"), keeps_order, steps)
+            for own in stretches(summary, read_launches(process, calls, work))
         ]
-        savings.append(Savings(*map(sum, zip(*parts, strict=True))))
+        savings.append(Savings(*map(sum, zip(Savings(0, 0), *parts, strict=True))))
     return savings
 
 
-def replayed_calls(process: Profile, condition: str = "true") -> list[Call]:
-    rows = process.rows(
-        f"""
-        SELECT start_ns, end_ns, {CALL_KIND_SQL}, name, correlation, stream, event FROM calls
-        WHERE NOT nested AND end_ns NOT NULL AND {condition}
-          AND (kind <> 'other' OR regexp_matches(name, {literal(_QUEUES_CALLBACK.pattern)}))
-        ORDER BY start_ns
-        """
-    )
-    return list(map(Call._make, rows))
-
-
-def _most_saved(process: Profile, work: str, changes: Sequence[Change], condition: str) -> float:
+def _most_saved(process: Profile, work: str, condition: str) -> float:
     """Returns the saving if all that gets faster were on the critical path."""
     (most,) = process.row(
-        f"""
-        SELECT coalesce(max(ns), 0) + (1 - 1 / {factor_of(changes, "launches")}) * (
-            SELECT coalesce(sum(end_ns - start_ns), 0) FROM calls WHERE kind = 'launch' AND {condition})
-        FROM (SELECT sum((end_ns - start_ns) * (1 - 1 / factor)) AS ns FROM ({work}) WHERE {condition} GROUP BY device)
-        """
+        f"""SELECT coalesce(max(ns), 0) FROM (
+                SELECT sum((end_ns - start_ns) * (1 - 1 / tag)) AS ns FROM ({work})
+                WHERE {condition} GROUP BY device)"""
     )
     return float(most)
-
-
-def _waiting_for_callbacks(calls: list[Call]) -> list[Call]:
-    """Turns the pause after each queued callback into a wait for work on an unknown stream."""
-    return [
-        Call(call.start, max(call.end, following.start), CallKind.WAIT, "Stream", None, None, None)
-        if _QUEUES_CALLBACK.search(call.name)
-        else call
-        for call, following in zip(calls, [*calls[1:], calls[-1]], strict=True)
-    ]
 
 
 def _work_sql(changes: Sequence[Change], speed_up: str) -> str:
     columns = "start_ns, end_ns, device, stream, correlation"
     return f"""
-        SELECT {columns}, {speed_up} AS factor FROM {speed_ups.with_devices()} WHERE end_ns NOT NULL
+        SELECT {columns}, {speed_up} AS tag FROM {speed_ups.with_devices()} WHERE end_ns NOT NULL
         UNION ALL
         SELECT {columns}, CASE kind WHEN 'copy' THEN {factor_of(changes, "copies")}
                                     WHEN 'graph' THEN {factor_of(changes, "kernels")} ELSE 1 END

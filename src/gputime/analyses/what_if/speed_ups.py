@@ -33,7 +33,8 @@ def by_name(profile: Profile, changes: Sequence[Change]) -> str:
 
 def by_hardware(process: Profile, changes: Sequence[Change]) -> str:
     every = f"{factor_of(changes, 'kernels')}::DOUBLE * {by_cores(factor_of(changes, 'cores'))}"
-    return f"if({IS_COMMUNICATION_SQL}, 1, {every}) * {_by_roofline(process, changes)}"
+    links = f"{factor_of(changes, 'communication')}::DOUBLE"
+    return f"if({IS_COMMUNICATION_SQL}, {links}, {every}) * {_by_roofline(process, changes)}"
 
 
 def by_cores(factor: float) -> str:

@@ -32,6 +32,13 @@ class Arguments(Struct, frozen=True, gc=False):
     graph: Any = field(default=None, name="graph id")
     sequence: Any = field(default=None, name="Sequence number")
     forward_thread: Any = field(default=None, name="Fwd thread id")
+    collective: Any = field(default=None, name="Collective name")
+    elements_in: Any = field(default=None, name="In msg nelems")
+    elements_out: Any = field(default=None, name="Out msg nelems")
+    dtype: Any = None
+    group: Any = field(default=None, name="Process Group Name")
+    group_ranks: Any = field(default=None, name="Process Group Ranks")
+    group_size: Any = field(default=None, name="Group size")
     # Decoded once for each distinct text.
     shapes: Raw = field(default=Raw(), name="Input Dims")
     types: Raw = field(default=Raw(), name="Input type")

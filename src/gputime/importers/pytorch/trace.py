@@ -15,6 +15,7 @@ from gputime.cuda.calls import plain_name
 from gputime.frameworks import pytorch
 from gputime.importers.look_alikes import ROCPROF_TRACE
 from gputime.importers.pytorch import events as events_as
+from gputime.importers.pytorch.collectives import collective_calls
 from gputime.importers.pytorch.events import Event, number_in
 from gputime.importers.pytorch.inputs import inputs
 from gputime.importers.pytorch.ownership import RankLabel, rank_label, ranks_of
@@ -24,7 +25,7 @@ from gputime.importers.shared.sink import Sink
 from gputime.importers.shared.text_source import TextSource
 from gputime.profile.columns import Columns, Texts, numbers
 from gputime.profile.metadata import Integer
-from gputime.profile.writer import NewProcess
+from gputime.profile.writer import NewProcess, columns_from_records
 
 _Excerpt = tuple[Integer | None, Integer | None]
 _Owner = tuple[
@@ -105,6 +106,8 @@ class _Trace:
                 if self._first_id and "correlation" in columns:
                     ids = np.ma.masked_equal(numbers(columns, "correlation"), 0)
                     columns = {**columns, "correlation": ids + self._first_id}
+                if table == "kernels" and (calls := list(collective_calls(alike))):
+                    self._add_collectives(owner, calls)
                 if table == "calls":
                     self._calls.append((process, columns))
                     continue
@@ -155,6 +158,11 @@ class _Trace:
             ]
             self._sink.writer.add_records(process, "threads", threads)
             self._sink.writer.add_records(process, "devices", devices)
+
+    def _add_collectives(self, process: NewProcess, calls: list[dict[str, Any]]) -> None:
+        columns = columns_from_records("collective_calls", calls)
+        ids = numbers(columns, "correlation") + self._first_id
+        self._sink.add(process, "collective_calls", {**columns, "correlation": ids})
 
     def _note_times(self, columns: Columns) -> None:
         starts, ends = (np.ma.compressed(numbers(columns, name)) for name in ("start_ns", "end_ns"))

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from gputime.analyses.what_if.changes import Change
 from gputime.analyses.what_if.projection import (
-    MAX_REPLAYED_EVENTS,
     Assumption,
     CappedKernel,
     ProjectedStep,
@@ -15,6 +14,7 @@ _ASSUMPTIONS = {
     Assumption.SAME_HOST_WORK: "The CPU's own work takes as long as it did, and its threads keep their order.",
     Assumption.ONLY_LAUNCH_CALLS: "Only the launch calls get faster, not the code between them.",
     Assumption.SAME_COMMUNICATION: "Communication takes as long as it did.",
+    Assumption.LESS_WAITING: "The waiting for other ranks inside each collective shrinks with it.",
     Assumption.ROOFLINE: "Each kernel gets faster until another part of the GPU limits it. Those that are "
     "latency-bound or were not measured stay as they are.",
     Assumption.REPLAYED_LAUNCHES: "Launches that were replayed count with their measured durations, "
@@ -27,8 +27,6 @@ _ASSUMPTIONS = {
     "so one bound assumes that none waited and the other that all did.",
     Assumption.CALLBACKS: "The CPU may wait for its stream callbacks outside CUDA, as JAX does, so the bounds "
     "assume that it always did and that it never did.",
-    Assumption.TOO_LARGE: f"With over {MAX_REPLAYED_EVENTS:,} events these are bounds; "
-    "pick a stretch with --from and --until.",
     Assumption.SEVERAL_PROCESSES: "Each process is replayed alone, and the longest counts.",
 }
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from gputime.analyses.findings.flaw import Flaw
 from gputime.model.groups import Span
 from gputime.reports.wording.findings import (
+    communication,
     compilation,
     copies,
     failures,
@@ -22,6 +23,7 @@ from gputime.reports.wording.findings.advice import Evidence, Wordings
 _WORDINGS: Wordings = {
     kind: wording
     for module in (
+        communication,
         compilation,
         copies,
         failures,
