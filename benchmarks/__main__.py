@@ -17,6 +17,7 @@ OTHERS = {
     "huge-trace": reading.huge_trace,
     "ranks": reading.ranks,
     "parallel-job": reading.parallel_job,
+    "replays": reading.replays,
     "viewer": viewer.measure,
 }
 WITH_A_PEER = {

@@ -1,6 +1,7 @@
 """A generated recording of a job with tensor, pipeline and data parallel groups. Each host has its own clock."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -51,12 +52,12 @@ class _Simulation:
         self._job, self._chance = job, np.random.default_rng(0)
         shape = job.replicas, job.stages, job.width
         self.ranks = np.arange(np.prod(shape)).reshape(shape)
-        self._now = np.full(shape, 1e6)
+        self._now, self._pauses = np.full(shape, 1e6), np.zeros(shape)
         self._stopped = -1
         self.operations: list[list[_Operation]] = [[] for _ in range(job.stages)]
         for step in range(job.steps):
             if job.slow_ranks:
-                self._now.flat[job.slow_ranks[step % len(job.slow_ranks)]] += 4e6
+                self._pauses.flat[job.slow_ranks[step % len(job.slow_ranks)]] = 4e6
             for order in (range(job.stages), range(job.stages)[::-1]):
                 if job.stopped_rank is not None and step == job.steps - 1 and order.step < 0:
                     self._stopped = job.stopped_rank
@@ -66,6 +67,8 @@ class _Simulation:
 
     def _pass(self, order: range) -> None:
         for stage in order:
+            self._now[:, stage] += self._pauses[:, stage]
+            self._pauses[:, stage] = 0
             for _ in range(2):
                 times = self._chance.normal(1e6 * (1 + stage / 2), 1e4, self._now[:, stage].shape)
                 self._run(stage, _LAYER, 0, self._now[:, stage] + times)
@@ -112,6 +115,18 @@ def write_parallel_job(folder: Path, job: Job) -> None:
                 for each in set(communicators.tolist()) - {0}
             ]
             writer.add_records(process, "collective_calls", made)
+            edges = (starts[:: len(starts) // job.steps] - 1e4 + skew_ns).tolist()
+            steps = [
+                {
+                    "name": "step",
+                    "kind": "push",
+                    "thread": 1,
+                    "start_ns": int(start),
+                    "end_ns": int(min(end, end_ns)),
+                }
+                for start, end in pairwise([*edges, end_ns])
+            ]
+            writer.add_records(process, "ranges", steps)
             _add_events(writer, process, what, communicators, starts + skew_ns, ends + skew_ns)
         writer.finish(Manifest(FORMAT_VERSION, "benchmarks", "generated", None))
     invocation = Invocation("0" * 8, "node0", 2, None, ["train"], RecordingOptions(), 0, end_ns=1)

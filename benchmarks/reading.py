@@ -77,6 +77,19 @@ def scale(folder: Path, rounds: int, peer: Path | None) -> None:
         _compare(f"{launches:,} launches", commands | _peer_report(peer, bare), rounds)
 
 
+def replays(folder: Path, rounds: int) -> None:
+    from benchmarks.generated import write_training_profile
+
+    _generate(write_training_profile, path := folder / "replayed.gputime", 10**7)
+    subprocess.run([sys.executable, "-c", _STORE_SUMMARIES, path], check=True)
+    commands = {
+        "--critical-path": [*_report(path), "--critical-path"],
+        "--what-if": [*_report(path), "--what-if", "kernels=2x"],
+        "--critical-path --step": [*_report(path), "--critical-path", "--step", "5000"],
+    }
+    _compare("10 million launches", commands, rounds)
+
+
 def processes(folder: Path, rounds: int, peer: Path | None) -> None:
     """The peer keeps this shell's limit on open files, since it may need more than 256."""
     from benchmarks.generated import write_short_processes

@@ -70,7 +70,7 @@ def test_the_stages_of_a_pipeline_may_differ(tmp_path):
     assert ranks["waiting"]["waiting_ns"] < ranks["waiting"]["transfer_ns"]
 
 
-@pytest.mark.parametrize("slow", [0, 7])
+@pytest.mark.parametrize("slow", [0, 9, 17])
 def test_the_rank_that_starts_a_chain_of_waits_is_the_straggler(tmp_path, slow):
     straggler = ranks_of(parallel(tmp_path, slow_ranks=(slow,)), "--ranks")["straggler"]
 

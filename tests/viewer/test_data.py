@@ -25,7 +25,7 @@ def test_every_zoom_keeps_the_count_the_busy_time_and_the_longest(make, seed):
         first = chance.randint(0, len(spans) - width)
         inside = spans[first : first + width]
         frame = timeline.frame(inside[0][0], inside[-1][1], chance.choice([50, 1500]))
-        (track,) = frame["tracks"]
+        (track,) = (each for each in frame["tracks"] if each["kind"] == "kernel")
         begins = next(iter(track["start"]))
         ends = max(map(sum, zip(accumulate(track["start"]), track["duration"], strict=True)))
         covered = [end - start for start, end in spans if begins <= start and end <= ends]
@@ -71,15 +71,25 @@ def test_flames_add_up_by_range_and_by_line(make):
         ]
 
     trees = flames(make(rows).profile)
-    assert flattened(trees["ranges"]) == [("All launched work", 127), ("step", 27), ("inner", 7)]
-    assert flattened(trees["lines"])[1:] == [("a.py:1", 127), ("b.py:3", 107)]
+    assert flattened(trees["range"]) == [("All GPU work", 127), ("step", 27), ("inner", 7)]
+    assert flattened(trees["source line"])[1:] == [("a.py:1", 127), ("b.py:3", 107)]
+
+
+def test_the_backward_pass_is_inside_the_main_threads_ranges(make):
+    rows = [("threads", {"thread": 101, "runs_backward": True}), span(0, 100, "train")]
+    rows += [call(1, 2, correlation=1), call(5, 6, correlation=2, thread=101)]
+    made = make([*rows, kernel(10, 20, "k", 1), kernel(20, 50, "k", 2)])
+
+    assert flames(made.profile)["range"]["children"] == [
+        {"name": "train", "ns": 40, "children": []}
+    ]
 
 
 def test_a_line_recorded_on_windows_has_its_short_name(make):
     frame = ("frames", {"stack": 1, "file": r"C:\app\a.py", "line": 1})
     made = make([frame, call(1, 2, correlation=1, stack=1), kernel(3, 10, "k", 1)])
 
-    assert [each["name"] for each in flames(made.profile)["lines"]["children"]] == ["a.py:1"]
+    assert [each["name"] for each in flames(made.profile)["source line"]["children"]] == ["a.py:1"]
 
 
 def test_the_flames_use_the_totals_that_the_report_made(make, monkeypatch):
@@ -88,7 +98,7 @@ def test_the_flames_use_the_totals_that_the_report_made(make, monkeypatch):
     content(profile)
     monkeypatch.delattr(Totals, "of")
 
-    assert flames(profile)["lines"]["ns"] == 7
+    assert flames(profile)["source line"]["ns"] == 7
 
 
 @pytest.mark.parametrize(
@@ -115,7 +125,7 @@ def test_the_server_answers_only_its_own_page(make):
 
         token = address.query
         assert address.hostname == "127.0.0.1"
-        assert json.loads(get(f"/summary?from=0&to=3&{token}")[1]) == [["kernel", "k", 1, 2]]
+        assert json.loads(get(f"/summary?from=0&to=3&{token}")[1])[0]["ns"] == 2
         assert get(f"/?{token}", Host="localhost:9000")[0] == 200
         assert {
             get(path)[0] for path in ("/", "/content", "/content?token=%C3%A9", "/?token=")

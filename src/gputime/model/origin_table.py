@@ -66,8 +66,8 @@ def _store(profile: Profile) -> OriginTable:
     for process in RunModel(profile).processes():
         for time_slice in each_slice(process):
             work, keys = time_slice.work, list(origin_keys(time_slice).values())
-            rows = _one_of_each([work.correlations, work.stacks])[0]
-            kinds, kind_of_row = _one_of_each([column[rows] for column in keys])
+            rows = one_of_each([work.correlations, work.stacks])[0]
+            kinds, kind_of_row = one_of_each([column[rows] for column in keys])
             labels = process.reader.range_labels.labels
             origins = [
                 numbers.setdefault(origin_of(process, each, labels), len(numbers))
@@ -92,7 +92,7 @@ def _store(profile: Profile) -> OriginTable:
     return OriginTable(list(numbers), f"own.{links}", f"own.{details}")
 
 
-def _one_of_each(columns: list[Numbers]) -> tuple[Numbers, Numbers]:
+def one_of_each(columns: list[Numbers]) -> tuple[Numbers, Numbers]:
     """Returns a row for each distinct combination of values, and for every row which of those it is like."""
     groups, count = number_groups(columns)
     rows = np.empty(count, np.int64)

@@ -26,7 +26,7 @@ _TITLES = {
 
 
 def diff_lines(diff: Diff, width: int, rows: int | None, full_names: bool) -> list[Text]:
-    lines = [line for each in _headlines(diff) for line in paragraph("", each, width)]
+    lines = [line for each in diff_headlines(diff) for line in paragraph("", each, width)]
     for line in lines:
         line.stylize("bold")
     for label, side in (("Old", diff.old), ("New", diff.new)):
@@ -43,7 +43,7 @@ def diff_lines(diff: Diff, width: int, rows: int | None, full_names: bool) -> li
 
 
 def diff_markdown(diff: Diff, rows: int | None, full_names: bool) -> list[str]:
-    lines = [line for each in _headlines(diff) for line in (f"**{escaped(each)}**", "")]
+    lines = [line for each in diff_headlines(diff) for line in (f"**{escaped(each)}**", "")]
     for label, side in (("Old", diff.old), ("New", diff.new)):
         lines.append(f"- {label}: {code(side.profile)}, {_launches(side)}")
         lines += [f"  - **Incomplete:** {code(problem.message)}" for problem in side.problems]
@@ -53,7 +53,7 @@ def diff_markdown(diff: Diff, rows: int | None, full_names: bool) -> list[str]:
     return [*lines, "", _unchanged(diff)]
 
 
-def _headlines(diff: Diff) -> list[str]:
+def diff_headlines(diff: Diff) -> list[str]:
     percent = "" if diff.change_percent is None else f" ({diff.change_percent:+.1f}%)"
     time = f"Kernel time went from {format_time(diff.old.total_ns)} to {format_time(diff.new.total_ns)}{percent}."
     if step := diff.step:

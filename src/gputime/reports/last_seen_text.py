@@ -10,7 +10,7 @@ from gputime.reports.prose import paragraph
 from gputime.units import counted, format_time
 
 _PROCESSES_SHOWN, _THREADS_SHOWN, _RANGES_SHOWN = 2, 3, 3
-_STATES = {
+STATES = {
     "running": "running",
     "gil": "waiting for the GIL",
     "garbage_collection": "collecting garbage",
@@ -61,4 +61,4 @@ def _describe_stack(stack: LastStack, brief: bool) -> str:
     innermost, *callers = reversed(stack.frames)
     callers = [each for each in callers if not (brief and is_library_file(each.file))]
     frames = " < ".join(f"{each.function} ({each})" for each in (innermost, *callers))
-    return f"Thread {stack.thread} was {_STATES[stack.state]}, for {format_time(stack.for_ns)} in {frames}"
+    return f"Thread {stack.thread} was {STATES[stack.state]}, for {format_time(stack.for_ns)} in {frames}"

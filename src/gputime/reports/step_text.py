@@ -39,6 +39,17 @@ def step_lines(step: StepCost, accounts: Sequence[Account], width: int, brief: b
         parts = step.phases | {
             "idle": sum(ns for name, ns in parts.items() if name not in BUSY_PARTS)
         }
+    return [
+        *step_headline(step, accounts, width),
+        Text.assemble("  ", bar(parts, width - 2)),
+        *legend(parts, width),
+        *step_remarks(step, accounts, width, brief),
+    ]
+
+
+def step_remarks(
+    step: StepCost, accounts: Sequence[Account], width: int, brief: bool
+) -> list[Text]:
     remarks = [
         step.slow and _slow(step.slow),
         step.other_work and not step.chosen and _other_work(step.other_work),
@@ -50,9 +61,6 @@ def step_lines(step: StepCost, accounts: Sequence[Account], width: int, brief: b
         each for each in accounts if (each.process, each.device) == (step.process, step.device)
     )
     return [
-        *step_headline(step, accounts, width),
-        Text.assemble("  ", bar(parts, width - 2)),
-        *legend(parts, width),
         *paragraph(
             "  ", " ".join(each for each in remarks if each), width, limit=5 if brief else None
         ),

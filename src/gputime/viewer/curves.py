@@ -13,6 +13,12 @@ from gputime.profile.profile import Profile
 
 _MEMORY = f"""SELECT upper(space[1]) || space[2:] || ' memory' AS title, gpu AS device, 'byte' AS unit, time_ns,
                      bytes::DOUBLE AS value FROM ({USE_OVER_TIME})"""
+_TENSORS = """SELECT 'Tensors' AS title, device, 'byte' AS unit, time_ns,
+                     (sum(sum(bytes)) OVER (PARTITION BY device ORDER BY time_ns))::DOUBLE AS value
+              FROM (SELECT device, start_ns AS time_ns, bytes FROM tensors
+                    UNION ALL SELECT device, end_ns, -bytes FROM tensors)
+              WHERE time_ns NOT NULL AND bytes NOT NULL GROUP BY device, time_ns"""
+_SMALLEST_BYTES = 4096
 _SAMPLES = """SELECT name AS title, device, unit, start_ns AS time_ns, value FROM samples
               WHERE isfinite(value) AND start_ns NOT NULL"""
 
@@ -25,6 +31,7 @@ class Curve:
     unit: str | None
     times: Numbers
     values: Numbers
+    has_lines: bool  # whether it shows the blocks of a GPU's memory that are known by line
 
     @property
     def lane(self) -> str:
@@ -36,9 +43,14 @@ class Curves:
         self.all = [
             curve
             for number, process in profile.each_process()
-            for table, points in (("allocations", _MEMORY), ("samples", _SAMPLES))
+            for table, points in (
+                ("allocations", _MEMORY),
+                ("tensors", _TENSORS),
+                ("samples", _SAMPLES),
+            )
             if process.has(table)
             for curve in _read_curves(number, process, points)
+            if table == "samples" or curve.values.max() >= _SMALLEST_BYTES
         ]
 
     def between(self, from_ns: int, to_ns: int, shift: int) -> list[dict[str, Any]]:
@@ -71,5 +83,10 @@ def _read_curves(number: int, process: Profile, points: str) -> Iterator[Curve]:
     first = 0
     for title, device, unit, count in curves:
         rows = slice(first, first + count)
-        yield Curve(number, title, device, unit, columns["time_ns"][rows], columns["value"][rows])
+        has_lines = process.has("frames") and title == (
+            "Tensors" if process.has("tensors") else "Device memory"
+        )
+        yield Curve(
+            number, title, device, unit, columns["time_ns"][rows], columns["value"][rows], has_lines
+        )
         first += count

@@ -25,6 +25,7 @@ _SOURCES = {
         "details": "'Error: ' || error", "stack": "stack",
     },
     "placed_spans": {"kind": "kind", "owner": "thread", "row": "row", "details": "details"},
+    "derived": {"kind": "kind", "owner": "owner", "row": "row", "details": "details"},
 }  # fmt: skip
 _ABSENT = {"row": "0", "details": "NULL"} | dict.fromkeys(
     ("stream", "correlation", "bytes", "stack"), "NULL::BIGINT"
@@ -32,7 +33,8 @@ _ABSENT = {"row": "0", "details": "NULL"} | dict.fromkeys(
 
 
 class Events:
-    def __init__(self, profile: Profile) -> None:
+    def __init__(self, profile: Profile, derived_sql: str) -> None:
+        self._derived_sql = derived_sql
         ends = (each.state.end_ns or 0 for each in profile.processes.values())
         self._end = f"coalesce(end_ns, greatest(start_ns, {max(ends, default=0)}))"  # of what hangs
         self._tables = [name for name in _SOURCES if name == "placed_spans" or profile.has(name)]
@@ -41,6 +43,10 @@ class Events:
     def queries(self, condition: str = "true") -> list[str]:
         """Returns one query for each table of events, since grouping them separately is faster."""
         return [self._query(table, condition) for table in self._tables]
+
+    def derived(self, condition: str) -> str:
+        """Returns the query for the steps, layers and sampled stacks, which `queries` leaves out."""
+        return self._query("derived", condition)
 
     def first_and_last_start(self) -> str:
         each = (
@@ -56,7 +62,7 @@ class Events:
             SELECT *, 1 AS count, end_ns - start_ns AS busy, end_ns - start_ns AS longest FROM (
                 SELECT process, name, start_ns, {self._end} AS end_ns,
                        {", ".join(f"{value} AS {name}" for name, value in columns.items())}
-                FROM {table} WHERE start_ns NOT NULL)
+                FROM {self._derived_sql if table == "derived" else table} WHERE start_ns NOT NULL)
             ) WHERE {condition}"""
 
     def _place_spans(self, profile: Profile) -> None:
@@ -70,7 +76,8 @@ class Events:
             WITH spans AS MATERIALIZED (SELECT row_number() OVER () AS id, * FROM (
                 SELECT process, CASE WHEN kind IN ('mark', 'python') THEN kind WHEN kind = 'start' THEN 'async'
                                      ELSE 'range' END AS kind,
-                       thread, name, start_ns, {self._end} AS end_ns, 'Domain: ' || domain AS details
+                       thread, name, start_ns, {self._end} AS end_ns,
+                       concat_ws(chr(10), 'Domain: ' || domain, 'Inputs: ' || nullif(inputs, '')) AS details
                 FROM ranges
                 UNION ALL SELECT process, 'openacc', thread, concat(name, ' ' || subject), start_ns, {self._end},
                                  'Line: ' || file || ':' || line

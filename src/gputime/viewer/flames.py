@@ -1,6 +1,5 @@
-"""The flame graphs: GPU time by the stack that launched it, and by the ranges around the launch."""
+"""The flame graphs: GPU time by layer, by the stack that launched it, and by the ranges around the launch."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
@@ -10,15 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from gputime.analyses.origins.lines import launched_totals
-from gputime.analyses.sweep.summary import Summary, summarise
+from gputime.analyses.time.accounting import BUSY_PARTS
 from gputime.frameworks.framework import Phase
-from gputime.model.events import Ranges
+from gputime.model.events import NONE, Ranges
+from gputime.model.groups import Groups
+from gputime.model.kernel_kinds import work_kind_name
 from gputime.model.ownership import owners_by_thread
-from gputime.model.slices import each_slice
+from gputime.model.run import ProcessModel
+from gputime.model.slices import TimeSlice, each_slice
 from gputime.model.source_lines import Place
 from gputime.profile.columns import Numbers
 from gputime.profile.profile import Profile
+from gputime.symbols.spelling import bare_name
+from gputime.viewer.origins import reported_totals
+from gputime.viewer.steps import scope_of, summary_of
 
 _SMALLEST_SHARE, _DEEPEST = 1e-4, 64
 
@@ -41,60 +45,77 @@ class _Node:
             node = node.child(name)
         node.ns += ns
 
-    def tree(self, name: str, least_ns: float) -> dict[str, Any]:
+    def tree(self, name: str, least_ns: float, steps: int) -> dict[str, Any]:
         """Returns the node as the page takes it, without descendants of `least_ns` or less."""
         largest_first = sorted(self.children.items(), key=lambda each: -each[1].ns)
         children = [
-            node.tree(title, least_ns) for title, node in largest_first if node.ns > least_ns
+            node.tree(title, least_ns, steps) for title, node in largest_first if node.ns > least_ns
         ]
-        return {"name": name, "ns": self.ns, "children": children}
+        return {"name": name, "ns": self.ns // steps, "children": children}
 
 
-def flames(profile: Profile) -> dict[str, Any]:
-    summary = summarise(profile)
-    roots = {"lines": _by_line(summary), "ranges": _by_range(summary)}
-    trees = {
-        key: root.tree("All launched work", root.ns * _SMALLEST_SHARE)
-        for key, root in roots.items()
-    }
-    return {key: tree for key, tree in trees.items() if tree["children"]}
-
-
-def _by_line(summary: Summary) -> _Node:
-    root, title = _Node(), cache(_title)
-    for process, total in launched_totals(summary):
-        origin = total.origin
+def flames(profile: Profile, per_step: bool = True, with_idle: bool = False) -> dict[str, Any]:
+    """Returns the trees that have any branch, by what they group by. Like the report, they are about a steady step."""
+    summary = summary_of(profile)
+    scope = scope_of(summary) if per_step else None
+    roots = {"layer": _Node(), "source line": _Node(), "range": _Node(), "kernel": _Node()}
+    title, short = cache(_title), cache(bare_name)
+    has_layers = False
+    for process, total in reported_totals(summary, scope):
+        origin, name = total.origin, short(total.label.name)
+        has_layers |= bool(origin.layer)
+        roots["layer"].add([origin.phase.value, *map(str, origin.layer), name], total.elapsed_ns)
+        roots["kernel"].add(
+            [work_kind_name(total.label.kind, total.label.name), name], total.elapsed_ns
+        )
         places = summary.model.sources.path(process, total.stack) or list(
             filter(None, [origin.line])
         )
-        is_unplaced = origin.phase == Phase.BACKWARD and not places
-        root.add(["backward pass"] if is_unplaced else map(title, places[-_DEEPEST:]), total.ns)
-    return root
+        phase = ["backward pass"] * (origin.phase == Phase.BACKWARD)
+        roots["source line"].add([*phase, *map(title, places[-_DEEPEST:])], total.elapsed_ns)
+    for each in [scope.process] if scope else summary.processes.values():
+        if each.model.profile.has("calls") and (each.ranges.labels or each.ranges.captured):
+            for time_slice in each_slice(each.model):
+                part = (
+                    time_slice.only(scope.steps.on_gpu, scope.steps.on_cpu) if scope else time_slice
+                )
+                _add_ranges(roots["range"], each.model, part)
+    if not has_layers:
+        del roots["layer"]
+    name, steps = ("A step's GPU work", scope.steps.count) if scope else ("All GPU work", 1)
+    if with_idle and scope and (time := scope.time.in_steps):
+        name, parts = "A step", time.account.parts
+        for root in (each for each in roots.values() if each.children):
+            root.add(
+                ["(the GPU is idle)"], sum(parts.values()) - sum(parts[each] for each in BUSY_PARTS)
+            )
+    trees = {key: root.tree(name, root.ns * _SMALLEST_SHARE, steps) for key, root in roots.items()}
+    return {key: tree for key, tree in trees.items() if tree["children"]}
 
 
 def _title(place: Place) -> str:
     return f"{place} {place.function or ''}".strip()
 
 
-def _by_range(summary: Summary) -> _Node:
-    root = _Node()
-    for process in summary.model.processes():
-        if not (process.profile.has("ranges") and process.profile.has("calls")):
-            continue
-        labels = process.reader.range_labels.labels
-        ns_by_path: Counter[tuple[int, ...]] = Counter()
-        for time_slice in each_slice(process):
-            known = time_slice.launches.is_known
-            launches, ns = time_slice.launches[known], time_slice.work.durations()[known]
-            ns_by_path[()] += int(ns.sum())
-            for rows, ranges in owners_by_thread(process, launches.starts, launches.threads):
-                before = [0, *np.cumsum(ns[rows]).tolist()]
-                for path, first, last in _paths(ranges, launches.starts[rows]):
-                    ns_by_path[path] += before[last] - before[first]
-                    ns_by_path[()] -= before[last] - before[first]
-        for path, total_ns in ns_by_path.items():
-            root.add((labels[code].name for code in path), total_ns)
-    return root
+def _add_ranges(root: _Node, process: ProcessModel, time_slice: TimeSlice) -> None:
+    """A graph's node is inside the ranges around its launch, and then inside those around its capture."""
+    known = time_slice.launches.is_known
+    launches, ns, stacks = (
+        time_slice.launches[known],
+        time_slice.elapsed_ns[known],
+        time_slice.work.stacks[known],
+    )
+    paths: dict[tuple[int, ...], int] = {(): 0}
+    path_of = np.zeros(len(ns), np.int64)
+    for rows, ranges in owners_by_thread(process, launches.starts, launches.threads):
+        for path, first, last in _paths(ranges, launches.starts[rows]):
+            path_of[rows[first:last]] = paths.setdefault(path, len(paths))
+    labels = process.reader.range_labels.labels
+    names = [[labels[code].name for code in path] for path in paths]
+    sums = Groups.of({"path": path_of, "stack": stacks}, {"ns": ns})
+    for number, stack, own_ns in sums.rows("path", "stack", "ns"):
+        captured = process.origins.captured_ranges(stack) if stack != NONE else ()
+        root.add([*names[number], *(each.name for each in captured)], own_ns)
 
 
 def _paths(ranges: Ranges, times: Numbers) -> Iterator[tuple[tuple[int, ...], int, int]]:

@@ -6,19 +6,17 @@ Rows must be sorted by track and start. Their first columns are the track, name,
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import groupby, pairwise
-from threading import Lock
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from gputime.model.enclosing import function_place, functions_at
-from gputime.model.events import NONE
+from gputime.frameworks.framework import Phase
 from gputime.model.kernel_kinds import is_communication
-from gputime.model.run import ProcessModel, RunModel
+from gputime.model.layers import path_text
+from gputime.model.origins import Origin
 from gputime.model.source_lines import Place
-from gputime.profile.profile import Profile
 from gputime.symbols.spelling import bare_name
-from gputime.viewer.lanes import lane_id
+from gputime.viewer.derived import LAYER_KINDS
+from gputime.viewer.describer import Describer
+from gputime.viewer.lanes import ON_STREAMS, lane_id
 
 Frame = dict[str, Any]
 
@@ -33,29 +31,6 @@ class _TrackKey(NamedTuple):
     row: int
 
 
-class CallSites:
-    """Finds the user's line or function for calls. Several threads may use it."""
-
-    def __init__(self, profile: Profile) -> None:
-        self._model = RunModel(profile)
-        self._lock = Lock()
-
-    def of(
-        self, process: int, thread: int | None, starts: Sequence[int], stacks: Sequence[int | None]
-    ) -> list[Place | None]:
-        with self._lock:
-            threads = np.full(len(starts), NONE if thread is None else thread)
-            codes = functions_at(
-                ProcessModel(self._model, process), np.array(starts), threads
-            ).tolist()
-            labels = self._model.reader.range_labels.labels
-            functions = {code: function_place(labels[code]) for code in set(codes) - {NONE}}
-            return [
-                functions.get(code) or self._model.sources.place(process, stack)
-                for code, stack in zip(codes, stacks, strict=True)
-            ]
-
-
 def merged_frame(rows: Iterable[Any]) -> Frame:
     """Returns a frame in which one piece may stand for several short events."""
     labels: dict[tuple[Any, ...], int] = {}
@@ -67,19 +42,32 @@ def merged_frame(rows: Iterable[Any]) -> Frame:
     return {"tracks": tracks, "labels": [_label(*each) for each in labels]}
 
 
-def detailed_frame(rows: Iterable[Any], call_sites: CallSites) -> Frame:
+def detailed_frame(rows: Iterable[Any], describer: Describer) -> Frame:
     labels: dict[tuple[Any, ...], int] = {}
     tracks = []
     for track, (names, starts, ends, correlations, details, sizes, stacks) in _by_track(rows):
         described: list[Sequence[Any]] = [names, details, sizes]
+        own: dict[str, Any] = {"correlation": _steps(correlations)}
         if track.kind == "call":
-            described.append(call_sites.of(track.process, track.owner, starts, stacks))
+            described.append(describer.call_sites(track.process, track.owner, starts, stacks))
+        elif track.kind in ON_STREAMS:
+            described += [
+                [None] * len(names),
+                describer.origins(track.process, starts, correlations),
+            ]
+        elif track.kind in ("range", "async"):
+            thread = track.owner if track.kind == "range" else None
+            own["launched"] = describer.launched(track.process, thread, starts, ends)
+        is_on_gpu = track.kind in (*ON_STREAMS, *LAYER_KINDS)
+        if (is_on_gpu or track.kind == "call") and (
+            steps := describer.steps(track.process, starts, is_on_gpu)
+        ):
+            own["step"] = _steps(steps)
         numbers = [
             labels.setdefault((track.kind, *each), len(labels))
             for each in zip(*described, strict=True)
         ]
-        own = {"label": numbers, "correlation": _steps(correlations)}
-        tracks.append(_encoded(track, starts, ends) | own)
+        tracks.append(_encoded(track, starts, ends) | own | {"label": numbers})
     return {"tracks": tracks, "labels": [_label(*each) for each in labels]}
 
 
@@ -107,10 +95,16 @@ def _label(
     details: str = "",
     size: int | None = None,
     place: Place | None = None,
+    origin: Origin | None = None,
 ) -> dict[str, Any]:
-    name = name or ""
+    name, place = name or "", origin.line if origin else place
     label = {
-        "short": _short_name(name) if kind == "kernel" else None,
+        "short": _short_name(name)
+        if kind == "kernel"
+        else kind in LAYER_KINDS and name.rpartition(" > ")[2],
+        "phase": origin and origin.phase != Phase.OTHER and origin.phase.value,
+        "layer": origin and path_text(origin.layer),
+        "operator": origin and origin.operator,
         "communicates": kind == "kernel" and is_communication(name),
         "details": details,
         "bytes": size,

@@ -56,15 +56,15 @@ def hot_spot(
     line = _deepest_common(((_user_lines(path), ns) for path, ns in paths), enough_ns)
     if not line:
         names = (
-            ([function_name(each) for each in path if _is_telling(each)], ns) for path, ns in paths
+            ([function_name(each) for each in path if is_telling(each)], ns) for path, ns in paths
         )
         return HotSpot(None, _deepest_common(names, enough_ns))
     called: Counter[str | None] = Counter()
     for path, ns in paths:
         if inner := _from_line(path, line):
-            called[
-                next((function_name(each) for each in inner[1:] if _is_telling(each)), None)
-            ] += ns
+            called[next((function_name(each) for each in inner[1:] if is_telling(each)), None)] += (
+                ns
+            )
     function, ns = called.most_common(1)[0]
     return HotSpot(line, function if ns >= _MOST * called.total() else None)
 
@@ -74,14 +74,14 @@ def costliest_functions(samples: Samples, stacks: StackPaths) -> list[Share]:
     own: Counter[str] = Counter()
     for stack, ns in samples.ns_by_stack().items():
         if path := stacks.path(stack):
-            frame = next(filter(_is_telling, reversed(path)), path[-1])
+            frame = next(filter(is_telling, reversed(path)), path[-1])
             own[str(place_of(frame)) if frame.function == "<module>" else function_name(frame)] += (
                 ns
             )
     return [Share(*each) for each in own.most_common()]
 
 
-def _is_telling(frame: Frame) -> bool:
+def is_telling(frame: Frame) -> bool:
     if is_users(frame):
         return frame.function == "<module>" or not (frame.function or "").endswith(">")
     return not _UNTELLING.search(frame.function or "")

@@ -1,8 +1,10 @@
 // The timeline's mouse and keyboard.
-import { hideTip, showCurveTip, showTip } from "./details.js";
 import { byId } from "./dom.js";
-import { AXIS, GUTTER } from "./layout.js";
-import { neighbour, pieceNear, placeOf, search } from "./tracks.js";
+import { AXIS, GUTTER, PIN_WIDTH } from "./layout.js";
+import { jump, NOTHING_CHOSEN } from "./navigation.js";
+import { go, set, state } from "./store.js";
+import { hideTip, showCurveTip, showTip } from "./tip.js";
+import { pieceNear, placeOf, positionOf, search } from "./tracks.js";
 
 /** @import { Timeline } from "./timeline.js" */
 
@@ -57,12 +59,9 @@ export function followPointer(timeline) {
   });
 
   canvas.addEventListener("pointerup", ({ offsetX, offsetY }) => {
-    if (drag?.moved && drag.selects && timeline.span) timeline.select(timeline.span);
-    if (drag && !drag.moved) {
-      const piece = timeline.pieceAt(offsetX, offsetY);
-      if (piece) pick(timeline, piece);
-      else timeline.clear();
-    }
+    if (drag?.moved && drag.selects && timeline.span)
+      set({ ...NOTHING_CHOSEN, span: timeline.span.map(Math.round) });
+    if (drag && !drag.moved) click(timeline, offsetX, offsetY);
     drag = null;
   });
   canvas.addEventListener("pointercancel", () => {
@@ -82,14 +81,15 @@ export function followPointer(timeline) {
     const piece = timeline.pieceAt(event.offsetX, event.offsetY);
     const lane = timeline.rowAt(event.offsetY)?.lane;
     const curve = lane && timeline.frameFor(lane).curves.get(lane.id);
-    canvas.style.cursor = piece ? "pointer" : event.offsetY < AXIS ? "col-resize" : "grab";
+    const isLink = piece || lane?.kind === "memory" || timeline.headingAt(event.offsetY);
+    canvas.style.cursor = isLink ? "pointer" : event.offsetY < AXIS ? "col-resize" : "grab";
     if (curve)
       showCurveTip(lane, curve.peaks[search(curve.times, timeline.timeAt(event.offsetX)) - 1] ?? 0, event);
     if (!piece) return;
     showTip(piece, event);
     // The server's frames have only names and times.
     setTimeout(async () => {
-      if (turn !== hovers || piece.count > 1 || !timeline.source.zoom) return;
+      if (turn !== hovers || piece.count > 1 || !timeline.source.zoom || lane?.kind === "range") return;
       const full = (await timeline.source.linked(placeOf(piece))).find(
         (each) => each.lane === piece.lane && each.start === piece.start,
       );
@@ -98,12 +98,23 @@ export function followPointer(timeline) {
   }
 }
 
-/** @param {Timeline} timeline @param {Piece} piece */
-function pick(timeline, piece) {
-  if (piece.count === 1) return timeline.choose(placeOf(piece), piece);
-  const width = piece.end - piece.start;
-  if (timeline.source.zoom) timeline.show([piece.start - width, piece.end + width]);
-  return timeline.select([piece.start, piece.end]);
+/** @param {Timeline} timeline @param {number} x @param {number} y */
+function click(timeline, x, y) {
+  const [heading, lane, piece] = [timeline.headingAt(y), timeline.rowAt(y)?.lane, timeline.pieceAt(x, y)];
+  const { outline, zoom } = timeline.source;
+  if (heading) {
+    const key = x > timeline.canvas.clientWidth - PIN_WIDTH ? "pinned" : "folded";
+    set({
+      [key]: heading[key] ? state[key].filter((each) => each !== heading.id) : [...state[key], heading.id],
+    });
+  } else if (lane?.kind === "memory" && x >= GUTTER) {
+    set({ ...NOTHING_CHOSEN, memory: [lane.index, Math.round(timeline.timeAt(x))] });
+  } else if (piece && piece.count > 1 && zoom) {
+    const [, start, end, ...row] = positionOf(piece, outline);
+    go({ ...NOTHING_CHOSEN, span: [start, end, ...row], view: [2 * start - end, 2 * end - start] });
+  } else {
+    set({ ...NOTHING_CHOSEN, event: piece ? positionOf(piece, outline) : [] });
+  }
 }
 
 /** @param {Timeline} timeline */
@@ -120,17 +131,24 @@ export function followKeys(timeline) {
     a: () => timeline.pan(-width() / 8),
     d: () => timeline.pan(width() / 8),
     0: () => timeline.show(timeline.whole),
-    m: () => timeline.select(timeline.view),
-    f: () => timeline.chosen[0] && timeline.jump(placeOf(timeline.chosen[0])),
-    escape: () => timeline.clear(),
+    m: () => set({ ...NOTHING_CHOSEN, span: timeline.view.map(Math.round) }),
+    f: () => timeline.chosen[0] && jump(positionOf(timeline.chosen[0], timeline.source.outline)),
+    escape: () => set(NOTHING_CHOSEN),
     "/": () => byId("search").focus(),
+  };
+  let moves = Promise.resolve();
+  /** Each move starts from where the one before it ended. @param {number} across @param {number} down */
+  const move = (across, down) => () => {
+    const next = moves.then(() => step(timeline, across, down));
+    moves = next.catch(() => {});
+    timeline.waitFor(next);
   };
   /** @type {Record<string, () => void>} */
   const onCanvas = {
-    arrowright: () => step(timeline, 1, 0),
-    arrowleft: () => step(timeline, -1, 0),
-    arrowdown: () => step(timeline, 0, 1),
-    arrowup: () => step(timeline, 0, -1),
+    arrowright: move(1, 0),
+    arrowleft: move(-1, 0),
+    arrowdown: move(0, 1),
+    arrowup: move(0, -1),
   };
   document.addEventListener("keydown", (event) => {
     const key = event.key.toLowerCase();
@@ -145,25 +163,34 @@ export function followKeys(timeline) {
 }
 
 /** Chooses the next event along a row, or the nearest in another. @param {Timeline} timeline @param {number} across @param {number} down */
-function step(timeline, across, down) {
-  const [from, to] = timeline.view;
-  const now = timeline.chosen.at(0);
-  const rows = timeline.bands.flatMap(({ lane }) =>
-    Array.from({ length: lane.rows }, (_, row) => ({ lane, row })),
-  );
-  let place = now ? rows.findIndex(({ lane, row }) => lane.id === now.lane && row === now.row) + down : 0;
+async function step(timeline, across, down) {
+  const { source, view } = timeline;
+  const now = cursor(timeline);
+  const rows = timeline.groups
+    .flatMap((group) => (group.folded ? [] : group.bands))
+    .flatMap(({ lane }) =>
+      Array.from({ length: lane.unit === undefined ? lane.rows : 0 }, (_, row) => ({ lane, row })),
+    );
+  const ns = now?.ns ?? view[0];
+  let place = now ? rows.findIndex(({ lane, row }) => lane.index === now.lane && row === now.row) + down : 0;
   for (; rows[place]; place += down || 1) {
-    const tracks = timeline.tracksOf(rows[place].lane, rows[place].row);
-    const ns = now?.start ?? from;
-    const piece =
-      now && across
-        ? neighbour(tracks, ns, across)
-        : (pieceNear(tracks, ns, 0) ?? neighbour(tracks, ns, 1) ?? neighbour(tracks, ns, -1));
-    if (piece) {
-      if (piece.start > to || piece.end < from) timeline.pan(piece.start - (from + to) / 2);
-      timeline.reveal(piece);
-      pick(timeline, piece);
+    const { lane, row } = rows[place];
+    const from = now && across ? ns : (pieceNear(timeline.tracksOf(lane, row), ns, 0)?.start ?? ns) - 1;
+    const found =
+      (await source.neighbour(lane, row, from, (now && across) || 1)) ??
+      (now && across ? null : await source.neighbour(lane, row, ns, -1));
+    if (found) {
+      if (found[0] > view[1] || found[1] < view[0]) timeline.pan(found[0] - (view[0] + view[1]) / 2);
+      set({ ...NOTHING_CHOSEN, event: [lane.process, ...found, lane.index, row] });
     }
-    if (piece || (now && across)) return;
+    if (found || (now && across)) return;
   }
+}
+
+/** Where the arrow keys go on from. @param {Timeline} timeline */
+function cursor({ chosen, source }) {
+  const { event, span } = state;
+  if (span.length === 4) return { ns: span[0] - 1, lane: span[2], row: span[3] };
+  const position = event.length === 5 ? event : chosen[0] && positionOf(chosen[0], source.outline);
+  return position ? { ns: position[1], lane: position[3], row: position[4] } : null;
 }

@@ -1,50 +1,36 @@
-// What is said about an event or a span: beside the timeline, and under the pointer.
-import { byId, html } from "./dom.js";
-import { count, measure, moment, prefixed, time } from "./format.js";
-import { placeOf } from "./tracks.js";
+// What is said beside the timeline about an event, a span or a moment's memory.
+import { byId, definitions, html, opening } from "./dom.js";
+import { count, moment, prefixed, time } from "./format.js";
+import { shortName } from "./names.js";
+import { fill, jump, NOTHING_CHOSEN, turnToTimeline } from "./navigation.js";
+import { set } from "./store.js";
+import { factsOf } from "./tip.js";
+import { positionOf } from "./tracks.js";
 
 /** @import { Child } from "./dom.js" */
-/** @import { Timeline } from "./timeline.js" */
 
+/** For each section: its kinds, and whether their times add up. @type {Record<string, [string[], boolean]>} */
 const SECTIONS = {
-  "GPU work": ["kernel", "copy", "memset", "graph"],
-  "Unified memory": ["migration", "fault"],
-  "CUDA calls": ["call"],
-  Ranges: ["range", "async", "openacc"],
+  "GPU work": [["kernel", "copy", "memset", "graph"], true],
+  "Unified memory": [["migration", "fault"], true],
+  "CUDA calls": [["call"], true],
+  Python: [["python"], false],
+  Ranges: [["range", "async", "openacc"], false],
 };
 const ROWS_EACH = 8;
 
-/** @param {[string, Child][]} facts */
-const list = (facts) =>
-  html(
-    "dl",
-    {},
-    ...facts.flatMap(([term, value]) => (value ? [html("dt", {}, term), html("dd", {}, value)] : [])),
-  );
-
-/** @param {Piece} piece @returns {[string, Child][]} */
-function factsOf({ label, start, end }) {
-  const { bytes, details } = label;
-  return [
-    ["Duration", time(end - start)],
-    ["Start", moment(start, 1000)],
-    ["Size", !!bytes && prefixed(bytes, "B")],
-    ["Throughput", !!bytes && end > start && prefixed((bytes * 1e9) / (end - start), "B/s")],
-    ...(details?.split("\n") ?? []).map((line) => {
-      const [term, ...value] = line.split(": ");
-      return /** @type {[string, Child]} */ ([term, value.join(": ")]);
-    }),
-  ];
-}
-
-/** @param {Timeline} timeline @param {string} title @param {() => void} zoom @param {Child[]} content */
-function open(timeline, title, zoom, ...content) {
+/** @param {string} title @param {(() => void) | null} zoom @param {Child[]} content */
+function open(title, zoom, ...content) {
+  const close = () => {
+    set(NOTHING_CHOSEN);
+    turnToTimeline();
+  };
   const bar = html(
     "div",
     { class: "bar" },
-    html("span", { class: "dim" }, title),
-    html("button", { class: "push", click: zoom }, "Zoom to it"),
-    html("button", { title: "Esc", click: () => timeline.clear() }, "Close"),
+    html("span", { class: "dim grow" }, title),
+    zoom && html("button", { title: "F", click: zoom }, "Zoom to it"),
+    html("button", { title: "Esc", click: close }, "Close"),
   );
   byId("details").replaceChildren(html("div", {}, bar, ...content));
   byId("details").hidden = false;
@@ -54,98 +40,128 @@ export function closeDetails() {
   byId("details").hidden = true;
 }
 
-/** @param {Piece[]} pieces @param {Timeline} timeline */
-export function showEvent(pieces, timeline) {
-  const [piece] = pieces;
-  const call = pieces.find((each) => each.kind === "call" && each.row === 0);
-  const work = pieces.filter((each) => each.kind !== "call");
-  const other = piece.kind === "call" ? work.at(0) : call;
-  const link =
-    other &&
-    html(
-      "button",
-      { click: () => timeline.jump(placeOf(other)) },
-      (other.label.short ?? other.label.name).slice(0, 60),
-    );
-  const [start, end] = [
-    Math.min(...pieces.map((each) => each.start)),
-    Math.max(...pieces.map((each) => each.end)),
-  ];
+/** @param {Piece[]} pieces @param {Outline} outline */
+export function showEvent([piece, ...related], outline) {
+  const call = related.find((each) => each.kind === "call" && each.row === 0);
+  const other = piece.kind === "call" ? related.at(0) : call;
+  const name = other && (other.label.short ?? other.label.name).slice(0, 60);
+  const link = other && html("button", { click: () => jump(positionOf(other, outline)) }, name);
+  const { launched } = piece;
+  const work = piece.kind === "call" && related.length === 1 ? related[0] : piece;
+  const lane = outline.lanes.find(({ id }) => id === piece.lane);
   open(
-    timeline,
     piece.kind,
-    () => timeline.show([start - (end - start) / 8, end + (end - start) / 8]),
+    () => jump(positionOf(piece, outline)),
     html("h3", {}, piece.label.name),
-    list([
-      ["Source", pieces.find((each) => each.label.line)?.label.line],
+    definitions([
+      ["Source", piece.label.line ?? other?.label.line],
       [piece.kind === "call" ? "Launched" : "Launched by", link],
-      ["Began", call && other === call && `${time(piece.start - call.start)} after the call`],
+      ["and", piece.kind === "call" && related.length > 1 && `${count(related.length - 1)} more`],
+      [
+        "Its GPU work",
+        launched &&
+          html(
+            "button",
+            { click: () => fill(launched) },
+            `${time(launched[1] - launched[0])} from ${moment(launched[0], 1000)}`,
+          ),
+      ],
+      ["Began", call && `${time(piece.start - call.start)} after the call`],
+      ["Step", work.step >= 0 && String(work.step)],
+      ["Phase", work.label.phase],
+      ["Layer", work.label.layer],
+      ["Operator", work.label.operator],
+      ["On", lane && (lane.kind === "stream" ? `${lane.group} · ${lane.title}` : lane.group)],
       ...factsOf(piece),
     ]),
   );
 }
 
-/** @param {Span} span @param {Sum[]} sums @param {Timeline} timeline */
-export function showSpan(span, sums, timeline) {
-  const sections = Object.entries(SECTIONS).flatMap(([title, kinds]) => {
-    const own = sums.filter(([kind]) => kinds.includes(kind)).sort((a, b) => b[3] - a[3]);
-    /** @param {number} column */
-    const total = (column) => own.reduce((sum, each) => sum + Number(each[column]), 0);
-    const rows = own
-      .slice(0, ROWS_EACH)
-      .map(([, name, calls, ns]) =>
-        html(
-          "tr",
-          {},
-          html("td", { class: "name", title: name }, name),
-          html("td", {}, count(calls)),
-          html("td", {}, time(ns)),
-        ),
-      );
-    const heading = html(
-      "h3",
-      {},
-      `${title}: ${count(total(2))}${title === "Ranges" ? "" : `, ${time(total(3))} in all`}`,
+/** @param {Span} span @param {Sum[]} sums @param {Outline} outline */
+export function showSpan(span, sums, { processes }) {
+  const sections = processes.flatMap(([process, name]) => {
+    const own = sums.filter((each) => each.process === process);
+    const parts = Object.entries(SECTIONS).flatMap(([title, [kinds, addsUp]]) =>
+      section(
+        title,
+        own.filter(({ kind }) => kinds.includes(kind)),
+        addsUp,
+      ),
     );
-    const rest =
-      own.length > ROWS_EACH && html("p", { class: "dim" }, `and ${own.length - ROWS_EACH} more names`);
-    return own.length ? [heading, html("table", {}, ...rows), rest] : [];
+    return parts.length && processes.length > 1 ? [html("h2", { class: "process" }, name), ...parts] : parts;
   });
   open(
-    timeline,
     `${time(span[1] - span[0])} selected`,
-    () => timeline.show(span),
+    () => fill(span),
     ...sections,
     !sections.length && html("p", {}, "Nothing was recorded in this span."),
   );
 }
 
-/** @param {Piece} piece @param {MouseEvent} event */
-export function showTip(piece, event) {
-  const name = piece.label.name.length > 200 ? `${piece.label.name.slice(0, 200)}…` : piece.label.name;
-  if (piece.count === 1) return placeTip(event, name, [...factsOf(piece), ["Source", piece.label.line]]);
-  placeTip(event, `${count(piece.count)} events`, [
-    ["Busy", `${time(piece.busy)} of ${time(piece.end - piece.start)}`],
-    ["Longest", `${time(piece.longest)}, ${name}`],
-  ]);
+/** @param {string} title @param {Sum[]} sums @param {boolean} addsUp */
+function section(title, sums, addsUp) {
+  if (!sums.length) return [];
+  /** @param {"count" | "ns"} key */
+  const total = (key) => sums.reduce((sum, each) => sum + each[key], 0);
+  const about = sums.some((each) => each.isEstimate) ? "about " : "";
+  const rows = sums
+    .sort((a, b) => b.ns - a.ns)
+    .slice(0, ROWS_EACH)
+    .map((each) =>
+      html(
+        "tr",
+        opening(() => jump([each.process, ...each.longest])),
+        html("td", { class: "name", title: each.name }, shortName(each.name)),
+        ...[count(Math.round(each.count)), time(each.ns)].map((text) =>
+          html("td", {}, each.isEstimate && "≈", text),
+        ),
+      ),
+    );
+  return [
+    html(
+      "h3",
+      {},
+      addsUp ? `${title}: ${about}${count(Math.round(total("count")))}, ${time(total("ns"))} in all` : title,
+    ),
+    smallTable(["Name", "Count", "Time"], rows),
+    sums.length > ROWS_EACH && html("p", { class: "dim" }, `and ${sums.length - ROWS_EACH} more names`),
+  ];
 }
 
-/** @param {Lane} lane @param {number} value @param {MouseEvent} event */
-export function showCurveTip(lane, value, event) {
-  placeTip(event, `${lane.title}: ${measure(value, lane.unit)}`, []);
+/** @param {Lane} lane @param {number} ns @param {Memory | null} memory */
+export function showMemory(lane, ns, memory) {
+  const title = `${lane.title} at ${moment(ns, 1000)}`;
+  if (!memory) return open(title, null, html("p", {}, "There are too many blocks to list here."));
+  const lines = memory.lines.map((name) => ({ name, blocks: 0, bytes: 0 }));
+  for (const [start, end, bytes, line] of memory.blocks) {
+    if (start > ns || end <= ns) continue;
+    lines[line].blocks++;
+    lines[line].bytes += bytes;
+  }
+  const live = lines.filter((each) => each.blocks).sort((a, b) => b.bytes - a.bytes);
+  const rows = live.map(({ name, blocks, bytes }) =>
+    html(
+      "tr",
+      {},
+      html("td", { class: "name", title: name }, name),
+      html("td", {}, count(blocks)),
+      html("td", {}, prefixed(bytes, "B")),
+    ),
+  );
+  const total = live.reduce((sum, each) => sum + each.bytes, 0);
+  open(
+    title,
+    null,
+    html("h3", {}, `${prefixed(total, "B")} in use`),
+    !!rows.length && smallTable(["Line", "Blocks", "Size"], rows),
+  );
 }
 
-export function hideTip() {
-  byId("tip").hidden = true;
-}
-
-/** @param {MouseEvent} event @param {string} title @param {[string, Child][]} facts */
-function placeTip({ clientX, clientY }, title, facts) {
-  const tip = byId("tip");
-  tip.replaceChildren(html("h3", {}, title), list(facts));
-  tip.style.left = "0";
-  tip.hidden = false;
-  const fitsBelow = clientY + 18 + tip.offsetHeight < innerHeight;
-  tip.style.left = `${Math.min(clientX + 12, innerWidth - tip.offsetWidth - 20)}px`;
-  tip.style.top = `${fitsBelow ? clientY + 18 : clientY - tip.offsetHeight - 12}px`;
-}
+/** @param {string[]} headings @param {HTMLElement[]} rows */
+const smallTable = (headings, rows) =>
+  html(
+    "table",
+    {},
+    html("tr", {}, ...headings.map((each, i) => html("th", { class: i ? undefined : "name" }, each))),
+    ...rows,
+  );

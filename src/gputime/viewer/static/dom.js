@@ -23,3 +23,19 @@ export const svg = (tag, attributes = {}, ...children) =>
 
 /** @param {string} id */
 export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
+
+/** A list of those facts that have a value. @param {[string, Child][]} facts */
+export const definitions = (facts) =>
+  html(
+    "dl",
+    {},
+    ...facts.flatMap(([term, value]) => (value ? [html("dt", {}, term), html("dd", {}, value)] : [])),
+  );
+
+/** The attributes of a row that a click or Enter opens. @param {() => void} open @returns {Attributes} */
+export const opening = (open) => ({
+  tabindex: 0,
+  click: open,
+  keydown: (event) =>
+    /** @type {KeyboardEvent} */ (event).key === "Enter" && event.target === event.currentTarget && open(),
+});

@@ -19,6 +19,10 @@ export const prefixed = (value, unit) =>
   );
 /** @param {number} value */
 export const count = (value) => value.toLocaleString("en-US");
+/** A count that may be a mean over steps. @param {number} value */
+export const calls = (value) => count(value >= 10 ? Math.round(value) : Number(value.toPrecision(2)));
+/** @param {number} ns */
+export const change = (ns) => (ns > 0 ? "+" : "") + time(ns);
 /** @param {number} part */
 export const share = (part) => (part > 0 && part < 0.0005 ? "<0.1%" : `${(100 * part).toFixed(1)}%`);
 

@@ -1,103 +1,143 @@
-// The verdict, the accounting and the findings.
+// The verdict, the step or the accounting, and the findings.
 import { byId, html } from "./dom.js";
 import { share, time } from "./format.js";
+import { jump } from "./navigation.js";
 
 /** @type {Record<string, string>} */
 const PART_NAMES = {
   start_up: "start-up",
+  other: "other work",
   idle_in_cuda_calls: "idle in CUDA calls",
-  idle_on_host: "idle in host code",
+  idle_on_host: "idle in CPU code",
 };
 
-/** @param {Content} content */
-export function showOverview({ report, title, verdict, about_ranks }) {
+/** @param {string} title */
+export function showTitle(title) {
+  document.title = `${title} · gputime`;
+  byId("title").textContent = title;
+}
+
+/** @param {Content} content @param {Outline} outline */
+export function showOverview({ report, title, verdict, sentences }, { processes }) {
   const [headline, ...rest] = verdict;
+  const { step } = report;
   const accounts = report.accounting.filter(
     ({ parts }) => parts.kernels || parts.communication || parts.copies,
   );
-  /** @param {string} text */
-  const line = (text) =>
-    html("p", { class: text.startsWith("!") ? "bad" : "dim" }, text.replace(/^[!-] /, ""));
-  const remarks = rest.filter((each) => each.startsWith("-"));
-  document.title = `${title} · gputime`;
-  byId("title").textContent = title;
+  const order = processes.map(([number]) => number);
+  accounts.sort((a, b) => order.indexOf(a.process) - order.indexOf(b.process));
+  /** @param {string[]} texts @param {string} [style] */
+  const lines = (texts, style) =>
+    texts.map((text) => html("p", { class: style }, text.replace(/^[!-] /, "")));
+  const problems = rest.filter((each) => each.startsWith("!"));
+  showTitle(title);
   byId("overview").replaceChildren(
     html("h2", { class: report.capture.complete ? "good" : "bad" }, headline),
-    ...rest.filter((each) => !remarks.includes(each)).map(line),
-    ...(about_ranks ? [html("p", {}, about_ranks)] : []),
-    ...(accounts.length ? accounting(accounts) : []),
-    ...remarks.map(line),
+    ...lines(problems, "bad"),
+    ...lines(sentences.ending),
+    ...lines(sentences.step, "lead"),
+    ...(step ? [bar(stepParts(step)), legend(stepParts(step))] : []),
+    ...lines(sentences.rest),
+    ...(accounts.length > Number(Boolean(step)) ? accounting(accounts, new Map(processes)) : []),
+    ...lines(
+      rest.filter((each) => !problems.includes(each)),
+      "dim",
+    ),
   );
 }
 
-/** @param {Account} account */
-const partsOf = ({ parts, wall_ns }) =>
-  Object.entries(parts)
+/** @param {Step} step */
+function stepParts({ parts, phases }) {
+  const idle = Object.entries(parts).reduce((sum, [part, ns]) => sum + (part.startsWith("idle") ? ns : 0), 0);
+  return phases && Object.keys(phases).length ? { ...phases, idle } : parts;
+}
+
+/** @param {Record<string, number>} parts */
+function described(parts) {
+  const whole = Object.values(parts).reduce((sum, ns) => sum + ns, 0);
+  return Object.entries(parts)
     .filter(([, ns]) => ns > 0)
     .map(([part, ns]) => ({
       part,
-      size: ns / wall_ns,
-      words: `${PART_NAMES[part] ?? part} ${time(ns)} (${share(ns / wall_ns)})`,
+      size: ns / whole,
+      words: `${PART_NAMES[part] ?? part} ${time(ns)} (${share(ns / whole)})`,
     }));
+}
 
-/** A bar for each, and the figures of the one that is pointed at. @param {Account[]} accounts */
-function accounting(accounts) {
+/** @param {Record<string, number>} parts */
+const bar = (parts) =>
+  html(
+    "div",
+    { class: "parts" },
+    ...described(parts).map(({ part, size, words }) =>
+      html("div", { class: `part ${part}`, style: `flex: ${1000 * size}`, title: words }),
+    ),
+  );
+
+/** @param {Record<string, number>} parts */
+const legend = (parts) =>
+  html(
+    "div",
+    { class: "legend" },
+    ...described(parts).map(({ part, words }) =>
+      html("span", {}, html("i", { class: `swatch part ${part}` }), words),
+    ),
+  );
+
+/** A bar for each, and the figures of the one that is pointed at. @param {Account[]} accounts @param {Map<number, string>} names */
+function accounting(accounts, names) {
   const figures = html("div");
+  const hasSeveral = new Set(accounts.map((each) => each.process)).size > 1;
   /** @param {Account} account */
   const titleOf = ({ process, device }) =>
-    accounts.length > 1 ? `Process ${process}, GPU ${device}` : "Time";
+    accounts.length > 1 ? `${hasSeveral ? `${names.get(process)}, ` : ""}GPU ${device}` : "Time";
   /** @param {Account} account */
   function explain(account) {
-    const { host_waiting_ns, steady_state } = account;
-    const legend = partsOf(account).map(({ part, words }) =>
-      html("span", {}, html("i", { class: `swatch part ${part}` }), words),
-    );
+    const waiting = account.host_waiting_ns;
+    const own = legend(account.parts);
+    if (accounts.length > 1) own.prepend(html("span", { class: "dim" }, `${titleOf(account)}:`));
     figures.replaceChildren(
-      html(
-        "div",
-        { class: "legend" },
-        accounts.length > 1 && html("span", { class: "dim" }, `${titleOf(account)}:`),
-        ...legend,
-      ),
-      html(
-        "p",
-        { class: "dim" },
-        !!host_waiting_ns &&
-          `While the GPU was busy, the CPU spent ${time(host_waiting_ns)} waiting for it. `,
-        steady_state &&
-          `${steady_state.range ? `“${steady_state.range}”` : "A step"} repeats every ${time(steady_state.step_ns)}.`,
-      ),
+      own,
+      waiting
+        ? html(
+            "p",
+            { class: "dim" },
+            `While the GPU was busy, the CPU spent ${time(waiting)} waiting for it.`,
+          )
+        : "",
     );
   }
   const bars = accounts.flatMap((account) => [
     html("h3", {}, `${titleOf(account)}: ${time(account.wall_ns)}`),
     html(
       "div",
-      { class: "parts", tabindex: 0, pointerenter: () => explain(account), focus: () => explain(account) },
-      ...partsOf(account).map(({ part, size, words }) =>
-        html("div", { class: `part ${part}`, style: `flex: ${1000 * size}`, title: words }),
-      ),
+      { tabindex: 0, pointerenter: () => explain(account), focus: () => explain(account) },
+      bar(account.parts),
     ),
   ]);
   explain(accounts[0]);
   return [html("div", { class: "accounts" }, ...bars), figures];
 }
 
-/** @param {Content} content @param {(place: Place) => void} jump */
-export function showFindings({ report, finding_places, finding_stakes }, jump) {
+/** @param {Content} content */
+export function showFindings({ report, finding_places, finding_stakes }) {
   const items = report.findings.map(({ message, fix, at_stake_ns, step_after_fix_ns }, i) => {
     const place = finding_places[i];
+    const stake = html(
+      "b",
+      { class: at_stake_ns === null ? "bad" : undefined },
+      step_after_fix_ns && html("small", { class: "dim" }, "step after fix"),
+      finding_stakes[i],
+    );
     return html(
-      "button",
-      { class: "finding", title: "Show it on the timeline", click: () => place && jump(place) },
-      html(
-        "b",
-        { class: at_stake_ns === null ? "bad" : undefined },
-        `${step_after_fix_ns ? "step: " : ""}${finding_stakes[i]}`,
-      ),
+      place ? "button" : "p",
+      { class: "finding", ...(place && { title: "Show it on the timeline", click: () => jump(place) }) },
+      stake,
       html("span", {}, message, " ", html("span", { class: "dim" }, fix)),
     );
   });
-  const nothing = report.gpu.length ? "No findings." : "There is no GPU work to judge.";
-  byId("findings").append(...(items.length ? items : [html("p", { class: "dim" }, nothing)]));
+  byId("findings").append(...items);
+  byId("findings").hidden = !items.length;
+  if (!items.length && report.gpu.length)
+    byId("overview").append(html("p", { class: "dim" }, "No findings."));
 }

@@ -2,11 +2,11 @@
 // column's height is the share of its time that was busy.
 import { html } from "./dom.js";
 import { measure, moment } from "./format.js";
-import { AXIS, GUTTER, HEADING, ROW } from "./layout.js";
+import { AXIS, GUTTER, HEADING, PIN_WIDTH, ROW } from "./layout.js";
 import { overlapping, search } from "./tracks.js";
 
-/** @import { Band } from "./layout.js" */
-/** @typedef {{view: Span, bands: Band[], scroll: number, frameFor: (lane: Lane) => Frame, chosen: Piece[], span: Span | null}} Scene */
+/** @import { Band, Group } from "./layout.js" */
+/** @typedef {{view: Span, groups: Group[], chosen: Piece[], span: Span | null, frameFor: (lane: Lane) => Frame, litIn: (lane: Lane) => Span[] | null}} Scene */
 
 /** @type {Record<string, string>} */
 const COLOUR_OF = {
@@ -18,6 +18,10 @@ const COLOUR_OF = {
   call: "call",
   fault: "fault",
   mark: "dim",
+  forward: "forward",
+  backward: "backward",
+  optimizer: "optimizer",
+  python: "python",
 };
 const COLOURS = [
   "card",
@@ -33,6 +37,8 @@ const COLOURS = [
 ];
 const FONT = "11px system-ui, sans-serif";
 const OUTLIER_FACTOR = 4;
+const NESTED = ["forward", "backward", "optimizer", "layer", "python"]; // whose lengths say nothing unusual
+const MOST_OUTLINED = 20;
 
 export class Painter {
   /** @param {HTMLCanvasElement} canvas */
@@ -57,26 +63,20 @@ export class Painter {
   /** @param {Scene} scene */
   paint(scene) {
     const { pen } = this;
-    const { view, scroll } = scene;
+    const { view, groups } = scene;
     this.fit();
     [this.from, this.scale] = [view[0], (this.width - GUTTER) / (view[1] - view[0])];
     this.fill("card", 0, 0, this.width, this.height);
     const ticks = ticksOf(view, (this.width - GUTTER) / 130);
     for (const ns of ticks) this.fill("band", Math.round(this.x(ns)), 0, 1, this.height);
 
-    const shown = scene.bands.filter(
-      ({ top, height }) => top + height > scroll && top - HEADING < scroll + this.height,
-    );
-    pen.save();
-    pen.translate(0, AXIS - scroll);
-    for (const { lane, top } of shown) {
-      const frame = scene.frameFor(lane);
-      for (const track of frame.tracks.get(lane.id) ?? []) this.track(track, top + track.row * ROW, view);
-      const curve = frame.curves.get(lane.id);
-      if (curve) this.curve(curve, lane, top, view);
+    for (const group of groups) {
+      if (group.pinned) this.fill("card", 0, group.top, this.width, group.bottom - group.top);
+      for (const band of group.bands) this.band(band, scene);
+      this.heading(group);
     }
-    for (const band of shown) this.title(band);
-    pen.clip(new Path2D(`M${GUTTER} ${scroll}h${this.width}v${this.height}H${GUTTER}z`));
+    pen.save();
+    pen.clip(new Path2D(`M${GUTTER} 0h${this.width}v${this.height}H${GUTTER}z`));
     this.choice(scene);
     pen.restore();
 
@@ -88,7 +88,7 @@ export class Painter {
     }
     if (scene.span) {
       const [left, right] = scene.span.map((ns) => Math.max(GUTTER, this.x(ns)));
-      this.fill("accent", left, 0, right - left, this.height, 0.18);
+      this.fill("accent", left, 0, Math.max(1.5, right - left), this.height, right - left < 3 ? 1 : 0.18);
     }
   }
 
@@ -100,6 +100,30 @@ export class Painter {
     this.pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
     this.pen.font = FONT;
     this.pen.textBaseline = "middle";
+  }
+
+  /** @param {Band} band @param {Scene} scene */
+  band({ lane, top, height }, { view, frameFor, litIn }) {
+    const frame = frameFor(lane);
+    const [tracks, curve, lit] = [frame.tracks.get(lane.id), frame.curves.get(lane.id), litIn(lane)];
+    for (const track of tracks ?? []) this.track(track, top + track.row * ROW, view);
+    if (curve) this.curve(curve, lane, top, view);
+    if (!tracks && lane.kind === "layer")
+      this.text("Zoom in on GPU work to see its layers.", "dim", GUTTER + 6, top + ROW / 2, 400);
+    if (lit) this.dimAround(lit, top, height);
+    this.text(lane.title, "text", 18, top + ROW / 2, GUTTER - 22);
+    if (lane.peak !== undefined)
+      this.text(`up to ${measure(lane.peak, lane.unit)}`, "dim", 18, top + 1.35 * ROW, GUTTER - 22);
+  }
+
+  /** @param {Span[]} lit in order of time @param {number} top @param {number} height */
+  dimAround(lit, top, height) {
+    let left = GUTTER;
+    for (const [start, end] of [...lit, [Infinity, Infinity]]) {
+      const right = Math.min(this.width, this.x(start));
+      if (right > left) this.fill("card", left, top, right - left, height, 0.8);
+      left = Math.max(left, this.x(end));
+    }
   }
 
   /** @param {Track} track @param {number} top @param {Span} view */
@@ -134,7 +158,8 @@ export class Painter {
       const height = Math.max(3, Math.min(1, busy[x]) * (ROW - 1));
       this.fill(colour, GUTTER + x, top, 1, ROW - 1, 0.4);
       this.fill(colour, GUTTER + x, top + ROW - 1 - height, 1, height);
-      if (usual && longest[x] > OUTLIER_FACTOR * usual) this.text("▾", "text", GUTTER + x - 2, top + 2, 20);
+      if (usual && !NESTED.includes(track.kind) && longest[x] > OUTLIER_FACTOR * usual)
+        this.text("▾", "text", GUTTER + x - 2, top + 2, 20);
     }
   }
 
@@ -172,37 +197,44 @@ export class Painter {
     pen.globalAlpha = 1;
   }
 
-  /** Outlines what is chosen, with an arrow from its call to each piece of work. @param {Scene} scene */
-  choice({ chosen, bands }) {
+  /** Outlines what is chosen, with one arrow from a call to its work. @param {Scene} scene */
+  choice({ chosen, groups }) {
     const { pen } = this;
-    /** @param {number} ns */
-    const x = (ns) => Math.max(-1e5, Math.min(1e5, this.x(ns)));
-    /** @param {Piece} piece */
-    const topOf = (piece) => (bands.find((each) => each.lane.id === piece.lane)?.top ?? 0) + piece.row * ROW;
-    const call = chosen.find((each) => each.kind === "call" && each.row === 0);
-    [pen.strokeStyle, pen.fillStyle, pen.lineWidth] = [this.colours.text, this.colours.text, 1.5];
-    for (const [place, piece] of chosen.entries()) {
-      const [left, top] = [x(piece.start), topOf(piece)];
-      pen.strokeRect(left, top, Math.max(1, x(piece.end) - left), ROW - 1);
-      if (!call || piece.kind === "call" || place > 20) continue;
-      const [fromX, fromY, toY] = [x(call.start), topOf(call), top + ROW];
-      const middle = (fromY + toY) / 2;
-      pen.stroke(
-        new Path2D(`M${fromX} ${fromY}C${fromX} ${middle} ${left} ${middle + 12} ${left} ${toY + 6}`),
-      );
-      pen.fill(new Path2D(`M${left} ${toY}l4 8h-8z`));
+    const bands = groups.flatMap((each) => each.bands);
+    const boxes = chosen.slice(0, chosen.length > MOST_OUTLINED ? 2 : undefined).flatMap((piece) => {
+      const band = bands.find((each) => each.lane.id === piece.lane);
+      const [left, right] = [piece.start, piece.end].map((ns) => Math.max(-1e5, Math.min(1e5, this.x(ns))));
+      return band ? [{ piece, left, width: Math.max(1, right - left), top: band.top + piece.row * ROW }] : [];
+    });
+    // A halo keeps the outline visible over any colour.
+    for (const [colour, width] of /** @type {const} */ ([
+      ["card", 5],
+      ["text", 2],
+    ])) {
+      [pen.strokeStyle, pen.lineWidth] = [this.colours[colour], width];
+      for (const box of boxes) pen.strokeRect(box.left, box.top, box.width, ROW - 1);
     }
+    const call = boxes.find(({ piece }) => piece.kind === "call" && piece.row === 0);
+    const work = boxes.find(({ piece }) => piece.kind !== "call");
+    if (!call || !work) return;
+    const [toY, middle] = [work.top + ROW, (call.top + work.top + ROW) / 2];
+    [pen.fillStyle, pen.lineWidth] = [this.colours.text, 1.5];
+    pen.stroke(
+      new Path2D(
+        `M${call.left} ${call.top}C${call.left} ${middle} ${work.left} ${middle + 12} ${work.left} ${toY + 6}`,
+      ),
+    );
+    pen.fill(new Path2D(`M${work.left} ${toY}l4 8h-8z`));
   }
 
-  /** @param {Band} band */
-  title({ lane, top, leads }) {
-    this.text(lane.title, "text", 12, top + ROW / 2, GUTTER - 16);
-    if (lane.peak !== undefined)
-      this.text(`up to ${measure(lane.peak, lane.unit)}`, "dim", 12, top + 1.35 * ROW, GUTTER - 16);
-    if (!leads) return;
-    this.fill("band", 0, top - 2 - HEADING, this.width, HEADING);
+  /** @param {Group} group */
+  heading({ title, top, folded, pinned }) {
+    const middle = top + HEADING / 2 + 1;
+    this.fill("band", 0, top, this.width, HEADING);
+    this.text(folded ? "▸" : "▾", "dim", 6, middle, 20);
+    this.text(pinned ? "Unpin" : "Pin", "dim", this.width - PIN_WIDTH + 8, middle, PIN_WIDTH);
     this.pen.font = `600 ${FONT}`;
-    this.text(lane.group, "dim", 4, top - 1 - HEADING / 2, this.width);
+    this.text(title, "text", 18, middle, this.width - 2 * PIN_WIDTH);
     this.pen.font = FONT;
   }
 

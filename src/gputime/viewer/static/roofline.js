@@ -22,7 +22,6 @@ export function roofline(kernels) {
       ? [{ ...each, intensity: each.flops_per_byte, rate: each.flops_per_s }]
       : [],
   );
-  if (!points.length) return html("p", { class: "dim" }, "No such kernel did floating-point work.");
   const bandwidth = Math.max(1, ...kernels.map((each) => each.peak_bytes_per_s ?? 0));
   const peak = Math.max(0, ...kernels.map((each) => each.peak_flops_per_s ?? 0));
   const top = Math.max(peak, ...points.map((each) => each.rate));

@@ -1,17 +1,29 @@
 // Where the data comes from: the page itself, or the server.
 import { byId } from "./dom.js";
-import { decode, overlapping, pieceAt, search } from "./tracks.js";
+import { covers, decode, neighbour, overlapping, pieceAt, search } from "./tracks.js";
 
 const MOST_LINKED = 2000;
 
-/** @returns {Promise<Source>} */
-export function openSource() {
-  const data = byId("data").textContent;
-  return data ? embedded(data) : served();
+/** @returns {Promise<Source | {comparison: Comparison}>} */
+export async function openSource() {
+  const base64 = byId("data").textContent;
+  if (!base64) return served();
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length).map((_, i) => text.charCodeAt(i));
+  const data = await new Response(
+    new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")),
+  ).json();
+  return data.comparison ? data : embedded(data);
 }
 
 /** @param {Frame} frame */
 const tracksOf = (frame) => [...frame.tracks.values()].flat();
+
+/** @param {Outline} outline */
+const numbered = (outline) => ({
+  ...outline,
+  lanes: outline.lanes.map((lane, index) => ({ ...lane, index })),
+});
 
 /** @returns {Promise<Source>} */
 async function served() {
@@ -28,35 +40,65 @@ async function served() {
   }
   const { outline, frame } = await ask("overview");
   return {
-    outline,
+    outline: numbered(outline),
     overview: decode(frame),
+    closeUp: null,
     zoom: async ([from, to], bins, [first, last]) =>
       decode(await ask("frame", { from, to, bins, first, last })),
     linked: async ([process, start, end]) =>
       tracksOf(decode(await ask("linked", { process, start, end }))).flatMap((track) =>
         track.start.map((_, i) => pieceAt(track, i)),
       ),
+    neighbour: ({ index }, row, time, direction) => ask("neighbour", { lane: index, row, time, direction }),
     summary: ([from, to]) => ask("summary", { from, to }),
+    path: ([from, to]) => ask("path", { from, to }),
+    memory: ({ index }, time) => ask("memory", { lane: index, time }),
+    ranks: (step) => ask("ranks", { step }),
     content: () => ask("content"),
     flames: () => ask("flames"),
   };
 }
 
-/** @param {string} base64 @returns {Promise<Source>} */
-async function embedded(base64) {
-  const text = atob(base64);
-  const bytes = new Uint8Array(text.length).map((_, i) => text.charCodeAt(i));
-  const unpacked = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-  const { outline, frame, content, flames } = await new Response(unpacked).json();
-  const overview = decode(frame);
-  const tracks = tracksOf(overview);
+/** @param {Embedded} data @returns {Source} */
+function embedded(data) {
+  const overview = decode(data.frame);
+  const closeUp = data.close_up ? { ...data.close_up, frame: decode(data.close_up.frame) } : null;
+  const detailed = [closeUp?.frame, data.unmerged && decode(data.unmerged), overview].flatMap(
+    (each) => each ?? [],
+  );
+  /** @param {number} process @param {Span} span */
+  const frameFor = (process, span) =>
+    closeUp?.processes[0] === process && covers(closeUp.span, span) ? closeUp.frame : overview;
   return {
-    outline,
+    outline: numbered(data.outline),
     overview,
-    linked: async (place) => linked(tracks, place),
-    summary: async (span) => summary(tracks, span),
-    content: async () => content,
-    flames: async () => flames,
+    closeUp,
+    linked: async (place) =>
+      detailed.map((frame) => linked(tracksOf(frame), place)).sort((a, b) => b.length - a.length)[0],
+    neighbour: async (lane, row, ns, direction) => {
+      const found = [frameFor(lane.process, [ns, ns]), overview]
+        .map(({ tracks }) =>
+          neighbour(
+            (tracks.get(lane.id) ?? []).filter((each) => each.row === row),
+            ns,
+            direction,
+          ),
+        )
+        .find(Boolean);
+      return found ? [found.start, found.end] : null;
+    },
+    summary: async (span) =>
+      data.outline.processes.flatMap(([process]) =>
+        summary(
+          tracksOf(frameFor(process, span)).filter((each) => each.process === process),
+          span,
+        ),
+      ),
+    path: async () => data.path,
+    memory: async (lane) => new Map(data.memory).get(lane.id) ?? null,
+    ranks: async () => data.ranks,
+    content: async () => data.content,
+    flames: async () => data.flames,
   };
 }
 
@@ -81,19 +123,29 @@ function linked(tracks, [process, start, end]) {
   return found;
 }
 
-/** @param {Track[]} tracks @param {Span} span */
+/** Merged events that the span cuts count by their share. @param {Track[]} tracks @param {Span} span */
 function summary(tracks, [from, to]) {
   /** @type {Map<string, Sum>} */
   const sums = new Map();
   for (const track of tracks.filter((each) => each.kind !== "call" || each.row === 0)) {
     const [first, last] = overlapping(track, [from, to]);
     for (let i = first; i < last; i++) {
-      const { kind, label, start, end, count, busy } = pieceAt(track, i);
-      if (end < from) continue;
+      const { process, kind, label, start, end, count, busy } = pieceAt(track, i);
+      if (start >= to || end < from || (end === from && start < end)) continue;
       const name = count > 1 ? "(merged events)" : label.name;
-      const sum = sums.get(`${kind} ${name}`) ?? [kind, name, 0, 0];
-      sum[2] += count;
-      sum[3] += (Math.min(end, to) - Math.max(start, from)) * (count > 1 ? busy / (end - start || 1) : 1);
+      const sum = sums.get(`${kind} ${name}`) ?? {
+        process,
+        kind,
+        name,
+        count: 0,
+        ns: 0,
+        longest: [start, end],
+      };
+      const inside = end > start ? (Math.min(end, to) - Math.max(start, from)) / (end - start) : 1;
+      sum.count += count > 1 ? count * inside : 1;
+      sum.ns += busy * inside;
+      sum.isEstimate ||= count > 1 && inside < 1;
+      if (end - start > sum.longest[1] - sum.longest[0]) sum.longest = [start, end];
       sums.set(`${kind} ${name}`, sum);
     }
   }

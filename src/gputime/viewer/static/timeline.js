@@ -1,11 +1,13 @@
-// What the timeline shows and what is chosen in it.
-import { recalledNumbers, remember } from "./address.js";
-import { closeDetails, showEvent, showSpan } from "./details.js";
+// What the timeline shows: the view, the lanes in sight, and the detail that they need.
 import { byId } from "./dom.js";
 import { moment, time } from "./format.js";
-import { AXIS, GUTTER, layOut, ROW } from "./layout.js";
+import { AXIS, GUTTER, HEADING, inSight, layOut, pinnedHeight, ROW } from "./layout.js";
+import { padded } from "./navigation.js";
 import { Painter } from "./painter.js";
-import { pieceNear } from "./tracks.js";
+import { follow, set, state } from "./store.js";
+import { covers, pieceNear } from "./tracks.js";
+
+/** @import { Group } from "./layout.js" */
 
 const NARROWEST_NS = 50;
 const MARGIN = 0.25; // of the view, fetched on each side so that panning has something to show
@@ -15,29 +17,46 @@ export class Timeline {
   chosen = [];
   /** @type {Span | null} */
   span = null;
-  /** @type {{span: Span, processes: Span, frame: Frame} | null} */
-  #closeUp = null;
+  /** @type {(lane: Lane) => Span[] | null} What stays lit while the rest of a lane is dimmed. */
+  litIn = () => null;
+  /** @type {Group[]} */
+  groups = [];
+  /** @type {Group[]} */
+  #inSight = [];
+  /** @type {CloseUp | null} */
+  #closeUp;
   #isFetching = false;
   #isDirty = false;
-  #choices = 0;
+  #waits = 0;
 
   /** @param {Source} source */
   constructor(source) {
-    const { from, to, lanes } = source.outline;
+    const { from, to, lanes, opening } = source.outline;
     const margin = Math.max(NARROWEST_NS, (to - from) / 100);
     this.source = source;
     this.scroller = byId("lanes");
-    this.canvas = /** @type {HTMLCanvasElement} */ (this.scroller.firstElementChild);
+    this.canvas = /** @type {HTMLCanvasElement} */ (byId("canvas"));
     this.painter = new Painter(this.canvas);
-    this.bands = layOut(lanes);
+    this.#closeUp = source.closeUp;
     /** @type {Span} */
     this.whole = [from - margin, to + margin];
-    /** @type {Span} */
-    this.view = this.whole;
+    this.opening = opening ? padded([opening[1], opening[2]]) : this.whole;
     this.scroller.addEventListener("scroll", () => this.redraw());
+    new ResizeObserver(() => this.redraw()).observe(this.scroller);
     window.addEventListener("resize", () => this.redraw());
-    this.#restore();
+    follow(["folded", "pinned"], () => {
+      this.groups = layOut(lanes, state.folded, state.pinned);
+      this.redraw();
+    });
+    follow(["view"], () => this.redraw());
     this.#draw();
+    const first = lanes.find((each) => each.process === opening?.[0]);
+    if (first) this.reveal({ lane: first.id, row: 0 }, true);
+  }
+
+  /** @returns {Span} */
+  get view() {
+    return this.#bounded(state.view.length === 2 ? [state.view[0], state.view[1]] : this.opening);
   }
 
   get nsPerPixel() {
@@ -50,10 +69,15 @@ export class Timeline {
   }
 
   /** @param {number} y */
+  headingAt(y) {
+    const group = this.#groupAt(y);
+    return group && y < group.top + HEADING ? group : null;
+  }
+
+  /** @param {number} y */
   rowAt(y) {
-    const down = y - AXIS + this.scroller.scrollTop;
-    const band = this.bands.find(({ top, height }) => y > AXIS && down >= top && down < top + height);
-    return band && { lane: band.lane, row: Math.floor((down - band.top) / ROW) };
+    const band = this.#groupAt(y)?.bands.find(({ top, height }) => y >= top && y < top + height);
+    return band && !this.headingAt(y) ? { lane: band.lane, row: Math.floor((y - band.top) / ROW) } : null;
   }
 
   /** @param {number} x @param {number} y */
@@ -76,13 +100,8 @@ export class Timeline {
   }
 
   /** @param {Span} span */
-  show([from, to]) {
-    const [first, last] = this.whole;
-    const width = Math.min(last - first, Math.max(NARROWEST_NS, to - from));
-    const start = Math.max(first, Math.min(last - width, (from + to - width) / 2));
-    this.view = [start, start + width];
-    remember("view", width < last - first ? this.view : null);
-    this.redraw();
+  show(span) {
+    set({ view: this.#bounded(span) });
   }
 
   /** @param {number} factor @param {number} around */
@@ -97,61 +116,30 @@ export class Timeline {
     this.show([this.view[0] + ns, this.view[1] + ns]);
   }
 
-  /** Shows a place with its surroundings. @param {Place} place */
-  async jump(place) {
-    const [, start, end] = place;
-    const around = Math.max(2 * (end - start), 20_000);
-    this.show([start - around, end + around]);
-    byId("timeline").scrollIntoView({ block: "nearest" });
-    this.canvas.focus({ preventScroll: true });
-    await this.choose(place);
-    if (!this.chosen.length) await this.select([start, end]);
-    this.reveal(
-      this.chosen[0] ?? { lane: this.bands.find((each) => each.lane.process === place[0])?.lane.id, row: 0 },
-    );
-  }
-
-  /** @param {Place} place @param {Piece} [known] */
-  async choose(place, known) {
-    const turn = ++this.#choices;
-    if (known) this.chosen = [known];
-    const pieces = await this.source.linked(place);
-    if (turn !== this.#choices) return;
-    /** @param {Piece} piece */
-    const likeness = (piece) =>
-      4 * Number(piece.start === place[1] && piece.end === place[2]) +
-      2 * Number(piece.lane === known?.lane) +
-      Number(piece.row === known?.row);
-    this.#set(
-      pieces.sort((a, b) => likeness(b) - likeness(a)),
-      null,
-    );
-    remember("event", pieces.length ? place : null);
-    if (pieces.length) showEvent(pieces, this);
-  }
-
-  /** @param {Span} span */
-  async select(span) {
-    const turn = ++this.#choices;
-    /** @type {Span} */
-    const whole = [Math.round(span[0]), Math.round(span[1])];
-    this.#set([], whole);
-    const sums = await this.source.summary(whole);
-    if (turn === this.#choices) showSpan(whole, sums, this);
-    this.redraw();
-  }
-
-  clear() {
-    this.#choices++;
-    this.#set([], null);
-    closeDetails();
-  }
-
-  /** Scrolls a row into sight. @param {{lane?: string, row: number}} piece */
-  reveal({ lane, row }) {
-    const top = (this.bands.find((each) => each.lane.id === lane)?.top ?? 0) + row * ROW;
+  /** Scrolls a row into sight, and unfolds its group. @param {{lane: string, row: number}} piece */
+  reveal({ lane, row }, isAtTop = false) {
+    const group = this.groups.find((each) => each.bands.some((band) => band.lane.id === lane));
+    if (group?.folded) set({ folded: state.folded.filter((each) => each !== group.id) });
+    if (!group || group.pinned) return;
+    const bands = this.groups.flatMap((each) => each.bands);
+    const top = (bands.find((each) => each.lane.id === lane)?.top ?? 0) + row * ROW;
+    const highest = top - pinnedHeight(this.groups) - HEADING - 2;
     const lowest = top + 2 * ROW + AXIS - this.scroller.clientHeight;
-    this.scroller.scrollTop = Math.max(lowest, Math.min(this.scroller.scrollTop, top - 2 * ROW));
+    this.scroller.scrollTop = isAtTop
+      ? highest
+      : Math.max(lowest, Math.min(this.scroller.scrollTop, highest));
+  }
+
+  /** Marks the timeline as busy until this is done. @template T @param {Promise<T>} work */
+  async waitFor(work) {
+    this.#waits++;
+    this.scroller.ariaBusy = "true";
+    try {
+      return await work;
+    } finally {
+      this.#waits--;
+      this.redraw();
+    }
   }
 
   redraw() {
@@ -159,65 +147,50 @@ export class Timeline {
     this.#isDirty = true;
   }
 
-  /** @param {Piece[]} chosen @param {Span | null} span */
-  #set(chosen, span) {
-    [this.chosen, this.span] = [chosen, span];
-    remember("event", null);
-    remember("span", span);
-    this.redraw();
+  /** @param {Span} span @returns {Span} */
+  #bounded([from, to]) {
+    const [first, last] = this.whole;
+    const width = Math.min(last - first, Math.max(NARROWEST_NS, to - from));
+    const start = Math.max(first, Math.min(last - width, (from + to - width) / 2));
+    return [start, start + width];
   }
 
-  #restore() {
-    const [view, span, event] = [
-      recalledNumbers("view", 2),
-      recalledNumbers("span", 2),
-      recalledNumbers("event", 3),
-    ];
-    if (view) this.show([view[0], view[1]]);
-    if (span) this.select([span[0], span[1]]);
-    if (event)
-      this.choose([event[0], event[1], event[2]]).then(() => this.chosen[0] && this.reveal(this.chosen[0]));
+  /** @param {number} y */
+  #groupAt(y) {
+    return [...this.#inSight].reverse().find(({ top, bottom }) => y > AXIS && y >= top && y < bottom);
   }
 
   #draw() {
     const began = performance.now();
-    const { view, bands, chosen, span, scroller } = this;
+    const { view, chosen, span, scroller, litIn } = this;
     this.#isDirty = false;
-    const last = bands.at(-1);
-    const needed = AXIS + (last ? last.top + last.height + 6 : 0);
+    const needed = AXIS + (this.groups.at(-1)?.bottom ?? 0) + 4;
     const height = Math.min(needed, Number.parseInt(getComputedStyle(scroller).maxHeight, 10));
     this.canvas.style.height = `${height}px`;
     byId("spacer").style.height = `${needed - height}px`;
-    this.painter.paint({
-      view,
-      bands,
-      chosen,
-      span,
-      scroll: scroller.scrollTop,
-      frameFor: (lane) => this.frameFor(lane),
-    });
+    const groups = inSight(this.groups, scroller.scrollTop, height);
+    this.#inSight = groups;
+    this.painter.paint({ view, groups, chosen, span, litIn, frameFor: (lane) => this.frameFor(lane) });
     byId("window").textContent =
       `${time(view[1] - view[0])} from ${moment(view[0], (view[1] - view[0]) / 100)}`;
     performance.clearMeasures("draw");
     performance.measure("draw", { start: began });
     this.#fetchDetail();
-    scroller.ariaBusy = String(this.#isFetching);
+    scroller.ariaBusy = String(this.#isFetching || this.#waits > 0);
   }
 
   /** One request at a time; the draw that follows it asks again if the view has moved on. */
   async #fetchDetail() {
-    const { source, view, nsPerPixel, scroller } = this;
-    const [top, bottom] = [scroller.scrollTop, scroller.scrollTop + scroller.clientHeight];
-    const lanes = this.bands
-      .filter((each) => each.top + each.height > top && each.top < bottom)
-      .map((each) => each.lane);
+    const { source, view, nsPerPixel } = this;
+    const lanes = this.#inSight.flatMap((group) => group.bands.map((each) => each.lane));
     const isSharp = lanes.every((lane) => this.frameFor(lane).resolution <= Math.max(1, 1.5 * nsPerPixel));
     if (!source.zoom || this.#isFetching || isSharp) return;
     const margin = MARGIN * (view[1] - view[0]) + 1;
+    const numbers = lanes.map((each) => each.process);
     /** @type {Span[]} */
     const [span, processes] = [
       [view[0] - margin, view[1] + margin],
-      [lanes[0].process, lanes[lanes.length - 1].process],
+      [Math.min(...numbers), Math.max(...numbers)],
     ];
     const bins = Math.min(16_000, (2 * (span[1] - span[0])) / nsPerPixel);
     this.#isFetching = true;
@@ -229,6 +202,3 @@ export class Timeline {
     this.redraw();
   }
 }
-
-/** @param {Span} outer @param {Span} inner */
-const covers = (outer, inner) => outer[0] <= inner[0] && inner[1] <= outer[1];

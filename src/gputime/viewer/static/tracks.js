@@ -5,7 +5,7 @@ export function decode(sent) {
   /** @type {Map<string, Track[]>} */
   const tracks = new Map();
   for (const track of sent.tracks) {
-    for (const steps of [track.start, track.correlation ?? []]) {
+    for (const steps of [track.start, track.correlation ?? [], track.step ?? []]) {
       for (let i = 1; i < steps.length; i++) steps[i] += steps[i - 1];
     }
     const reach = new Float64Array(track.start.length);
@@ -55,11 +55,23 @@ export function pieceAt(track, i) {
     busy: track.busy?.[i] ?? duration,
     longest: track.longest?.[i] ?? duration,
     correlation: track.correlation?.[i] ?? 0,
+    step: track.step?.[i] ?? -1,
+    launched: track.launched?.[i] ?? null,
   };
 }
 
 /** @param {Piece} piece @returns {Place} */
 export const placeOf = (piece) => [piece.process, piece.start, piece.end];
+
+/** @param {Piece} piece @param {Outline} outline @returns {Position} */
+export const positionOf = (piece, { lanes }) => [
+  ...placeOf(piece),
+  lanes.findIndex(({ id }) => id === piece.lane),
+  piece.row,
+];
+
+/** @param {Span} outer @param {Span} inner */
+export const covers = (outer, inner) => outer[0] <= inner[0] && inner[1] <= outer[1];
 
 /** What is at this time, or else the longest within the slack. @param {Track[]} tracks @param {number} ns @param {number} slack */
 export function pieceNear(tracks, ns, slack) {

@@ -1,9 +1,39 @@
 /** A process, a start and an end. */
 type Place = [number, number, number];
+/** A place, then the index of a lane, and a row in it. */
+type Position = [number, number, number, number, number];
 type Span = [number, number];
+
+/** An empty value is the default. */
+interface State {
+  view: number[];
+  /** A place or a position. */
+  event: number[];
+  /** A span, which a lane's index and a row may follow. */
+  span: number[];
+  /** A lane's index and a time. */
+  memory: number[];
+  folded: number[];
+  pinned: number[];
+  path: string;
+  layer: string;
+  blocks: string;
+  tab: string;
+  search: string;
+  /** + or -, and a column's key. */
+  sort: string;
+  row: string;
+  /** What a flame graph groups by, and the names down to its root, a line each. */
+  root: string;
+  theme: string;
+}
 
 interface Lane {
   id: string;
+  index: number;
+  kind: string;
+  owner: number | null;
+  on_cpu?: boolean;
   title: string;
   group: string;
   process: number;
@@ -16,6 +46,9 @@ interface Outline {
   to: number;
   events: number;
   lanes: Lane[];
+  processes: [number, string][];
+  opening: Place | null;
+  has_path: boolean;
 }
 interface Label {
   name: string;
@@ -23,6 +56,9 @@ interface Label {
   details?: string;
   bytes?: number;
   line?: string;
+  phase?: string;
+  layer?: string;
+  operator?: string;
   communicates?: boolean;
 }
 interface Curve {
@@ -42,6 +78,8 @@ interface SentTrack {
   duration: number[];
   label: number[];
   correlation?: number[];
+  step?: number[];
+  launched?: (Span | null)[];
   count?: number[];
   busy?: number[];
   longest?: number[];
@@ -74,18 +112,67 @@ interface Piece {
   busy: number;
   longest: number;
   correlation: number;
+  step: number;
+  launched: Span | null;
 }
-/** Kind, name, count and time. */
-type Sum = [string, string, number, number];
+interface Sum {
+  process: number;
+  kind: string;
+  name: string;
+  count: number;
+  ns: number;
+  longest: Span;
+  isEstimate?: boolean;
+}
+interface CloseUp<F = Frame> {
+  span: Span;
+  processes: Span;
+  frame: F;
+}
+interface Path {
+  process: number;
+  span: Span;
+  parts: string;
+  /** By a lane's id, or "cpu". */
+  lit: [string, Span[]][];
+}
+interface Memory {
+  lines: string[];
+  /** A start, an end, the bytes, and a position in `lines`. */
+  blocks: [number, number, number, number][];
+}
+interface RankStep {
+  process: number;
+  span: Span;
+  zero_ns: number;
+  busy: Span[];
+  collectives: { name: string; start_ns: number; end_ns: number; waiting_ns?: number }[];
+}
 
 interface Source {
   outline: Outline;
   overview: Frame;
+  closeUp: CloseUp | null;
   zoom?: (span: Span, bins: number, processes: Span) => Promise<Frame>;
   linked: (place: Place) => Promise<Piece[]>;
+  neighbour: (lane: Lane, row: number, ns: number, direction: number) => Promise<Span | null>;
   summary: (span: Span) => Promise<Sum[]>;
+  path: (span: Span) => Promise<Path | null>;
+  memory: (lane: Lane, ns: number) => Promise<Memory | null>;
+  ranks: (step: number) => Promise<RankStep[]>;
   content: () => Promise<Content>;
-  flames: () => Promise<{ lines?: Flame; ranges?: Flame }>;
+  flames: () => Promise<Record<string, Flame>>;
+}
+interface Embedded {
+  outline: Outline;
+  frame: SentFrame;
+  close_up?: CloseUp<SentFrame> | null;
+  unmerged?: SentFrame;
+  path: Path | null;
+  memory: [string, Memory | null][];
+  ranks: RankStep[];
+  content: Content;
+  flames: Record<string, Flame>;
 }
 
 interface Account {
@@ -94,7 +181,28 @@ interface Account {
   wall_ns: number;
   parts: Record<string, number>;
   host_waiting_ns: number | null;
-  steady_state: { range: string | null; step_ns: number } | null;
+}
+interface Step {
+  median_ns: number;
+  parts: Record<string, number>;
+  phases: Record<string, number> | null;
+  gpu: { name: string; ns: number }[];
+}
+interface Bar {
+  step: number;
+  span: Span;
+  kind: string;
+  count: number;
+  median_ns: number;
+  end_ns: number;
+}
+/** Positions of a layer, a line and a name; then the phase, the time and the count. */
+type OriginSum = [number, number, number, string, number, number];
+interface Origins {
+  layers: string[];
+  lines: ({ file: string; line: number | null; function: string | null } | null)[];
+  names: string[];
+  sums: OriginSum[];
 }
 interface Finding {
   id: string;
@@ -125,9 +233,16 @@ interface Roofline {
   peak_flops_per_s: number | null;
   peak_bytes_per_s: number | null;
 }
+interface MeasuredKernel {
+  name: string;
+  measured: number;
+  roofline: Roofline | null;
+}
 interface Flame {
   name: string;
   ns: number;
+  /** The old and the new time, in a comparison. */
+  times?: Span;
   children: Flame[];
 }
 interface Content {
@@ -139,15 +254,38 @@ interface Content {
     gpu: Row[];
     calls: Row[];
     ranges: Row[];
-    source_lines: unknown[] | null;
-    counters: { kernels: { name: string; roofline: Roofline | null }[] } | null;
+    step: Step | null;
+    collectives: Row[];
+    counters: { kernels: MeasuredKernel[] } | null;
   };
   title: string;
   verdict: string[];
-  about_ranks: string;
+  sentences: Record<"ending" | "step" | "rest", string[]>;
+  steps: { count: number; typical: number; bars: Bar[] } | null;
+  origins: Origins;
+  source_text: [string, [number, string][]][];
+  counter_texts: [string, string[]][][];
   short_names: [string, string][];
   longest: Record<"gpu" | "calls" | "ranges", [string, Place][]>;
   finding_places: (Place | null)[];
   finding_stakes: string[];
   histograms: [string, Span[]][];
+}
+interface Compared {
+  profile: string;
+  problems: { message: string }[];
+}
+interface Comparison {
+  diff: {
+    old: Compared;
+    new: Compared;
+    step: unknown;
+    by: string;
+    parts: { name: string | null; change_ns: number }[];
+    work: { old_names: string[]; new_names: string[]; origin: string | null; change_ns: number }[];
+    findings: { status: string; message: string }[];
+  };
+  headlines: string[];
+  short_names: [string, string][];
+  flames: [Record<string, Flame>, Record<string, Flame>];
 }
