@@ -44,7 +44,7 @@ endfunction()
 
 file(GLOB sources CONFIGURE_DEPENDS collector/*/*.cpp ${system}/*.cpp ${system}/*.def)
 if(WIN32)
-  list(FILTER sources EXCLUDE REGEX "/openacc_injection.cpp$")  # OpenACC is traced only on Linux
+  list(FILTER sources EXCLUDE REGEX "/(openacc_injection|attach).cpp$")  # these are only for Linux
 endif()
 add_module(gputime_collector ${sources})
 if(NOT WIN32)

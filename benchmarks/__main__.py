@@ -10,6 +10,7 @@ from benchmarks import counters, latency, overhead, reading, sampler, shapes, vi
 
 BY_DEFAULT = (*overhead.UNITS, "latency", "one-pass", "sampling")
 OTHERS = {
+    "always-on": overhead.always_on,
     "latency": latency.measure,
     "one-pass": counters.one_pass,
     "sampling": counters.sampling,

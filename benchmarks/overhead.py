@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 from benchmarks.tools import (
     GPUTIME,
@@ -33,6 +33,7 @@ UNITS = {
     "replay": ("µs a graph of 1,000 kernels", 1e3),
     "training": ("ms a step", 1e6),
 }
+_PERIOD_S = 20
 _SETTLE_S = 0.12  # lets the last copy's background work end before the next is timed
 
 
@@ -93,8 +94,30 @@ class Copy:
     def end_round(self) -> float:
         return float(self.answers.readline().split()[0])
 
+    def mean_over(self, seconds: float) -> float:
+        deadline, results = time.monotonic() + seconds, []
+        while not results or time.monotonic() < deadline:
+            self.begin_round()
+            results.append(self.end_round())
+        return mean(results)
 
-def measure(workload: str, tools: dict[str, Tool], folder: Path, rounds: int, copies: int) -> None:
+
+def always_on(folder: Path, rounds: int) -> None:
+    """A round lasts a whole period, so that it holds one window, and counts each tool's mean step."""
+    tools = {name: tool for name, tool in tools_for("training").items() if name in ("bare", "nsys")}
+    tools["--every 20s"] = gputime_with("--every", f"{_PERIOD_S}s", "--duration", "1s")
+    (folder := folder / "always-on").mkdir()
+    measure("training", tools, folder, rounds, copies=2, round_s=_PERIOD_S)
+
+
+def measure(
+    workload: str,
+    tools: dict[str, Tool],
+    folder: Path,
+    rounds: int,
+    copies: int,
+    round_s: float = 0,
+) -> None:
     running = [
         (name, Copy(workload, tool, folder / f"{workload}-{place}-{copy}"))
         for place, (name, tool) in enumerate(tools.items())
@@ -112,8 +135,7 @@ def measure(workload: str, tools: dict[str, Tool], folder: Path, rounds: int, co
         this_round: dict[str, list[float]] = {name: [] for name in tools}
         for name, copy in shuffler.sample(running, len(running)):
             time.sleep(_SETTLE_S)
-            copy.begin_round()
-            this_round[name].append(copy.end_round())
+            this_round[name].append(copy.mean_over(round_s))
         for name, results in this_round.items():
             times[name].append(median(results))
 

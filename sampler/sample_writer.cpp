@@ -59,14 +59,13 @@ void SampleWriter::end_round() {
 }
 
 // A run is written when it is new, so that a hung thread shows at once, and then ever more seldom.
-void SampleWriter::write_due(uint64_t now_ns, bool is_last) {
+void SampleWriter::write_due(uint64_t now_ns, bool all) {
   for (auto& [_, run] : runs_) {
     const uint64_t start_ns = uint64_t(run.record.start_ns);
-    if (is_last || now_ns - start_ns >= std::min(start_ns - run.since_ns, kLongestUnwrittenNs)) {
+    if (all || now_ns - start_ns >= std::min(start_ns - run.since_ns, kLongestUnwrittenNs)) {
       write(run, now_ns);
     }
   }
-  if (is_last) runs_.clear();
 }
 
 uint32_t SampleWriter::stack_of(const std::vector<SampledFrame>& frames) {

@@ -25,7 +25,7 @@ class SampleWriter {
   void end_round();
 
   // Writes the runs that have lasted long enough, or with `is_last` all of them.
-  void write_due(uint64_t now_ns, bool is_last);
+  void write_due(uint64_t now_ns, bool all);
 
   void introduce_again() { is_introduced_ = false; }  // after an exec
 

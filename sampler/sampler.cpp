@@ -40,7 +40,8 @@ class Sampler {
   explicit Sampler(const SamplerRequest& request)
       : wants_native_(request.wants_native),
         start_ns_(os::now_ns() + request.delay_ns),
-        end_ns_(request.duration_ns ? start_ns_ + request.duration_ns : ~uint64_t{0}),
+        duration_ns_(request.duration_ns ? request.duration_ns : ~uint64_t{0}),
+        every_ns_(request.every_ns),
         log_(request.folder, settings_for(request), request.most_bytes),
         thread_(&Sampler::run, this) {}
 
@@ -73,7 +74,13 @@ class Sampler {
     std::minstd_rand random;
     std::uniform_real_distribution<> unevenness(0.7, 1.3);
     uint64_t next_flush_ns = start_ns_, mean_work_ns = 0;
-    for (uint64_t next_ns = start_ns_; wait_until(next_ns) && next_ns < end_ns_;) {
+    for (uint64_t next_ns = start_ns_, opened_ns = start_ns_; wait_until(next_ns);) {
+      if (next_ns - opened_ns >= duration_ns_) {
+        if (!every_ns_) break;
+        if (!flush(os::now_ns(), true, false)) return;
+        next_ns = opened_ns += every_ns_ * (1 + (next_ns - opened_ns) / every_ns_);
+        continue;
+      }
       const uint64_t now_ns = os::now_ns(), cpu_ns = own_cpu_ns();
       sample_all(now_ns);
       mean_work_ns = (7 * mean_work_ns + own_cpu_ns() - cpu_ns) / 8;
@@ -81,9 +88,9 @@ class Sampler {
           now_ns + unevenness(random) * std::max(kPeriodNs, kLeastPeriodPerWork * mean_work_ns);
       if (now_ns < next_flush_ns) continue;
       next_flush_ns = now_ns + kFlushPeriodNs;
-      if (!flush(next_ns, false)) return;
+      if (!flush(next_ns, false, false)) return;
     }
-    flush(os::now_ns(), true);
+    flush(os::now_ns(), true, true);
   }
 
   bool wait_until(uint64_t time_ns) {
@@ -114,15 +121,15 @@ class Sampler {
     }
   }
 
-  bool flush(uint64_t now_ns, bool is_last) {
+  bool flush(uint64_t now_ns, bool pauses, bool is_last) {
     for (auto& [_, process] : processes_) {
-      if (process) process->writer.write_due(now_ns, is_last);
+      if (process) process->writer.write_due(now_ns, pauses);
     }
     return log_.flush(is_last);
   }
 
   const bool wants_native_;
-  const uint64_t start_ns_, end_ns_;
+  const uint64_t start_ns_, duration_ns_, every_ns_;
   SampleLog log_;
   std::map<pid_t, std::unique_ptr<SampledProcess>> processes_;
 

@@ -16,7 +16,7 @@ from tests.running import GPUTIME, clean_environment, gputime
 PAGES = {path.name: path for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
 # These serve, wait for another process, need another program, or are patterns and not commands.
 NOT_RUN = re.compile(
-    r"^gputime (view(?!.* -o )|start|stop|\[)|&$|--cluster|--install|torchrun|small_grid|jacobi|/usr/local"
+    r"^gputime (view(?!.* -o )|start|stop|attach|top|\[)|&$|--cluster|--install|torchrun|small_grid|jacobi|/usr/local"
 )
 TRAIN = """
 import time, nvtx, double_cuda as cuda

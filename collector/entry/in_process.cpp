@@ -1,13 +1,13 @@
 // The entry points of `gputime.record()`. Under a launcher they only hold its recording window
 // open.
+#include "entry/in_process.hpp"
+
 #include "log/process_folder.hpp"
 #include "os/os.hpp"
 #include "session/cuda_tracing.hpp"
 #include "session/recorder.hpp"
 
 using namespace gputime;
-
-#define GPUTIME_ENTRY extern "C" __attribute__((visibility("default")))
 
 namespace {
 
@@ -16,11 +16,22 @@ const char* describe(Failure failure) {
   return failure == Failure::kNoLog ? "the log cannot be written" : "out of memory";
 }
 
+// The pid and the holder. A forked child inherits its parent's, and may overrule it.
+std::atomic<uint64_t> turn{0};
+
+uint64_t turn_of(Holder holder) { return uint64_t{os::process_id()} << 8 | uint64_t(holder); }
+
 }  // namespace
 
-// Returns null, or why CUDA cannot be traced.
-GPUTIME_ENTRY const char* gputime_begin(const char* profile, const char* launcher,
-                                        const char* cupti, int64_t origin_unix_ns) {
+bool gputime::take_turn(Holder holder) {
+  uint64_t seen = turn;
+  return seen >> 8 != os::process_id() && turn.compare_exchange_strong(seen, turn_of(holder));
+}
+
+void gputime::end_turn() { turn = 0; }
+
+const char* gputime::begin_recording(const char* profile, const char* launcher, const char* cupti,
+                                     int64_t origin_unix_ns) {
   static std::string failure;
   if (!Recorder::can_enter()) return describe(Failure::kNoMemory);
   try {
@@ -35,7 +46,12 @@ GPUTIME_ENTRY const char* gputime_begin(const char* profile, const char* launche
       settings.launcher = launcher;
       settings.origin_ns = settings.launched_ns = origin_unix_ns + os::now_ns() - os::unix_ns();
       recorder.begin_log(settings);
-      start_tracing(*thread);
+      if (is_tracing(*thread)) {
+        resume_tracing();
+      } else {
+        recorder.health.clear_notes();
+        start_tracing(*thread);
+      }
     }
     recorder.window.hold(true);
     failure = recorder.health.noted(Note::kCuptiError);
@@ -49,17 +65,26 @@ GPUTIME_ENTRY const char* gputime_begin(const char* profile, const char* launche
   return failure.empty() ? nullptr : failure.c_str();
 }
 
+// Returns null, or why CUDA cannot be traced. `gputime_end` must follow in either case.
+GPUTIME_ENTRY const char* gputime_begin(const char* profile, const char* launcher,
+                                        const char* cupti, int64_t origin_unix_ns) {
+  if (!take_turn(Holder::kProgram)) return "`gputime attach` is recording it";
+  return begin_recording(profile, launcher, cupti, origin_unix_ns);
+}
+
 // All that has finished is in the log when this returns.
 GPUTIME_ENTRY void gputime_end() {
-  Recorder* const recorder = Recorder::existing();
-  if (!recorder) return;
-  guarded([&] {
-    recorder->window.hold(false);
-    if (!recorder->settings.in_process) return recorder->flush(std::chrono::seconds(30));
-    stop_features();
-    recorder->end_log();
-    stop_tracing();
-  });
+  if (turn != turn_of(Holder::kProgram)) return;
+  if (Recorder* const recorder = Recorder::existing()) {
+    guarded([&] {
+      recorder->window.hold(false);
+      if (!recorder->settings.in_process) return recorder->flush(std::chrono::seconds(30));
+      stop_features();
+      recorder->end_log();
+      stop_tracing();
+    });
+  }
+  end_turn();
 }
 
 // Returns the time since the profile's origin.

@@ -25,7 +25,7 @@ bool lacks_descriptors(int error) { return error == EMFILE || error == ENFILE; }
 }  // namespace
 
 LogWriter::LogWriter(const Settings& settings, Health& health)
-    : health_(health), size_limit_(settings) {
+    : health_(health), size_limit_(settings), longest_segment_ns_(settings.segment_ns) {
   redirect(settings);
 }
 
@@ -119,7 +119,7 @@ int LogWriter::start_segment() {
   if (const int error = os::create_file(path); error && error != EEXIST) return error;
   ++next_segment_;
   segment_ = std::move(path);
-  segment_bytes_ = 0;
+  segment_bytes_ = first_record_ns_ = 0;
   write_failed_ = os::append_to_file(segment_, headers) != 0;
   return 0;
 }
@@ -136,10 +136,14 @@ int LogWriter::write_patiently(SealedChunk& chunk) {
 }
 
 int LogWriter::write(SealedChunk& chunk) {
-  if (segment_.empty() || segment_bytes_ >= kSegmentBytes) {
+  // Heartbeats have no records, so an idle process stays in one segment.
+  const bool is_old = longest_segment_ns_ && first_record_ns_ && chunk.records &&
+                      os::now_ns() - first_record_ns_ >= longest_segment_ns_;
+  if (segment_.empty() || segment_bytes_ >= kSegmentBytes || is_old) {
     // A process that may no longer create files goes on in the segment that it has open.
     if (const int error = start_segment(); error && segment_.empty()) return error;
   }
+  if (chunk.records && !first_record_ns_) first_record_ns_ = os::now_ns();
   // A failed write may have torn the headers too. Readers take them from anywhere in a segment.
   if (write_failed_) {
     if (const int error = file_.append(segment_, header_.bytes)) return error;

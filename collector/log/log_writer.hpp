@@ -70,6 +70,8 @@ class LogWriter {
   std::string segment_;  // empty when the next chunk needs a new one
   os::GrowingFile file_;
   size_t segment_bytes_ = 0;
+  const uint64_t longest_segment_ns_;
+  uint64_t first_record_ns_ = 0;  // in this segment
   uint32_t next_sequence_ = 0;
   bool write_failed_ = false;
   int retries_ = 0;  // since the last write that worked

@@ -60,6 +60,15 @@ void note_caching_allocator(Health& health) {
 
 }  // namespace
 
+void resume_tracing() {
+  CudaTracing* const cuda = tracing;
+  cuda->recorder.window.drive([cuda](bool on) {
+    cuda->kinds.set_tracing(on);
+    cuda->calls.set_tracing(on);
+  });
+  cuda->recorder.attach(cuda->activities);
+}
+
 void start_tracing(ThreadState& thread) {
   const uint64_t start_ns = os::now_ns();
   Recorder& recorder = thread.recorder;
@@ -73,12 +82,8 @@ void start_tracing(ThreadState& thread) {
     if (is_first_start) cuda->features.emplace(recorder, cuda->cupti, cuda->kinds, cuda->origins);
     cuda->features->start();
     cuda->calls.attach(*cuda->features);
-    recorder.window.drive([cuda](bool on) {
-      cuda->kinds.set_tracing(on);
-      cuda->calls.set_tracing(on);
-    });
     cuda->works = true;
-    recorder.attach(cuda->activities);
+    resume_tracing();
     // Registered after the recorder's handler, so that features stop before its last flush.
     if (is_first_start) os::at_exit(FeatureRunner::stop_at_exit);
     note_caching_allocator(recorder.health);
@@ -88,6 +93,11 @@ void start_tracing(ThreadState& thread) {
 }
 
 bool has_started_tracing() { return tracing; }
+
+bool is_tracing(const ThreadState& thread) {
+  const CudaTracing* const cuda = tracing;
+  return cuda && cuda->works && &cuda->recorder == &thread.recorder;
+}
 
 void stop_features() {
   if (CudaTracing* const cuda = tracing; cuda && cuda->works) cuda->features->stop();

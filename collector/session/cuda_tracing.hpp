@@ -9,6 +9,10 @@ struct ThreadState;
 
 void start_tracing(ThreadState& thread);
 bool has_started_tracing();
+bool is_tracing(const ThreadState& thread);  // also while the recording window is closed
+
+// Connects CUPTI to a new log, if it stayed attached when the last one ended.
+void resume_tracing();
 
 // Lets the features write their last records. Call it before the log ends.
 void stop_features();

@@ -72,8 +72,11 @@ std::string Health::noted(Note what) {
   return found == notes_.end() ? "" : found->second;
 }
 
-void Health::clear() {
+void Health::clear_counts() {
   for (auto& count : counts_) count = 0;
+}
+
+void Health::clear_notes() {
   const std::lock_guard lock(mutex_);
   notes_.clear();
 }

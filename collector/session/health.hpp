@@ -68,7 +68,8 @@ class Health {
   void note(Note what, const std::string& value);
   std::string noted(Note what);  // empty if it was not noted
 
-  void clear();
+  void clear_counts();
+  void clear_notes();
   void write(Chunk& chunk);
 
  private:

@@ -155,7 +155,7 @@ void Recorder::attach(GpuSource& gpu) {
 
 void Recorder::begin_log(const Settings& target) {
   flush(kExitPatience);  // what came between two recordings belongs to neither
-  health.clear();
+  health.clear_counts();
   writer.redirect(target);
 }
 

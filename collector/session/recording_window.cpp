@@ -70,8 +70,9 @@ void RecordingWindow::leave_range() {
 
 void RecordingWindow::update() {
   const int64_t elapsed = os::now_ns() - settings_.launched_ns - settings_.delay_ns;
+  const int64_t in_period = settings_.every_ns ? elapsed % settings_.every_ns : elapsed;
   const bool in_time = (!settings_.delay_ns || elapsed >= 0) &&
-                       (!settings_.duration_ns || elapsed < settings_.duration_ns);
+                       (!settings_.duration_ns || in_period < settings_.duration_ns);
   const bool wanted = in_time && !paused_ && (settings_.range.empty() || open_ranges_ > 0);
   const bool open = (wanted || held_) && !closed_for_good_;
   if (open == is_open(epoch())) return;

@@ -1,5 +1,5 @@
 // Decides when this process is recording. The window is open while all the options that limit it
-// agree: --paused, --delay, --duration and --range.
+// agree: --paused, --delay, --duration, --every and --range.
 #pragma once
 
 #include <array>

@@ -66,6 +66,8 @@ Settings Settings::from_environment() {
   settings.paused = number_setting("PAUSED");
   settings.delay_ns = number_setting("DELAY_NS");
   settings.duration_ns = number_setting("DURATION_NS");
+  settings.every_ns = number_setting("EVERY_NS");
+  settings.segment_ns = number_setting("SEGMENT_NS");
   settings.range = setting("RANGE");
   settings.range_skip = number_setting("RANGE_SKIP");
   settings.range_count = number_setting("RANGE_COUNT");

@@ -27,6 +27,8 @@ struct Settings {
   bool paused = false;
   int64_t delay_ns = 0;
   int64_t duration_ns = 0;  // 0: no limit
+  int64_t every_ns = 0;     // the period in which the duration comes round again; 0: never
+  int64_t segment_ns = 0;   // how long a segment of the log may take to fill; 0: no limit
   std::string range;
   int64_t range_skip = 0;
   int64_t range_count = 0;  // 0: no limit

@@ -129,7 +129,8 @@ def test_a_delay_that_nothing_explains_is_not_called_launching(make):
 
 
 @pytest.mark.parametrize(
-    ("name", "part"), [("planted_graph", "kernels"), ("stall_decoding", "cpu")]
+    ("name", "part"),
+    [("planted_graph", "kernels"), ("planted_flax", "kernels"), ("stall_decoding", "cpu")],
 )
 def test_a_real_steps_path_adds_up_to_the_step_wherever_it_is_cut(load, monkeypatch, name, part):
     run = load(RECORDINGS / f"{name}.zip")

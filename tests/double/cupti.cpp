@@ -368,6 +368,11 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
   return CUPTI_SUCCESS;
 }
 
+CUptiResult cuptiActivityEnableAndDump(CUpti_ActivityKind kind) {
+  if (cuptiActivityEnable(kind); kind == CUPTI_ACTIVITY_KIND_DEVICE) fake::report_device();
+  return CUPTI_SUCCESS;
+}
+
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
   if (kind == CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER && getenv("DOUBLE_SAYS_WHEN_IT_STALLS")) {
     fputs("The real CUPTI would stall here for 2 s.\n", stderr);

@@ -19,6 +19,7 @@ int api_call(const std::string& name, const void* parameters, const char* symbol
              const std::function<int(uint32_t correlation)>& body);
 void set_next_correlation(uint32_t id);
 void finish_init();
+void report_device();
 void announce(CUpti_CallbackIdResource id, void* descriptor);
 void shut_down(const char* message);  // as after a fatal error
 

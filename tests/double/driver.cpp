@@ -60,6 +60,22 @@ Record queued(CUpti_ActivityKind kind, uint32_t correlation, uint32_t stream, ui
 
 }  // namespace
 
+void fake::report_device() {
+  CUpti_ActivityDevice5 device{};
+  device.kind = CUPTI_ACTIVITY_KIND_DEVICE;
+  device.name = "Double GPU";
+  device.isCudaVisible = 1;
+  device.computeCapabilityMajor = 9;
+  device.numMultiprocessors = 100;
+  device.maxWarpsPerMultiprocessor = 64;
+  device.maxBlocksPerMultiprocessor = 32;
+  device.maxRegistersPerMultiprocessor = 65536;
+  device.maxSharedMemoryPerMultiprocessor = 233472;
+  device.numMemcpyEngines = 3;
+  for (char index = 0; index < 16; ++index) device.uuid.bytes[int{index}] = index;
+  fake::add_record(&device, 0);
+}
+
 void fake::run_kernel(uint32_t correlation, const char* symbol, uint64_t ns, uint32_t stream,
                       uint32_t blocks, uint32_t threads, uint64_t graph_node) {
   auto kernel = queued<CUpti_ActivityKernel10>(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, correlation,
@@ -90,22 +106,6 @@ void fake::run_kernel(uint32_t correlation, const char* symbol, uint64_t ns, uin
 
 namespace {
 
-void report_device() {
-  CUpti_ActivityDevice5 device{};
-  device.kind = CUPTI_ACTIVITY_KIND_DEVICE;
-  device.name = "Double GPU";
-  device.isCudaVisible = 1;
-  device.computeCapabilityMajor = 9;
-  device.numMultiprocessors = 100;
-  device.maxWarpsPerMultiprocessor = 64;
-  device.maxBlocksPerMultiprocessor = 32;
-  device.maxRegistersPerMultiprocessor = 65536;
-  device.maxSharedMemoryPerMultiprocessor = 233472;
-  device.numMemcpyEngines = 3;
-  for (char index = 0; index < 16; ++index) device.uuid.bytes[int{index}] = index;
-  fake::add_record(&device, 0);
-}
-
 int number_from(const char* variable, int otherwise) {
   return getenv(variable) ? atoi(getenv(variable)) : otherwise;
 }
@@ -125,7 +125,7 @@ void double_init() {
     fake::finish_init();
     fake::map_device();
     if (!inject) return;
-    report_device();
+    fake::report_device();
     for (int query = 0; query < 100; ++query) {
       double_call("cuGetProcAddress", nullptr, query % 10 ? 0 : CUDA_ERROR_NOT_FOUND, 0);
       double_call("cuDeviceGetAttribute", nullptr, 0, 0);

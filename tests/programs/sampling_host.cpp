@@ -12,7 +12,7 @@
 int main(int, char** arguments) {
   pid_t program;
   if (posix_spawn(&program, arguments[2], nullptr, nullptr, arguments + 2, environ)) return 127;
-  const SamplerRequest request{arguments[1], "00000000", 0, 0, 0, 0, 1};
+  const SamplerRequest request{arguments[1], "00000000", 0, 0, 0, 0, 0, 1};
   gputime::Sampler* const sampler = gputime_start_sampling(&request);
   const std::string pid = std::to_string(program);
   int status;

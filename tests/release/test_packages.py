@@ -32,7 +32,8 @@ def test_the_collector_exports_only_its_entry_points_and_needs_only_glibc_2_28(w
     assert {each.name for each in symbols if each["st_shndx"] != "SHN_UNDEF"} == {
         "InitializeInjection", "InitializeInjectionNvtx2", "InitializeInjectionNvtxExtension",
         "acc_register_library", "gputime_begin", "gputime_end", "gputime_now",
-        "gputime_begin_operator", "gputime_end_operator", "gputime_note_out_of_memory", "gputime_note_tensor",
+        "gputime_begin_operator", "gputime_end_operator",
+        "gputime_note_out_of_memory", "gputime_note_tensor", "gputime_serve_attach",
     }  # fmt: skip
     tags = list(elf.get_section_by_name(".dynamic").iter_tags())
     assert not {"DT_RPATH", "DT_RUNPATH"} & {each["d_tag"] for each in tags}

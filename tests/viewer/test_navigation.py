@@ -173,6 +173,12 @@ def test_ranks_are_kept_apart_and_named_alike_in_the_order_of_their_numbers(view
     assert drawn()["texts"]["▸"] == drawn()["texts"][second]
 
 
+def test_a_fold_survives_a_reload(view):
+    page = view(RECORDINGS / "llama_train.zip", address="folded=0")
+
+    assert "Stream 7" not in watch_drawing(page)()["texts"]
+
+
 def test_a_span_has_the_python_in_it_and_no_work_that_only_touches_it(view, make):
     rows_ = [
         kernel(0, MS),

@@ -110,7 +110,11 @@ def test_the_critical_path_can_be_lit(view, load):
 
     page.click("#path")
     assert len(drawn()["dimmed"]) > 5
-    assert "kernels" in page.inner_text("#about-path")
+    step = int(page.inner_text("#steps .grow").split()[1].rstrip(":"))
+    path = (
+        load(TRAINING).with_options(critical_path=True, steps=(step, step)).report["critical_path"]
+    )
+    assert f"kernels {format_time(path['parts']['kernels'])}" in page.inner_text("#about-path")
     page.go_back()
     assert drawn()["dimmed"] == []
     assert page.is_hidden("#about-path")
@@ -226,9 +230,8 @@ def test_a_diff_has_the_commands_numbers_and_a_flame_graph_of_the_change(
         f"The step went from {format_time(expected['step']['old']['mean_ns'])}"
         in page.inner_text("#overview")
     )
-    assert "A step" in page.inner_text(".flame button >> nth=0") and "→" in page.inner_text(
-        ".flame button >> nth=0"
-    )
+    old, new = (format_time(expected["step"][side]["mean_ns"]) for side in ("old", "new"))
+    assert page.inner_text(".flame button >> nth=0").endswith(f"({old} → {new})")
     open_tab(page, f"By {expected['by']}")
     assert [cells[1:] for cells in figures(page).values()] == [
         [format_time(each["old_ns"]), format_time(each["new_ns"])] for each in expected["parts"]

@@ -11,6 +11,7 @@ from gputime.analyses.counters.samples import Sampled, sampled
 from gputime.analyses.critical_path.totals import CriticalPath, critical_path
 from gputime.analyses.findings.flaw import Flaw
 from gputime.analyses.findings.ranking import find_flaws
+from gputime.analyses.history.change import StepChange, step_change
 from gputime.analyses.host.stages import HostTime, host_time
 from gputime.analyses.memory.allocations import MemoryUse, memory_use
 from gputime.analyses.memory.tensors import TensorMemory, tensor_memory
@@ -78,6 +79,7 @@ class Analysis:
     last_seen: list[LastSeen]
     accounting: list[Account]
     step: StepCost | None
+    step_change: StepChange | None
     host: HostTime | None
     has_no_steps: bool
     breakdown: Breakdown | None
@@ -123,6 +125,9 @@ def analyse(whole: Profile, options: ReportOptions) -> Analysis:
         last_seen=last_seen(everything),
         accounting=accounts,
         step=step_cost(scope, options.unfold) if scope else None,
+        step_change=step_change(scope)
+        if scope and selection == Selection() and not options.steps
+        else None,
         host=host_time(timed, span),
         has_no_steps=not (
             whole.has("metrics") or any(each.steps for each in timed.processes.values())

@@ -111,6 +111,8 @@ class Profile:
     frames = _TableAttribute()
     submodules = _TableAttribute()
     generated_lines = _TableAttribute()
+    past_steps = _TableAttribute()
+    past_work = _TableAttribute()
     green_contexts = _TableAttribute()
     failed_launches = _TableAttribute()
     overheads = _TableAttribute()

@@ -19,8 +19,10 @@ from gputime.system.tuning import keep_freed_memory, use_one_blas_thread
 
 COMMANDS = (
     "run",
+    "attach",
     "start",
     "stop",
+    "top",
     "report",
     "view",
     "query",
@@ -32,7 +34,8 @@ COMMANDS = (
     "nvprof",
 )
 _START_PROGRAMS = {"run", "demo", "doctor", "nvprof"}
-_READ_PROFILES = {"report", "view", "query", "diff", "export", "demo", "nvprof"}
+_READ_PROFILES = {"attach", "top", "report", "view", "query", "diff", "export", "demo", "nvprof"}
+_HANDLE_SIGNALS = {"run", "attach"}
 _OWN_OPTIONS = ("--help", "-h", "--version")
 _FAILURE, _RUN_FAILURE, _INTERRUPTED, _PIPE_CLOSED = 2, 125, 130, 141
 
@@ -92,7 +95,7 @@ def main() -> NoReturn:
         keep_freed_memory()
     gc.set_threshold(100_000)  # imports and importers make many objects, and hardly a cycle
     try:
-        if arguments and arguments[0] in COMMANDS and arguments[0] != "run":
+        if arguments and arguments[0] in COMMANDS and arguments[0] not in _HANDLE_SIGNALS:
             from gputime.cli.stopping import stop_on_signals
 
             stop_on_signals()

@@ -42,7 +42,7 @@ def print_report(
 def print_ranks(ranks: Ranks | None, format_: str, rows: int | None, full_names: bool) -> None:
     if not ranks:
         raise GputimeError(
-            "This profile has fewer than two ranks or GPUs.",
+            "This profile has fewer than two ranks, or GPUs with distinct numbers.",
             "Drop --ranks, or name each rank's file.",
         )
     if format_ == "json":

@@ -4,6 +4,7 @@ import re
 import sys
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NoReturn, TextIO
 
@@ -52,6 +53,10 @@ _NUMBER = click.IntRange(0, 2**62)
 @click.option("--paused", is_flag=True, help="Wait for cudaProfilerStart or `gputime start`.")
 @click.option("--delay", type=TIME, default=0, help="Begin this long after the program starts.")
 @click.option("--duration", type=TIME, help="Record for this long; the program runs on.")
+@click.option("--every", type=TIME, help="With --duration: record again in each such period.")
+@click.option(
+    "--keep-last", type=TIME, help="Keep only this much, and a summary of the steps before."
+)
 @click.option("--range", "range_", metavar="NAME", help="Record only inside this NVTX range.")
 @click.option("--skip", type=_NUMBER, metavar="N", help="With --range: leave out its first N.")
 @click.option("--count", type=_NUMBER, metavar="N", help="With --range: record N of them.")
@@ -97,6 +102,8 @@ def command(
     paused: bool,
     delay: int,
     duration: int | None,
+    every: int | None,
+    keep_last: int | None,
     range_: str | None,
     skip: int | None,
     count: int | None,
@@ -119,6 +126,7 @@ def command(
       gputime ./app
       gputime -o base.gputime python train.py --epochs 1
       gputime --delay 60s --duration 10s ./server
+      gputime --every 10min --duration 5s --keep-last 2h python train.py
       gputime --range step --skip 5 --count 3 python train.py
       gputime --metrics roofline ./app
     """
@@ -127,6 +135,16 @@ def command(
     if 0 in (duration, count, max_size):
         raise click.UsageError(
             "With a --duration, --count or --max-size of 0, nothing would be recorded."
+        )
+    if every is not None and not (duration and duration < every):
+        raise click.UsageError(
+            "--every needs a shorter --duration, such as --every 20s --duration 1s."
+        )
+    if keep_last is not None and keep_last < 10**9:
+        raise click.UsageError("--keep-last needs at least 1s.")
+    if keep_last and (metrics or metrics_by):
+        raise click.UsageError(
+            "Counters are measured early in a run, so --keep-last would drop them."
         )
     names = tuple(
         dict.fromkeys(name for each in metrics for name in re.split(r"[,\s]+", each) if name)
@@ -162,6 +180,8 @@ def command(
         paused=paused,
         delay_ns=delay,
         duration_ns=duration or 0,
+        every_ns=every or 0,
+        keep_last_ns=keep_last or 0,
         range=os.fsencode(range_ or "").decode(errors="replace"),
         range_skip=skip or 0,
         range_count=count or 0,
@@ -200,7 +220,9 @@ def record_and_report(request: Request, stream: TextIO) -> NoReturn:
     from gputime.recording.program import end_as
 
     try:
-        recording = record(replace(request, listener=_live_summaries, warn=_warn))
+        recording = record(
+            replace(request, listener=partial(_listener, request.options), warn=_warn)
+        )
     except LaunchError as error:
         raise _with_command_hint(error, request.command[0]) from None
     # Whatever goes wrong from here on, the caller is owed the program's own status.
@@ -215,7 +237,7 @@ def record_and_report(request: Request, stream: TextIO) -> NoReturn:
                 )
             if wait_for_turn_to_report(recording.path, recording.invocation, recording.job_size):
                 require_address_space()
-                _print_report(recording.path, request.options, stream)
+                print_recorded(recording.path, request.options, stream)
         except Exception as error:
             cause = (
                 error
@@ -237,17 +259,18 @@ def _warn(message: str) -> None:
         print(f"gputime: {printable(message)}", file=sys.stderr, flush=True)
 
 
-def _live_summaries(folder: Path, invocation_id: str) -> PartListener:
+def _listener(options: RecordingOptions, folder: Path, invocation_id: str) -> PartListener:
     # The report's modules load now too, while the program runs, and not after it has ended.
     import gputime.reports.text
     import gputime.sources.opening  # noqa: F401
+    from gputime.analyses.history.keeper import Keeper
     from gputime.analyses.sweep.live import LiveSummaries
 
     keep_freed_memory()
-    return LiveSummaries(folder, invocation_id)
+    return (Keeper if options.keep_last_ns else LiveSummaries)(folder, invocation_id)
 
 
-def _print_report(path: Path, recorded: RecordingOptions, stream: TextIO) -> None:
+def print_recorded(path: Path, recorded: RecordingOptions, stream: TextIO) -> None:
     from gputime.analyses.report import ReportOptions
     from gputime.reports.report import build_report
     from gputime.reports.terminal import width_of, write_lines

@@ -78,7 +78,8 @@ def coverage_of(
     ]
     start, end = min(times, default=0), max(times, default=0)
     recorded, unseen = _covered(process, landmarks)
-    wall, manifest = recorded.clipped(start, end), process.profile.manifest
+    kept_from_ns = bounds(process.state.kept_from_ns, None)[0]
+    wall, manifest = recorded.clipped(max(start, kept_from_ns), end), process.profile.manifest
     # A window that opens later, or closes sooner, is the user's own cut of the start-up and the shutdown.
     is_whole = bool(len(wall)) and not manifest.is_excerpt
     has_start_up, has_shutdown = (
@@ -111,7 +112,9 @@ def coverage_of(
         recorded=recorded,
         profiler=landmarks.time_in("profiler"),
         compiling=compiling,
-        launches_run_nothing=Intervals.joined(landmarks.capturing(), between_windows),
+        launches_run_nothing=Intervals.joined(
+            landmarks.capturing(), between_windows, ALWAYS.clipped(-LARGEST, kept_from_ns)
+        ),
     )
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from gputime.model.events import CALL_KIND_SQL, CallKind
 from gputime.profile.profile import Profile
 
-QUEUES_CALLBACK_SQL = "regexp_matches(name, 'LaunchHostFunc|StreamAddCallback')"
+_QUEUES_CALLBACK_SQL = "regexp_matches(name, 'LaunchHostFunc|StreamAddCallback')"
 
 
 class Call(NamedTuple):
@@ -42,7 +42,7 @@ def calls_sql(condition: str = "true", waits_for_callbacks: bool = False) -> str
     calls = f"""
         SELECT start_ns, end_ns, {CALL_KIND_SQL} AS kind, name, correlation, stream, event, thread FROM calls
         WHERE NOT nested AND start_ns NOT NULL AND end_ns NOT NULL AND {condition}
-          AND (calls.kind <> 'other' OR {QUEUES_CALLBACK_SQL})"""
+          AND (calls.kind <> 'other' OR {_QUEUES_CALLBACK_SQL})"""
     if not waits_for_callbacks:
         return calls
     return f"""
@@ -50,7 +50,7 @@ def calls_sql(condition: str = "true", waits_for_callbacks: bool = False) -> str
             if(waits, greatest(end_ns, lead(start_ns) OVER (ORDER BY start_ns)), end_ns) AS end_ns,
             if(waits, {CallKind.WAIT}, kind) AS kind, if(waits, 'Stream', name) AS name,
             if(waits, NULL, stream) AS stream)
-        FROM (SELECT *, {QUEUES_CALLBACK_SQL} AS waits FROM ({calls}))"""
+        FROM (SELECT *, {_QUEUES_CALLBACK_SQL} AS waits FROM ({calls}))"""
 
 
 def read_launches(process: Profile, calls: str, work: str) -> Iterator[Launch]:
@@ -106,3 +106,8 @@ def has_unnamed_events(process: Profile) -> bool:
             "FROM calls WHERE kind = 'order' AND name LIKE '%Wait%' AND event IS NULL AND NOT nested LIMIT 1"
         )
     )
+
+
+def has_callbacks(process: Profile) -> bool:
+    """Returns whether the CPU may wait for the GPU outside CUDA, until a stream calls it back, as JAX does."""
+    return bool(process.rows(f"FROM calls WHERE {_QUEUES_CALLBACK_SQL} LIMIT 1"))

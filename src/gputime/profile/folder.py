@@ -102,6 +102,17 @@ def segment_numbers(process_folder: Path) -> list[int]:
     return sorted({int(match[1]) for match in matches if match})
 
 
+def kept_folder(process_folder: Path, last_dropped: int) -> Path:
+    """Returns the part that has what lasts of the segments up to that one, and so replaces them."""
+    return process_folder / f"kept-{last_dropped:06}"
+
+
+def last_dropped(process_folder: Path) -> int:
+    """Returns the number of the last segment that has been dropped, or -1."""
+    matches = (re.fullmatch(r"kept-(\d{6,9})", path.name) for path in process_folder.iterdir())
+    return max((int(match[1]) for match in matches if match), default=-1)
+
+
 def part_folder(process_folder: Path, segment: int) -> Path:
     return process_folder / f"{segment:06}"
 

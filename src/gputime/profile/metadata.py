@@ -12,6 +12,7 @@ from gputime.profile.renaming import replace_file
 FORMAT_VERSION = 1
 RECORDING = "gputime recording"
 _MAX_JSON_BYTES = 16 << 20
+_LONGEST_SEGMENT_NS = 60 * 10**9
 _T = TypeVar("_T")
 
 Integer = Annotated[int, Meta(ge=-(2**62), le=2**62)]  # these files may come from anyone
@@ -61,6 +62,8 @@ class RecordingOptions(Struct, frozen=True):
     sample_gpu: bool = False
     operators: bool = False
     memory: bool = False
+    every_ns: Integer = 0
+    keep_last_ns: Integer = 0
     # Only nvprof's flags ask for these.
     one_pass: bool = False
     sample_gauges: bool = False
@@ -70,6 +73,11 @@ class RecordingOptions(Struct, frozen=True):
     @property
     def has_window(self) -> bool:
         return bool(self.paused or self.delay_ns or self.duration_ns or self.range)
+
+    @property
+    def segment_ns(self) -> int:
+        """Returns how much of the past is dropped at a time, or 0 if all is kept."""
+        return min(self.keep_last_ns // 4, _LONGEST_SEGMENT_NS)
 
 
 class Unrecorded(Struct, frozen=True):
@@ -134,6 +142,7 @@ class ProcessState(Struct, frozen=True):
     ended: bool = False
     notes: dict[str, str] = {}
     counts: dict[str, int] = field(default_factory=dict, name="counters")  # mostly of losses
+    kept_from_ns: Integer | None = None  # set if the events before that time have been dropped
 
 
 def read_json(path: Path, kind: type[_T]) -> _T:

@@ -5,7 +5,8 @@ import os
 import shutil
 import sys
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -57,7 +58,7 @@ class Part:
 
     @property
     def segment(self) -> int:
-        return int(self.folder.name)
+        return int(self.folder.name.removeprefix("kept-"))
 
     def path(self, file: StoredFile) -> Path:
         return self.folder / file.name
@@ -89,19 +90,48 @@ def write_part(
 
     The part appears whole or not at all. Raises OSError.
     """
-    draft = folder.with_name(f".{folder.name}.{nonce()}")
-    draft.mkdir()
-    try:
+    with _drafting(folder, index) as draft:
         for batch in rows:
             if row_count(batch.columns):
                 index.files.append(_write_file(connection, draft, batch))
+    return Part(folder, index)
+
+
+def write_queried_part(
+    connection: Connection, folder: Path, queries: Mapping[str, str], index: PartIndex
+) -> Part:
+    """Like `write_part`, for the result of a query for each table."""
+    with _drafting(folder, index) as draft:
+        for table, sql in queries.items():
+            columns, path = list(STORED_TABLES[table].columns), _unused_path(draft, table)
+            names = ", ".join(f'"{name}"' for name in columns)
+            if rows := _copy(connection, f"SELECT {names} FROM ({sql})", path):
+                index.files.append(StoredFile(path.name, table, rows, _checksum(path), columns))
+            else:
+                path.unlink()
+    return Part(folder, index)
+
+
+@contextmanager
+def _drafting(folder: Path, index: PartIndex) -> Iterator[Path]:
+    draft = folder.with_name(f".{folder.name}.{nonce()}")
+    draft.mkdir()
+    try:
+        yield draft
         write_json(draft / _INDEX, index)
         rename(draft, folder)
     except duckdb.IOException as error:
         raise OSError(str(error)) from None
     finally:
         shutil.rmtree(draft, ignore_errors=True)
-    return Part(folder, index)
+
+
+def _copy(connection: Connection, sql: str, path: Path) -> int:
+    ((rows,),) = connection.execute(
+        f"COPY ({sql}) TO {literal(path_text(path))}"
+        " (FORMAT parquet, COMPRESSION zstd, PARQUET_VERSION v2, WRITE_BLOOM_FILTER false)"
+    ).fetchall()
+    return int(rows)
 
 
 def make_durable(part: Part) -> None:
@@ -137,10 +167,7 @@ def _write_file(connection: Connection, folder: Path, batch: Rows) -> StoredFile
         selected.append(f'try_cast({value} AS {kind}) AS "{name}"')
     connection.register("new_rows", arrays)
     path = _unused_path(folder, f"unfinished_{batch.table}" if batch.unfinished else batch.table)
-    connection.execute(
-        f"COPY (SELECT {', '.join(selected)} FROM new_rows) TO {literal(path_text(path))}"
-        " (FORMAT parquet, COMPRESSION zstd, PARQUET_VERSION v2, WRITE_BLOOM_FILTER false)"
-    )
+    _copy(connection, f"SELECT {', '.join(selected)} FROM new_rows", path)
     connection.unregister("new_rows")
     return StoredFile(
         path.name, batch.table, row_count(columns), _checksum(path), list(schema), batch.unfinished

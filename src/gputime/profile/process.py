@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from gputime.profile.metadata import ProcessState
 from gputime.profile.parts import Part
 from gputime.profile.schema import STORED_TABLES
@@ -72,6 +74,8 @@ def assemble_process(
                 damage.append(f"{name} ({counted(file.rows, 'row')})")
 
     state = newest.index.process if newest else ProcessState()
+    if cuts := [ns for part in parts if (ns := part.index.process.kept_from_ns) is not None]:
+        state = replace(state, kept_from_ns=max(cuts))
     if lost := _lost_chunks(parts):
         damage.append(f"{counted(lost, 'chunk')} of a log")
     return Process(

@@ -175,6 +175,18 @@ TABLES = {
             "called_attribute": _TEXT,
         }
     ),
+    "past_steps": Table({"start_ns": _BIG, "end_ns": _BIG, "steps": _BIG, "total_ns": _BIG}),
+    "past_work": Table(
+        {
+            "start_ns": _BIG,
+            "end_ns": _BIG,
+            "steps": _BIG,
+            "layer": _TEXT,
+            "name": _TEXT,
+            "count": _BIG,
+            "gpu_ns": _BIG,
+        }
+    ),
     "green_contexts": Table({"context": _BIG, "multiprocessors": _INT}),
     "failed_launches": Table({"name": _TEXT, "correlation": _BIG} | _SHAPE),
     "overheads": Table(_SPAN | {"thread": _BIG}),

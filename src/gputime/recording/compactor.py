@@ -19,6 +19,7 @@ from gputime.recording.request import PartListener
 from gputime.system.pids import is_running
 
 _MOST_AT_ONCE = 4
+_HARMLESS_BACKLOG_BYTES = 16 << 20
 
 _T = TypeVar("_T")
 
@@ -27,12 +28,17 @@ class Compactor:
     """A log that cannot be converted stays as it is: readers open logs too."""
 
     def __init__(
-        self, profile: Path, invocation_id: str, listener: PartListener | None = None
+        self,
+        profile: Path,
+        invocation_id: str,
+        listener: PartListener | None = None,
+        keep_last_ns: int = 0,
     ) -> None:
         self._processes = OwnProcesses(profile, invocation_id)
         self._samples = layout.samples_folder(profile, invocation_id)
         self._invocation_id = invocation_id
         self._listener = listener
+        self._keep_last_ns = keep_last_ns
         self._passed_over: set[Path] = set()  # finished or foreign folders, and bad logs
         self._resources = ExitStack()
         scratch = self._resources.enter_context(scratch_folder())
@@ -88,11 +94,28 @@ class Compactor:
             if segment.header.launcher != self._invocation_id:
                 self._passed_over.add(folder)
             elif not (is_last and _may_grow(segment, log, size)):
+                skipped = len(segment.chunks) * self._is_overdue(log)
                 with self._database.cursor() as cursor:
                     target = layout.part_folder(folder, number)
-                    return convert_segment(cursor, segment, target, is_ours=True)
+                    return convert_segment(
+                        cursor, segment, target, is_ours=True, skipped_chunks=skipped
+                    )
         self._passed_over.add(log)
         return None
+
+    def _is_overdue(self, log: Path) -> bool:
+        """If conversion falls far behind, events that would be dropped at once are not converted at all.
+
+        Their steps are then missing from the summary of the past, so a small backlog is always converted.
+        """
+        if not self._keep_last_ns or log.parent == self._samples:
+            return False
+        # The newest may hold only heartbeats.
+        full = [each.stat() for each in sorted(log.parent.glob("*.log"))[:-1]]
+        return (
+            sum(each.st_size for each in full) > _HARMLESS_BACKLOG_BYTES
+            and full[-1].st_mtime_ns - log.stat().st_mtime_ns > self._keep_last_ns
+        )
 
     def _remove_log_of(self, part: Part) -> None:
         log = layout.log_file(part.folder.parent, part.segment)

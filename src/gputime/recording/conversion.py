@@ -5,6 +5,7 @@ from pathlib import Path
 
 import duckdb
 import numpy as np
+from msgspec.structs import replace
 
 from gputime.profile.columns import (
     LARGEST,
@@ -19,13 +20,14 @@ from gputime.profile.columns import (
 )
 from gputime.profile.cupti_enums import with_kinds_named
 from gputime.profile.database import Connection
+from gputime.profile.kept import LASTING
 from gputime.profile.metadata import ProcessState, is_plain_file
 from gputime.profile.parts import Part, PartIndex, Rows, write_part
 from gputime.profile.schema import THREAD_STATES
 from gputime.recording.generated_code import model_lines
 from gputime.recording.job import rank_from
 from gputime.recording.native_frames import with_source_lines
-from gputime.recording.raw_log import Segment
+from gputime.recording.raw_log import Chunk, Segment
 from gputime.symbols.demangle import demangle
 from gputime.system.compatibility import dotted
 from gputime.system.discovery import version_of
@@ -48,12 +50,17 @@ def read_segment(log: Path) -> Segment:
 
 
 def convert_segment(
-    connection: Connection, segment: Segment, folder: Path, *, is_ours: bool
+    connection: Connection,
+    segment: Segment,
+    folder: Path,
+    *,
+    is_ours: bool,
+    skipped_chunks: int = 0,
 ) -> Part:
     """Raises OSError, or ValueError for a log that cannot be understood.
 
     `is_ours` allows reading the binaries that the log names. That is safe only for a log that we
-    have just recorded ourselves.
+    have just recorded ourselves. Of the first `skipped_chunks`, only what later events need is kept.
     """
     chunks = segment.chunks
     try:
@@ -61,6 +68,8 @@ def convert_segment(
         if is_ours and (cupti := state.notes.get("cupti_path")):
             # Only the files around a CUPTI tell its exact release, and only this machine has them.
             state.notes["cupti_release"] = dotted(version_of(Path(cupti)))
+        if skipped := segment.records("status", chunks[:skipped_chunks]):
+            state = replace(state, kept_from_ns=int(numbers(skipped, "time_ns")[-1]))
         index = PartIndex(
             files=[],
             process=state,
@@ -68,7 +77,9 @@ def convert_segment(
             first_chunk=chunks[0].sequence if chunks else None,
             last_chunk=chunks[-1].sequence if chunks else None,
         )
-        return write_part(connection, folder, _tables(segment, is_ours), index)
+        return write_part(
+            connection, folder, _tables(segment, is_ours, chunks[skipped_chunks:]), index
+        )
     except (KeyError, duckdb.DataError, duckdb.ProgrammingError) as error:
         raise ValueError(f"its records are not valid: {error}") from None
 
@@ -95,10 +106,10 @@ def process_state(segment: Segment) -> ProcessState:
     )
 
 
-def _tables(segment: Segment, is_ours: bool) -> Iterator[Rows]:
+def _tables(segment: Segment, is_ours: bool, recent: list[Chunk]) -> Iterator[Rows]:
     last = segment.chunks_with("status")[-1:]
     for table, translate in _TRANSLATIONS.items():
-        if not (records := segment.records(table)):
+        if not (records := segment.records(table, None if table in LASTING else recent)):
             continue
         if table in _MAY_BE_OPEN:
             # Every chunk repeats what was open at its time. Only the last such list still holds.
@@ -112,7 +123,7 @@ def _tables(segment: Segment, is_ours: bool) -> Iterator[Rows]:
             records = _without_repeats(records, key)
         stored_in = "copies" if table == "migrations" else table
         yield Rows(stored_in, translate(with_kinds_named(table, records)))
-    if readings := segment.records("readings"):
+    if readings := segment.records("readings", recent):
         is_sample = np.ma.getmaskarray(numbers(readings, "correlation"))
         yield Rows("metrics", take(readings, ~is_sample))
         yield Rows("samples", take(readings, is_sample))

@@ -84,6 +84,8 @@ def collector_variables(
         "PAUSED": int(options.paused),
         "DELAY_NS": options.delay_ns,
         "DURATION_NS": options.duration_ns,
+        "EVERY_NS": options.every_ns,
+        "SEGMENT_NS": options.segment_ns,
         "RANGE": options.range,
         "RANGE_SKIP": options.range_skip,
         "RANGE_COUNT": options.range_count,

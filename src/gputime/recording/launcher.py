@@ -146,6 +146,7 @@ class _Background(threading.Thread):
         self._folder = folder
         self._invocation_id = invocation_id
         self._make_listener = request.listener
+        self._keep_last_ns = request.options.keep_last_ns
 
     def run(self) -> None:
         if sys.platform == "linux":  # where each thread has a priority of its own
@@ -160,7 +161,9 @@ class _Background(threading.Thread):
             listener = self._make_listener and self._make_listener(
                 self._folder, self._invocation_id
             )
-            with closing(Compactor(self._folder, self._invocation_id, listener)) as compactor:
+            with closing(
+                Compactor(self._folder, self._invocation_id, listener, self._keep_last_ns)
+            ) as compactor:
                 self._convert_until_the_end(compactor)
 
     def _convert_until_the_end(self, compactor: "Compactor") -> None:

@@ -19,7 +19,14 @@ class _Request(ctypes.Structure):
         *((name, ctypes.c_char_p) for name in ("folder", "launcher")),
         *(
             (name, ctypes.c_int64)
-            for name in ("origin_unix_ns", "delay_ns", "duration_ns", "most_bytes", "wants_native")
+            for name in (
+                "origin_unix_ns",
+                "delay_ns",
+                "duration_ns",
+                "every_ns",
+                "most_bytes",
+                "wants_native",
+            )
         ),
     )
 
@@ -40,6 +47,7 @@ class Sampler:
             origin_unix_ns,
             max(0, options.delay_ns - since_launch_ns),
             options.duration_ns,
+            options.every_ns,
             -(-options.max_bytes // _SHARE_OF_MAX_SIZE),
             options.stacks == "native",
         )

@@ -27,4 +27,6 @@ def critical_path_lines(path: CriticalPath | None, width: int) -> list[Text]:
     text = f"{total}{' a step' * bool(path.steps)}: {parts_text(path.parts) or 'empty'}."
     if path.guesses_events:
         text += " This source does not say which stream waited for which, so that is estimated from the times."
+    if path.guesses_callbacks:
+        text += " The CPU is taken to have waited for its stream callbacks, as JAX does, so this is an estimate."
     return [Text(), *paragraph("Critical path: ", text, width)]

@@ -82,7 +82,9 @@ def _ranks(numbers: Sequence[int]) -> str:
     return f"Rank{'s' * (len(numbers) > 1)} {listed(list(map(str, numbers)), 8)}"
 
 
-def collective_table(totals: Sequence[CollectiveTotal], per_step: bool) -> Table:
+def collective_table(
+    totals: Sequence[CollectiveTotal], per_step: bool, is_one_of_many: bool
+) -> Table:
     rows = [
         Row(
             [
@@ -98,7 +100,9 @@ def collective_table(totals: Sequence[CollectiveTotal], per_step: bool) -> Table
         for each in totals
     ]
     return Table(
-        "Collectives",
+        f"Collectives of process {totals[0].process}"
+        if totals and is_one_of_many
+        else "Collectives",
         ("Per step" if per_step else "Total", "Calls", "Size", "Bus", "Exposed"),
         rows,
         2,

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from gputime.analyses.capture.last_seen import LastSeen
 from gputime.analyses.counters.samples import Sampled
 from gputime.analyses.critical_path.totals import CriticalPath
+from gputime.analyses.history.change import StepChange
 from gputime.analyses.host.stages import HostTime
 from gputime.analyses.memory.allocations import MemoryUse
 from gputime.analyses.memory.tensors import TensorMemory
@@ -27,6 +28,7 @@ from gputime.reports.wording.what_if import Projection, describe_projection
 
 _WHY_NULL = {
     "step": "No repeating step was found. An NVTX range around each step marks them.",
+    "step_change": "No lasting change of the step time was found. That needs 10 s of steps, and no filter.",
     "host": "There are no stack samples of the CPU. Only gputime's own recordings on Linux have them.",
     "breakdown": "No GPU work has a layer. Choose another grouping with --by.",
     "ranks": "The profile has fewer than two ranks, or a filter is set.",
@@ -68,6 +70,7 @@ class Report:
     tensor_memory: list[TensorMemory] = field(default_factory=list)  # with --memory
     collectives: list[CollectiveTotal] = field(default_factory=list)
     critical_path: CriticalPath | None = None
+    step_change: StepChange | None = None
 
     @property
     def why_null(self) -> dict[str, str]:
@@ -98,6 +101,7 @@ def build_report(profile: Profile, options: ReportOptions) -> Report:
         counters=describe_counters(analysis.counters) if analysis.counters else None,
         samples=analysis.samples,
         step=analysis.step,
+        step_change=analysis.step_change,
         breakdown=analysis.breakdown,
         has_no_steps=analysis.has_no_steps,
         host=analysis.host,

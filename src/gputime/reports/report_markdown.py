@@ -3,6 +3,7 @@
 from gputime.reports.accounting_text import accounting_lines
 from gputime.reports.advice_text import projection_lines, stake_text
 from gputime.reports.bars import without_bars
+from gputime.reports.change_text import change_lines
 from gputime.reports.critical_path_text import critical_path_lines
 from gputime.reports.markdown import code, escaped, table_markdown
 from gputime.reports.memory_text import memory_lines
@@ -28,6 +29,7 @@ def report_markdown(report: Report, rows: int | None, sort: str, full_names: boo
             if report.step
             else accounting_lines(report.accounting, _UNWRAPPED, False, report.has_no_steps)
         ),
+        *change_lines(report.step_change, _UNWRAPPED),
         *hang_lines(report.ranks, _UNWRAPPED),
         *rank_lines(report.ranks, _UNWRAPPED),
         *memory_lines(

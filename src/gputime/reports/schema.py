@@ -106,6 +106,7 @@ REPORT = _keys(
             mean_step_ns median_step_ns min_step_ns max_step_ns stddev_step_ns"""),
     ),
     step=_STEP,
+    step_change=_keys("time_ns before_ns after_ns gpu_change_ns layer name own_change_ns"),
     host=_keys("process", start_up=_HOST_PART, warm_up=_HOST_PART, functions=_HOST_PART),
     breakdown=_keys("by steps", rows=_PART),
     findings=_keys(
@@ -113,9 +114,10 @@ REPORT = _keys(
         example=_keys("start_ns end_ns"),
     ),
     ranks=RANKS,
-    collectives=_keys("name bytes ranks count ns bus_bytes_per_s exposed_share"),
+    collectives=_keys("process name bytes ranks count ns bus_bytes_per_s exposed_share"),
     critical_path=_keys(
-        "process steps parts guesses_events", breakdown=_keys("by steps", rows=_PART)
+        "process steps parts guesses_events guesses_callbacks",
+        breakdown=_keys("by steps", rows=_PART),
     ),
     what_if=_keys(
         "changes wall_ns projected_ns low_ns high_ns assumptions",

@@ -64,7 +64,12 @@ def step_remarks(
         *paragraph(
             "  ", " ".join(each for each in remarks if each), width, limit=5 if brief else None
         ),
-        *paragraph("Whole run: ", _whole_run(step, account), width, limit=2 if brief else None),
+        *paragraph(
+            "Whole run: ",
+            _whole_run(step, account) * step.has_whole_run,
+            width,
+            limit=2 if brief else None,
+        ),
     ]
 
 

@@ -58,7 +58,11 @@ def _specialised_tables(report: Report, brief: bool) -> list[Table]:
     tables = [
         *counter_tables(report.counters, report.run.metrics, brief),
         *sample_tables(report.samples),
-        collective_table(report.collectives, per_step=report.step is not None),
+        collective_table(
+            report.collectives,
+            report.step is not None,
+            len({each.process for each in report.accounting}) > 1,
+        ),
     ]
     if report.selection.keeps_all_work:
         tables += [

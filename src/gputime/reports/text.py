@@ -7,6 +7,7 @@ from rich.text import Text
 from gputime.analyses.ranks.comparison import Ranks
 from gputime.reports.accounting_text import accounting_lines
 from gputime.reports.advice_text import finding_lines, projection_lines
+from gputime.reports.change_text import change_lines
 from gputime.reports.critical_path_text import critical_path_lines
 from gputime.reports.host_text import host_lines
 from gputime.reports.last_seen_text import last_seen_lines
@@ -81,6 +82,7 @@ def _overview(report: Report, width: int, brief: bool) -> list[Text]:
             else accounting_lines(report.accounting, width, brief, report.has_no_steps)
         ),
         *host_lines(report.host, width, brief),
+        *change_lines(report.step_change, width),
         *rank_lines(report.ranks, width),
         *memory_lines(
             report.memory, report.tensor_memory, report.unified_memory, width, in_windows

@@ -11,6 +11,7 @@ from gputime.analyses.sweep.summary import Summary
 from gputime.analyses.totals.reducers import UNTIMED
 from gputime.profile.profile import Profile
 from gputime.reports.advice_text import stake_text
+from gputime.reports.change_text import change_lines
 from gputime.reports.host_text import host_lines
 from gputime.reports.last_seen_text import last_seen_lines
 from gputime.reports.memory_text import memory_lines
@@ -69,6 +70,7 @@ def _sentences(report: Report) -> dict[str, list[str]]:
         "step": _texts(step_headline(step, report.accounting, _UNWRAPPED) if step else []),
         "rest": _texts(
             [
+                *change_lines(report.step_change, _UNWRAPPED),
                 *rank_lines(report.ranks, _UNWRAPPED),
                 *(step_remarks(step, report.accounting, _UNWRAPPED, brief=False) if step else ()),
                 *host_lines(report.host, _UNWRAPPED, brief=True),

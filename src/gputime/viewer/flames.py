@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from gputime.analyses.time.accounting import BUSY_PARTS
 from gputime.frameworks.framework import Phase
 from gputime.model.events import NONE, Ranges
 from gputime.model.groups import Groups
@@ -87,7 +86,8 @@ def flames(profile: Profile, per_step: bool = True, with_idle: bool = False) -> 
         name, parts = "A step", time.account.parts
         for root in (each for each in roots.values() if each.children):
             root.add(
-                ["(the GPU is idle)"], sum(parts.values()) - sum(parts[each] for each in BUSY_PARTS)
+                ["(the GPU is idle)"],
+                sum(ns for part, ns in parts.items() if part.startswith("idle")),
             )
     trees = {key: root.tree(name, root.ns * _SMALLEST_SHARE, steps) for key, root in roots.items()}
     return {key: tree for key, tree in trees.items() if tree["children"]}

@@ -1,6 +1,8 @@
 """The critical path of a stretch of the timeline, as spans to keep lit."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,7 @@ from gputime.reports.critical_path_text import parts_text
 from gputime.viewer.lanes import lane_id
 from gputime.viewer.steps import scope_of
 
-_MOST_PIECES = 40_000
+_MOST_PIECES, _MOST_SPANS = 40_000, 1000
 
 
 def path_process(summary: Summary) -> ProcessSummary | None:
@@ -50,29 +52,38 @@ def path_between(
         end_ns = int(steps.edges[steps.edges >= end_ns].min(initial=last_ns))
     if start_ns >= end_ns:
         return None
-    segments: list[Segment] = []
+    inner = steps.edges[(steps.edges > start_ns) & (steps.edges < end_ns)].tolist() if steps else []
+    spans = list(pairwise([start_ns, *inner[:: 1 + len(inner) // _MOST_SPANS], end_ns]))
+    paths: list[list[Segment]] = []
     lead_ns = lead_in_ns(steps, start_ns) if steps else start_ns - 2 * reach_ns
-    trace_path(process.model.profile, [(start_ns, end_ns)], lead_ns, segments.extend)
+    trace_path(process.model.profile, spans, lead_ns, paths.append)
+    return {
+        "process": process.model.number,
+        "span": (start_ns, end_ns),
+        "parts": [(span, _parts(own)) for span, own in zip(spans, paths, strict=True)],
+        "lit": _lit(process.model.number, chain(*paths)),
+    }
 
+
+def _parts(segments: list[Segment]) -> str:
     parts: Counter[str] = Counter()
+    for start, end, part, _ in segments:
+        parts[part.name.lower()] += end - start
+    return parts_text(parts)
+
+
+def _lit(process: int, segments: Iterable[Segment]) -> list[tuple[str, list[list[int]]]]:
+    """Returns the spans by a stream's lane, or by "cpu". A short delay before work counts as part of it."""
     lit: defaultdict[str, list[list[int]]] = defaultdict(list)
     for start, end, part, work in segments:
-        parts[part.name.lower()] += end - start
         on_gpu = work and (
             part <= PathPart.COPIES or (end == work.start and end - start < work.end - end)
         )
         spans = lit[
-            lane_id(process.model.number, "kernel", work.device, work.stream)
-            if work and on_gpu
-            else "cpu"
+            lane_id(process, "kernel", work.device, work.stream) if work and on_gpu else "cpu"
         ]
         if spans and spans[-1][1] == start:
             spans[-1][1] = end
         else:
             spans.append([start, end])
-    return {
-        "process": process.model.number,
-        "span": (start_ns, end_ns),
-        "parts": parts_text(parts),
-        "lit": list(lit.items()),
-    }
+    return list(lit.items())

@@ -41,6 +41,7 @@ class MissingKernels(Observation, frozen=True):
     launches: int
     without_work: int
     is_import: bool
+    is_cut_off: bool = False  # whether they are all of processes that ended early
 
 
 class UnmatchedCounters(Observation, frozen=True):
@@ -69,7 +70,11 @@ def missing_kernels(summary: Summary) -> Iterator[Observation]:
     if not is_import and any(each.has_repeated_ids for each in summary.processes.values()):
         yield RepeatedIds()
     elif summary.launches_without_work:
-        yield MissingKernels(summary.launches, summary.launches_without_work, is_import)
+        states = [
+            each.model.state for each in summary.processes.values() if each.launches.without_work
+        ]
+        is_cut_off = not any(each.ended for each in states)
+        yield MissingKernels(summary.launches, summary.launches_without_work, is_import, is_cut_off)
 
 
 def loss_problems(profile: Profile) -> Iterator[Observation]:

@@ -60,6 +60,10 @@ class Excerpt(Observation, frozen=True):
     to_ns: int | None
 
 
+class OnlyTheLast(Observation, frozen=True):
+    from_ns: int
+
+
 class NoCalls(Observation, frozen=True):
     pass
 
@@ -94,6 +98,8 @@ def remarks(summary: Summary) -> Iterator[Noticed]:
     yield from dict.fromkeys(_faulty_cuptis(profile))  # first, since a brief report shows few notes
     if profile.has("windows"):
         yield Windowed(max(len(each.model.windows) for each in summary.processes.values()))
+    if cuts := [each.kept_from_ns for each in states if each.kept_from_ns is not None]:
+        yield OnlyTheLast(max(cuts))
     if not profile.is_windowed and any("profiler_starts" in each.counts for each in states):
         yield ProfilerStartIgnored()
     yield from dict.fromkeys(

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from gputime.model.dependencies import Dependencies, Needs, allowed_after
 from gputime.model.events import CallKind
 from gputime.model.kernel_kinds import IS_COMMUNICATION_SQL
-from gputime.model.launch_stream import Call, Work, calls_sql, read_launches
+from gputime.model.launch_stream import Call, Work, calls_sql, has_callbacks, read_launches
 from gputime.profile.columns import LARGEST
 from gputime.profile.profile import Profile
 
@@ -61,7 +61,9 @@ def trace_path(
                     WHEN {IS_COMMUNICATION_SQL} THEN {PathPart.COMMUNICATION} ELSE {PathPart.KERNELS} END AS tag
         FROM gpu_work WHERE {selected} AND end_ns NOT NULL AND name NOT LIKE 'migration%'"""
     chains = _Chains(spans, take)
-    Dependencies(chains).follow(read_launches(process, calls_sql(selected), work))
+    Dependencies(chains).follow(
+        read_launches(process, calls_sql(selected, has_callbacks(process)), work)
+    )
     chains.finish_spans(LARGEST)
 
 

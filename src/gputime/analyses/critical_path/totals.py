@@ -13,7 +13,7 @@ from gputime.analyses.steps.scope import StepScope
 from gputime.analyses.sweep.summary import Summary
 from gputime.analyses.time.accounting import BUSY_PARTS
 from gputime.errors import GputimeError
-from gputime.model.launch_stream import has_unnamed_events
+from gputime.model.launch_stream import has_callbacks, has_unnamed_events
 from gputime.model.origin_keys import ORIGIN_KEYS, origin_keys, origin_of
 from gputime.model.run import ProcessModel
 from gputime.model.slices import TimeSlice, slice_edges
@@ -28,6 +28,7 @@ class CriticalPath:
     parts: dict[str, int]
     breakdown: Breakdown  # the CPU's time and the launching count for the work that they lead up to
     guesses_events: bool
+    guesses_callbacks: bool
 
 
 def critical_path(
@@ -67,6 +68,7 @@ def critical_path(
         {part.name.lower(): sums.parts[part] // (steps or 1) for part in PathPart},
         Grouper(sums.origin_totals(), steps, unfold).by(aspect),
         has_unnamed_events(model.profile),
+        has_callbacks(model.profile),
     )
 
 

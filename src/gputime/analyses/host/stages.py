@@ -44,7 +44,8 @@ def host_time(timed: Summary, span: tuple[int, int]) -> HostTime | None:
     time = max(timed.times, key=lambda each: busy_ns[id(each)], default=None)
     if time and busy_ns[id(time)]:
         own = timed.processes[time.account.process]
-        if not (process := sampled_process(own.model.profile, own.model.number)):
+        process = sampled_process(own.model.profile, own.model.number)
+        if not process or own.model.state.kept_from_ns is not None:
             return None
         stages = _stages(time, own.steps, int(own.coverage.devices[time.device].active.starts[0]))
         start_up, warm_up = (

@@ -22,6 +22,7 @@ _MOST_SEEN = 2000
 class CollectiveTotal:
     """The count and the time are for one step, if the report is about steps."""
 
+    process: int
     name: str
     bytes: int | None  # of one call; for a gather or a scatter, the part of one rank
     ranks: int | None
@@ -74,6 +75,7 @@ def collective_totals(summary: Summary, scope: StepScope | None) -> list[Collect
         rate = size * count * bus_factor(name, ranks) * 1e9 / ns if size and ranks and ns else None
         totals.append(
             CollectiveTotal(
+                process.number,
                 name,
                 size,
                 ranks,

@@ -123,10 +123,11 @@ def total_ranks(summary: Summary) -> JobTotals:
 
 
 def total_gpus(summary: Summary) -> JobTotals:
-    """Treats the GPUs of the one process that has work as ranks, by their numbers."""
+    """Treats the GPUs as ranks, by their numbers. Processes that share a GPU cannot be compared so."""
     totals = JobTotals()
     working = [each for each in summary.processes.values() if len(each.work.groups)]
-    for process in working if len(working) == 1 else ():
+    devices = [time.device for each in working for time in each.times]
+    for process in working if len(set(devices)) == len(devices) else ():
         for time in process.times:
             kernels = _timed_kernels(process, process.work.groups.among("device", [time.device]))
             own = RankTime(

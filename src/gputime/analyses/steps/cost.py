@@ -62,6 +62,7 @@ class StepCost:
     source_lines: list[Part]
     calls: list[StepCall]
     ranges: list[StepRange]
+    has_whole_run: bool = True  # which is not so once --keep-last has dropped its beginning
 
 
 def step_cost(scope: StepScope, unfold: bool) -> StepCost:
@@ -92,6 +93,7 @@ def step_cost(scope: StepScope, unfold: bool) -> StepCost:
         source_lines=scope.breakdown("line", unfold).rows,
         calls=calls_per_step(tables.calls, steps.count),
         ranges=ranges_per_step(tables.ranges, steps.count),
+        has_whole_run=process.model.state.kept_from_ns is None,
     )
 
 

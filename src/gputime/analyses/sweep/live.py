@@ -3,7 +3,6 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -13,13 +12,11 @@ from gputime.analyses.sweep.progress import Progress
 from gputime.errors import GputimeError
 from gputime.model.event_reader import EventReader
 from gputime.model.run import RunModel
-from gputime.profile import folder as layout
 from gputime.profile.database import Connection, connect
-from gputime.profile.metadata import Invocation, read_json
 from gputime.profile.parts import Part
-from gputime.profile.process import assemble_process
 from gputime.profile.profile import Profile
 from gputime.profile.scratch import scratch_folder
+from gputime.sources.folders import profile_of_parts
 
 # Records arrive up to a few flushes late. Sweeping closer than this to the present would be done twice.
 _SETTLING_NS = 500_000_000
@@ -96,22 +93,12 @@ class LiveSummaries:
         # A summary is only a cache. If this fails, the next part or the report sweeps afresh.
         cache = self._caches.pop(folder, None) or ProcessCache(folder)
         with suppress(OSError, ValueError, GputimeError):
-            cache.update(self._profile(folder, self._parts[folder][:part_count]), is_last)
+            parts = self._parts[folder][:part_count]
+            cache.update(
+                profile_of_parts(folder, self._invocation_id, parts, self._database), is_last
+            )
             if not is_last:
                 self._caches[folder] = cache
-
-    def _profile(self, folder: Path, parts: list[Part]) -> Profile:
-        invocation = read_json(
-            layout.invocation_file(self._folder, self._invocation_id), Invocation
-        )
-        process = replace(assemble_process(parts, [], verify=False), folder=folder)
-        return Profile(
-            str(self._folder),
-            layout.read_manifest(self._folder),
-            [invocation],
-            {0: process},
-            self._database,
-        )
 
     @cached_property
     def _database(self) -> Connection:

@@ -17,8 +17,8 @@ from gputime.model.event_tables import BLOCKS_SQL
 from gputime.model.intervals import NEVER, Intervals
 from gputime.model.kernel_kinds import IS_COMMUNICATION_SQL
 from gputime.model.launch_stream import (
-    QUEUES_CALLBACK_SQL,
     calls_sql,
+    has_callbacks,
     has_unnamed_events,
     read_launches,
 )
@@ -199,7 +199,7 @@ def _savings(
     if has_unnamed_events(process):
         reasons.add(Assumption.NO_EVENTS)
         readings.append((calls_sql(), True))
-    if process.rows(f"FROM calls WHERE {QUEUES_CALLBACK_SQL} LIMIT 1"):
+    if has_callbacks(process):
         reasons.add(Assumption.CALLBACKS)
         readings.append((calls_sql(waits_for_callbacks=True), False))
     savings = []

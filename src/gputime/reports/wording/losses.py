@@ -48,12 +48,14 @@ def in_words(observation: Observation) -> Problem | None:
                 "range and by source line are not.",
                 "Use a newer CUPTI; `gputime doctor` lists them.",
             )
-        case losses.MissingKernels(launches, without_work, is_import):
+        case losses.MissingKernels(launches, without_work, is_import, is_cut_off):
             return Problem(
                 "missing_kernels",
                 f"{without_work:,} of {_launches(launches)} {'has' if without_work == 1 else 'have'} no kernel record.",
                 "The tracer stopped before they ran, or lost them. `gputime PROGRAM` records them."
                 if is_import
+                else "A process that ends early takes its last kernels with it."
+                if is_cut_off
                 else "CUPTI gave no reason. If the program runs a profiler of its own, turn that off.",
             )
         case losses.UnmatchedCounters(launches, by_rerun):

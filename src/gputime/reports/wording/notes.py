@@ -7,7 +7,7 @@ from gputime.model.selection import Selection
 from gputime.profile.metadata import Problem
 from gputime.reports.wording.selection import describe_selection
 from gputime.system.compatibility import LOSES_KERNELS, dotted
-from gputime.units import counted, shell_line
+from gputime.units import counted, format_time, shell_line
 
 
 def in_words(observation: Observation) -> Problem | None:
@@ -26,6 +26,12 @@ def _about_the_run(observation: Observation) -> Problem | None:
             return Problem(
                 "window",
                 f"This covers {counted(windows, 'recording window')}, not the whole run.",
+                "",
+            )
+        case remarks.OnlyTheLast(from_ns):
+            return Problem(
+                "only_the_last",
+                f"The events before {format_time(from_ns)} were dropped, as --keep-last asked.",
                 "",
             )
         case remarks.ProfilerStartIgnored():

@@ -4,7 +4,7 @@ import { AXIS, GUTTER, PIN_WIDTH } from "./layout.js";
 import { jump, NOTHING_CHOSEN } from "./navigation.js";
 import { go, set, state } from "./store.js";
 import { hideTip, showCurveTip, showTip } from "./tip.js";
-import { pieceNear, placeOf, positionOf, search } from "./tracks.js";
+import { placeOf, positionOf, search } from "./tracks.js";
 
 /** @import { Timeline } from "./timeline.js" */
 
@@ -175,16 +175,23 @@ async function step(timeline, across, down) {
   let place = now ? rows.findIndex(({ lane, row }) => lane.index === now.lane && row === now.row) + down : 0;
   for (; rows[place]; place += down || 1) {
     const { lane, row } = rows[place];
-    const from = now && across ? ns : (pieceNear(timeline.tracksOf(lane, row), ns, 0)?.start ?? ns) - 1;
     const found =
-      (await source.neighbour(lane, row, from, (now && across) || 1)) ??
-      (now && across ? null : await source.neighbour(lane, row, ns, -1));
+      now && across ? await source.neighbour(lane, row, ns, across) : await nearest(timeline, lane, row, ns);
     if (found) {
       if (found[0] > view[1] || found[1] < view[0]) timeline.pan(found[0] - (view[0] + view[1]) / 2);
       set({ ...NOTHING_CHOSEN, event: [lane.process, ...found, lane.index, row] });
     }
     if (found || (now && across)) return;
   }
+}
+
+/** @param {Timeline} timeline @param {Lane} lane @param {number} row @param {number} ns */
+async function nearest({ source }, lane, row, ns) {
+  const [before, after] = [
+    await source.neighbour(lane, row, ns + 1, -1),
+    await source.neighbour(lane, row, ns, 1),
+  ];
+  return before && (!after || ns - before[1] <= after[0] - ns) ? before : after;
 }
 
 /** Where the arrow keys go on from. @param {Timeline} timeline */

@@ -21,9 +21,16 @@ export function followHighlights(timeline) {
     const found = state.path ? await source.path(timeline.view) : null;
     if (turn !== turns) return;
     path = found;
-    const [from, to] = path?.span ?? [0, 0];
-    byId("about-path").textContent = path
-      ? `The critical path from ${moment(from, (to - from) / 100)} to ${moment(to, (to - from) / 100)}: ${path.parts}.`
+    describePath();
+  }
+
+  function describePath() {
+    const middle = (timeline.view[0] + timeline.view[1]) / 2;
+    const [[from, to], parts] = path?.parts.find(([[, end]]) => end > middle) ??
+      path?.parts.at(-1) ?? [[0, 0], ""];
+    const [first, last] = [from, to].map((ns) => moment(ns, (to - from) / 100));
+    byId("about-path").textContent = parts
+      ? `The critical path from ${first} to ${last}: ${parts}.`
       : "There is no GPU work here.";
     byId("about-path").hidden = !state.path;
   }
@@ -64,6 +71,7 @@ export function followHighlights(timeline) {
   });
   follow(["view"], () => {
     clearTimeout(timer);
+    if (path) describePath();
     if (state.path && source.zoom && !(path && covers(path.span, timeline.view)))
       timer = setTimeout(() => timeline.waitFor(loadPath()), SETTLING_MS);
   });

@@ -31,7 +31,7 @@ export function histogram(name, counts) {
   );
   return [
     html("h3", {}, name),
-    html("p", { class: "dim" }, `Durations, on a log scale. The tallest bar is ${count(tallest)}.`),
+    html("p", { class: "dim" }, `All its durations, on a log scale. The tallest bar is ${count(tallest)}.`),
     svg(
       "svg",
       { viewBox: `0 -6 ${WIDTH} ${HEIGHT + 24}`, role: "img", "aria-label": "Histogram of durations" },

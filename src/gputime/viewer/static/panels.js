@@ -21,6 +21,7 @@ import { showTabs } from "./tabs.js";
 export function showPanels(content, timeline) {
   const { report, origins, steps } = content;
   const { source } = timeline;
+  const names = new Map(source.outline.processes);
   const perStep = steps ? "Per step" : "GPU time";
   const stepNs = new Map(report.step?.gpu.map((each) => [each.name, each.ns]));
   const gpu = report.gpu.map((row) => ({ ...row, step_ns: stepNs.get(row.name) }));
@@ -44,19 +45,19 @@ export function showPanels(content, timeline) {
       side.replaceChildren(...histogram(shortName(name), durations.get(name) ?? []));
     const actions = { open: opener("gpu"), point };
     if (!state.layer) return html("div", { class: "beside" }, table(rows, actions), side);
-    const names = new Set(rows.map((each) => each.name));
+    const listed = new Set(rows.map((each) => each.name));
     const own = [...costsBy(origins, 2)]
       .map(([position, { ns, pieces }]) => ({
         name: origins.names[position],
         ns: Math.floor(ns / (steps?.count ?? 1)),
         pieces: pieces / (steps?.count ?? 1),
       }))
-      .filter(({ name }) => names.has(name))
+      .filter(({ name }) => listed.has(name))
       .sort((a, b) => b.ns - a.ns);
     return html(
       "div",
       { class: "beside" },
-      table(own, actions, { ns: [perStep, time], pieces: ["Count", calls] }),
+      table(own, actions, { ns: [perStep, time], pieces: [steps ? "Count a step" : "Count", calls] }),
       side,
     );
   }
@@ -64,7 +65,12 @@ export function showPanels(content, timeline) {
   const collectives = () =>
     table(
       report.collectives,
-      { title: "Collective" },
+      {
+        title:
+          names.size > 1
+            ? `Collectives of ${names.get(Number(report.collectives[0].process))}`
+            : "Collective",
+      },
       {
         ns: [steps ? "Per step" : "Total", time],
         count: ["Calls", calls],

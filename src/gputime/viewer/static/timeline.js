@@ -51,7 +51,7 @@ export class Timeline {
     follow(["view"], () => this.redraw());
     this.#draw();
     const first = lanes.find((each) => each.process === opening?.[0]);
-    if (first) this.reveal({ lane: first.id, row: 0 }, true);
+    if (first && !state.folded.length) this.reveal({ lane: first.id, row: 0 }, true);
   }
 
   /** @returns {Span} */

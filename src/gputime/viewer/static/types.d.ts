@@ -132,7 +132,8 @@ interface CloseUp<F = Frame> {
 interface Path {
   process: number;
   span: Span;
-  parts: string;
+  /** In words, for each step. */
+  parts: [Span, string][];
   /** By a lane's id, or "cpu". */
   lit: [string, Span[]][];
 }

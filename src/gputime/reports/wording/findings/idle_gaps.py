@@ -120,7 +120,7 @@ def _how_long(flaw: IdleGaps) -> str:
     if flaw.longest.ns > _UNEVEN * mean_ns:
         return f"{times}, for up to {format_time(flaw.longest.ns)},"
     if times == "once a step":
-        return f"for {format_time(mean_ns)} a step"
+        return f"for {format_time(mean_ns * flaw.gaps / (flaw.steps or flaw.gaps))} a step"
     if flaw.gaps > 1 or flaw.steps == 1:
         return f"{times}, {format_time(mean_ns)} each,"
     return f"{'once ' if flaw.steps else ''}for {format_time(mean_ns)}"
