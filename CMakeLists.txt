@@ -67,4 +67,5 @@ endif()
 
 add_module(gputime_demo_ranges src/gputime/demo/ranges.cpp)
 add_module(gputime_api_check src/gputime/doctor/api_check.cpp
-  ${system}/os.cpp collector/counters/profiler_api.cpp collector/counters/range_session.cpp)
+  ${system}/os.cpp collector/counters/profiler_api.cpp collector/counters/range_session.cpp
+  collector/counters/pc_session.cpp)

@@ -13,6 +13,7 @@ OTHERS = {
     "always-on": overhead.always_on,
     "latency": latency.measure,
     "one-pass": counters.one_pass,
+    "kernel-lines": counters.kernel_lines,
     "sampling": counters.sampling,
     "stack-sampling": sampler.costs,
     "huge-trace": reading.huge_trace,

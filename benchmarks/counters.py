@@ -8,7 +8,6 @@ from pathlib import Path
 from benchmarks.tools import GPUTIME, capture_of, compile_cuda, nsys_profile, spread
 from gputime.importers.nsys.report import find_nsys
 
-LAUNCHES = 2000
 ONE_PASS = "dram__bytes_read.sum,dram__bytes_write.sum,gpu__time_duration.sum"
 
 
@@ -34,12 +33,22 @@ def sampling(folder: Path, rounds: int) -> None:
     _compare(folder, tools | {"bare": []}, rounds)
 
 
+def kernel_lines(folder: Path, rounds: int) -> None:
+    tools = {
+        "gputime": _gputime(folder),
+        "gputime --kernel-lines": _gputime(folder, "--kernel-lines"),
+    }
+    if ncu := shutil.which("ncu"):
+        tools["ncu"] = [ncu, "--clock-control=none", "--section=SourceCounters"]
+    _compare(folder, tools | {"bare": []}, rounds, launches=500)
+
+
 def _gputime(folder: Path, *options: str) -> list:
     return [*GPUTIME, "--force", "-o", folder / "counters.gputime", *options]
 
 
-def _compare(folder: Path, tools: dict[str, list], rounds: int) -> None:
-    program = [compile_cuda("saxpy", folder), str(LAUNCHES)]
+def _compare(folder: Path, tools: dict[str, list], rounds: int, launches: int = 2000) -> None:
+    program = [compile_cuda("saxpy", folder, "-lineinfo"), str(launches)]
     whole: dict[str, list[float]] = {name: [] for name in tools}
     each: dict[str, list[float]] = {name: [] for name in tools}
     for _ in range(rounds):
@@ -50,6 +59,6 @@ def _compare(folder: Path, tools: dict[str, list], rounds: int) -> None:
             each[name].append(float(result.stdout.partition("ns a launch:")[2].split()[0]) / 1e3)
         if not capture_of(folder / "counters.gputime")["complete"]:
             raise SystemExit("the capture is incomplete")
-    print(f"\n{f'{LAUNCHES:,} launches':<26}{'whole process, s':<26}µs a launch, once set up")
+    print(f"\n{f'{launches:,} launches':<26}{'whole process, s':<26}µs a launch, once set up")
     for name in tools:
         print(f"  {name:<24}{spread(whole[name]):<26}{spread(each[name])}", flush=True)

@@ -58,7 +58,9 @@ def build_double(*flags, compiler="g++", folder=BUILD / "double"):
         paths = [DOUBLE / source for source in sources]
         return build(name, paths, *cxx_flags(), *flags, *shared, compiler=compiler, folder=folder)
 
-    driver = library("libcuda.so.1", "driver.cpp", "cupti.cpp", "counters.cpp", "graphs.cpp")
+    driver = library(
+        "libcuda.so.1", "driver.cpp", "cupti.cpp", "counters.cpp", "graphs.cpp", "pc_sampling.cpp"
+    )
     library("libcupti.so.13", "cupti_version.cpp", links=(str(driver),))
     library("libnccl.so.2", "nccl.cpp", links=(str(driver),))
     library("libnvidia-ml.so.1", "nvml.cpp")

@@ -71,7 +71,8 @@ class Translator {
     kernel.registers = from.registersPerThread;
     kernel.static_shared_bytes = from.staticSharedMemory;
     kernel.dynamic_shared_bytes = from.dynamicSharedMemory;
-    kernel.local_bytes = from.localMemoryPerThread;
+    kernel.local_bytes = std::max<uint32_t>(+from.localMemoryPerThread,
+                                            recorder_.stack_sizes.of(text_of(from.name)));
     if (from.isSharedMemoryCarveoutRequested && from.sharedMemoryCarveoutRequested <= 100) {
       kernel.carveout_percent = from.sharedMemoryCarveoutRequested;
     }

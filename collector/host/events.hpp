@@ -122,4 +122,9 @@ struct CollectiveCalled {  // text: NCCL's function
   CollectiveCall record;
 };
 
+struct PcSampled {  // text: the reason, a space and the function's symbol
+  static constexpr uint8_t kType = 17;
+  PcSamples record;
+};
+
 }  // namespace gputime

@@ -56,6 +56,8 @@ void HostTimeline::take(uint32_t id, const EventHead& head, const char* bytes) {
       return dispatch<TensorSeen>(thread, head, bytes);
     case CollectiveCalled::kType:
       return dispatch<CollectiveCalled>(thread, head, bytes);
+    case PcSampled::kType:
+      return dispatch<PcSampled>(thread, head, bytes);
     case ProfilerWorked::kType:
       return dispatch<ProfilerWorked>(thread, head, bytes);
   }
@@ -185,6 +187,14 @@ void HostTimeline::on(Thread&, const MetricRead& event, std::string_view label) 
   const size_t space = label.find(' ');
   record.name = chunk_.text(label.substr(0, space));
   if (label.substr(space + 1) != "-") record.unit = chunk_.text(label.substr(space + 1));
+  chunk_.add(record);
+}
+
+void HostTimeline::on(Thread&, const PcSampled& event, std::string_view text) {
+  PcSamples record = event.record;
+  const size_t space = text.find(' ');
+  record.reason = chunk_.text(text.substr(0, space));
+  record.symbol = chunk_.text(text.substr(space + 1));
   chunk_.add(record);
 }
 

@@ -79,6 +79,7 @@ class HostTimeline {
   void on(Thread& thread, const CollectiveCalled& event, std::string_view name);
   void on(Thread& thread, const OpenAccEnded& event, std::string_view subject);
   void on(Thread& thread, const MetricRead& event, std::string_view label);
+  void on(Thread& thread, const PcSampled& event, std::string_view label);
 
   void drop_calls_from(Thread& thread, uint32_t depth);
   bool write_cut_call(uint32_t thread, const CallEntered& entered, Time closed_by_ns);

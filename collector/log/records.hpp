@@ -328,6 +328,26 @@ struct Submodule {
   }
 };
 
+// The samples that were read between two times, of one instruction and one reason for its stall.
+struct PcSamples {
+  static constexpr const char* kName = "pc_samples";
+  Time start_ns{}, end_ns{};
+  uint64_t module = kNull64, offset = kNull64;  // both NULL for code without lines
+  uint64_t samples = 0;
+  Text symbol{}, reason{};
+
+  template <class Field>
+  static void describe(Field field) {
+    field("start_ns", &PcSamples::start_ns);
+    field("end_ns", &PcSamples::end_ns);
+    field("module", &PcSamples::module);
+    field("offset", &PcSamples::offset);
+    field("samples", &PcSamples::samples);
+    field("symbol", &PcSamples::symbol);
+    field("reason", &PcSamples::reason);
+  }
+};
+
 struct GeneratedLine {
   static constexpr const char* kName = "generated_lines";
   uint64_t generated_line = 0;
@@ -543,6 +563,6 @@ using Records =
     std::tuple<Kernel, Copy, Memset, Call, StackFrame, FailedLaunch, Range, Overhead, WindowSpan,
                Device, Label, Status, NoteRecord, CountRecord, Migration, PageFault, MemoryEvent,
                OpenAccEvent, Reading, Submodule, GeneratedLine, GreenContext, HostSamples,
-               SampledFrameRecord, SampledProcessRecord, TensorEvent, CollectiveCall>;
+               SampledFrameRecord, SampledProcessRecord, TensorEvent, CollectiveCall, PcSamples>;
 
 }  // namespace gputime

@@ -5,12 +5,15 @@
 #define FOR_EACH_FEATURE(DO) \
   DO(make_peer_copy_guard)   \
   DO(make_device_launches)   \
+  DO(make_stack_size_reader) \
   DO(make_graph_contents)    \
   DO(make_graph_origins)     \
   DO(make_memory_watch)      \
   DO(make_unified_memory)    \
   DO(make_gauges)            \
   DO(make_gpu_sampler)       \
+  DO(make_launch_arguments)  \
+  DO(make_pc_sampler)        \
   DO(make_kernel_counters)
 
 namespace gputime {

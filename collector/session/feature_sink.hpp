@@ -37,6 +37,7 @@ class FeatureSink {
     if (ThreadState* const thread = Recorder::this_thread()) thread->call_may_run_nothing = true;
   }
 
+  StackSizes& stack_sizes() const { return recorder_.stack_sizes; }
   GraphNodeStacks& graph_node_stacks() const { return recorder_.graph_node_stacks; }
 
   // Exit handlers run in the reverse order of their registration. A feature calls this after it has

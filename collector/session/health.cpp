@@ -18,6 +18,7 @@ constexpr std::pair<Count, const char*> kCountNames[] = {
     {Count::kUnmatchedCounters, "unmatched_counters"},
     {Count::kSampleOverflows, "sample_overflows"},
     {Count::kEarlierGraphs, "earlier_graphs"},
+    {Count::kDroppedPcSamples, "dropped_pc_samples"},
 };
 
 constexpr std::pair<Note, const char*> kNoteNames[] = {
@@ -45,6 +46,7 @@ constexpr std::pair<Note, const char*> kNoteNames[] = {
     {Note::kCounterPasses, "counter_passes"},
     {Note::kCountersError, "counters_error"},
     {Note::kGaugesError, "gauges_error"},
+    {Note::kPcSamplingError, "pc_sampling_error"},
     {Note::kOutOfMemory, "out_of_memory"},
     {Note::kOutOfMemoryAtNs, "out_of_memory_at_ns"},
     {Note::kRefusedBytes, "refused_bytes"},

@@ -24,6 +24,7 @@ enum class Count {
   kUnmatchedCounters,
   kSampleOverflows,
   kEarlierGraphs,
+  kDroppedPcSamples,
   kEnd,
 };
 
@@ -53,6 +54,7 @@ enum class Note {
   kCounterPasses,
   kCountersError,
   kGaugesError,
+  kPcSamplingError,
   kOutOfMemory,
   kOutOfMemoryAtNs,
   kRefusedBytes,

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "activity/distorted_launches.hpp"
+#include "activity/stack_sizes.hpp"
 #include "host/collective_group.hpp"
 #include "host/host_timeline.hpp"
 #include "host/open_ranges.hpp"
@@ -115,6 +116,7 @@ class Recorder {
   SeenStacks seen_stacks;
   NameTable names;
   DistortedLaunches distorted;
+  StackSizes stack_sizes;
   GraphNodeStacks graph_node_stacks;
   std::atomic<const ThreadState*> main_thread{nullptr};
 

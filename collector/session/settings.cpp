@@ -81,6 +81,7 @@ Settings Settings::from_environment() {
   settings.metrics_kernel = setting("METRICS_KERNEL");
   settings.metrics_first = number_setting("METRICS_FIRST");
   settings.metrics_last = number_setting("METRICS_LAST");
+  settings.kernel_code = setting("KERNEL_CODE");
   settings.rerun_folder = setting("RERUN_FOLDER");
   settings.run = number_setting("RUN");
   settings.runs = std::max<int64_t>(1, number_setting("RUNS"));

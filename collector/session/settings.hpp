@@ -39,6 +39,7 @@ struct Settings {
 
   std::string metrics, sampled;  // as metrics.hpp describes them
   bool sample_gpu = false;
+  std::string kernel_code;  // the folder for modules and arguments; empty without PC sampling
   std::string metrics_kernel;
   int64_t metrics_first = 0, metrics_last = 0;  // each kernel's launches count from 1; 0: not set
 

@@ -126,6 +126,7 @@ void double_init() {
     fake::map_device();
     if (!inject) return;
     fake::report_device();
+    fake::announce(CUPTI_CBID_RESOURCE_CONTEXT_CREATED, nullptr);
     for (int query = 0; query < 100; ++query) {
       double_call("cuGetProcAddress", nullptr, query % 10 ? 0 : CUDA_ERROR_NOT_FOUND, 0);
       double_call("cuDeviceGetAttribute", nullptr, 0, 0);

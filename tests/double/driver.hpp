@@ -28,6 +28,13 @@ void double_enter_green_context(uint32_t multiprocessors);
 void double_load_module(const char* bytes, uint64_t size);
 int double_traces_peer_copies();
 
+void double_unload_module();  // which loses the samples that have not been read
+void double_sample(const char* cubin, uint64_t size, const char* symbol, uint64_t offset,
+                   const char* reason, uint32_t count);
+// `shape` is the grid and then the block.
+void double_launch_with(const char* symbol, uint64_t ns, const uint32_t* shape, void** arguments,
+                        const uint64_t* sizes, uint64_t count);
+
 // Graphs are known by number. Launches between the first two of these calls are captured.
 int double_begin_capture();
 void double_end_capture();

@@ -4,6 +4,7 @@ import pytest
 
 from gputime.analyses.report import ReportOptions
 from gputime.analyses.what_if.changes import Change
+from tests.profiles import kernel
 from tests.running import by_name, flat, gputime, report_of
 
 ALLOWED = {"DOUBLE_COUNTERS": "1"}
@@ -99,9 +100,14 @@ def test_the_roofline_judges_each_kernel_and_what_if_speeds_up_only_what_it_woul
         "math": ("compute", 0.8),
         "waits": ("latency", 0.2),
     }
-    assert (
-        rooflines["math"]["flops_per_byte"] == 12
-    )  # an add, a multiply and an FMA in three precisions
+    # Each thread has an add, a multiply and an FMA in three precisions, but so few halves are no arithmetic.
+    assert rooflines["math"]["flops_per_byte"] == 8
+    for words in (
+        "stream limited by DRAM bandwidth",
+        "math limited by FP32",
+        "waits no part of the GPU is busy",
+    ):
+        assert words in run.text
     # Five launches of 9 ms each. Six times the compute is 6x for math; stream gains 2x from the DRAM.
     for change, saved_ms in (
         (Change("compute", 6), 37.5),
@@ -112,6 +118,21 @@ def test_the_roofline_judges_each_kernel_and_what_if_speeds_up_only_what_it_woul
         assert (what_if["wall_ns"] - what_if["projected_ns"]) / 1e6 == pytest.approx(
             saved_ms, abs=1
         )
+
+
+def test_the_default_report_names_the_main_stall_and_leaves_out_the_minor_ones(make):
+    stalls = {"stall_memory_dependency": 91, "stall_sync": 8.9, "stall_texture": 0.1}
+    readings = [
+        ("metrics", {"name": name, "correlation": 1, "value": value})
+        for name, value in stalls.items()
+    ]
+    text = flat(" ".join(make([kernel(0, 1000, correlation=1), *readings]).lines()))
+
+    assert (
+        "k mostly waiting for memory" in text
+        and "stall_sync" in text
+        and "stall_texture" not in text
+    )
 
 
 def test_what_if_asks_for_the_roofline_where_it_is_missing(record):

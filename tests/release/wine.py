@@ -23,7 +23,10 @@ def cross_build(name, sources, *flags):
 
 def build_double():
     """The driver, NVML and CUPTI, which forwards all but one of its functions to the driver."""
-    sources = [DOUBLE / name for name in ("driver.cpp", "cupti.cpp", "counters.cpp", "graphs.cpp")]
+    sources = [
+        DOUBLE / name
+        for name in ("driver.cpp", "cupti.cpp", "counters.cpp", "graphs.cpp", "pc_sampling.cpp")
+    ]
     driver = cross_build("nvcuda.dll", sources, "-shared")
     text = "".join(source.read_text() for source in sources)
     names = sorted({*re.findall(r"CUptiResult\s+(cupti\w+)\(", text), "InitializeInjectionNvtx2"})

@@ -7,6 +7,7 @@ from typing import TypeVar
 from gputime.analyses.capture.last_seen import LastSeen, last_seen
 from gputime.analyses.capture.verdict import Verdict, judge_capture
 from gputime.analyses.counters.by_kernel import MeasuredCounters, measured_counters
+from gputime.analyses.counters.kernel_lines import SampledKernel, sampled_kernels
 from gputime.analyses.counters.samples import Sampled, sampled
 from gputime.analyses.critical_path.totals import CriticalPath, critical_path
 from gputime.analyses.findings.flaw import Flaw
@@ -98,6 +99,7 @@ class Analysis:
     openacc: list[Region]
     counters: MeasuredCounters | None
     samples: list[Sampled]
+    sampled_kernels: list[SampledKernel]
 
 
 def analyse(whole: Profile, options: ReportOptions) -> Analysis:
@@ -148,6 +150,7 @@ def analyse(whole: Profile, options: ReportOptions) -> Analysis:
         tensor_memory=tensor_memory(unbroken, timed, uses),
         unified_memory=unified_memory(unbroken),
         openacc=openacc_regions(in_time, unbroken.model.sources),
+        sampled_kernels=sampled_kernels(selected),
         counters=measured_counters(selected),
         samples=sampled(in_time) if selection.keeps_all_work else [],
     )

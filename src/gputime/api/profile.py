@@ -106,6 +106,7 @@ class Profile:
     collective_calls = _TableAttribute()
     collectives = _TableAttribute()
     openacc = _TableAttribute()
+    kernel_lines = _TableAttribute()
     metrics = _TableAttribute()
     samples = _TableAttribute()
     frames = _TableAttribute()

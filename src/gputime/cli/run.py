@@ -50,6 +50,9 @@ _NUMBER = click.IntRange(0, 2**62)
 @click.option(
     "--memory", is_flag=True, help="Record each tensor inside PyTorch's and CuPy's caches."
 )
+@click.option(
+    "--kernel-lines", is_flag=True, help="Sample inside kernels: which lines are slow, and why."
+)
 @click.option("--paused", is_flag=True, help="Wait for cudaProfilerStart or `gputime start`.")
 @click.option("--delay", type=TIME, default=0, help="Begin this long after the program starts.")
 @click.option("--duration", type=TIME, help="Record for this long; the program runs on.")
@@ -99,6 +102,7 @@ def command(
     stacks: str,
     operators: bool,
     memory: bool,
+    kernel_lines: bool,
     paused: bool,
     delay: int,
     duration: int | None,
@@ -153,9 +157,9 @@ def command(
         names = ("memory",)
     if not names and (metrics or metrics_by or metrics_kernel or metrics_launches or rerun):
         raise click.UsageError("Name the counters to measure with --metrics LIST.")
-    if names and sample_gpu:
+    if bool(names) + sample_gpu + kernel_lines > 1:
         raise click.UsageError(
-            "--metrics and --sample-gpu need the same hardware. Use one in each run."
+            "--metrics, --sample-gpu and --kernel-lines need the same hardware. Use one in each run."
         )
     if metrics_by == "range" and calls == "none":
         raise click.UsageError(
@@ -177,6 +181,7 @@ def command(
         stacks=stacks,
         operators=operators,
         memory=memory,
+        kernel_lines=kernel_lines,
         paused=paused,
         delay_ns=delay,
         duration_ns=duration or 0,

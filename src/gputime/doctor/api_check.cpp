@@ -1,5 +1,6 @@
 // Asks a CUPTI which of its APIs work on the current GPU. It is C++ for the sake of the structs.
 // Each function returns CUPTI's result, or kMissing if the library lacks a function that it needs.
+#include "counters/pc_session.hpp"
 #include "counters/range_session.hpp"
 #include "os/os.hpp"
 
@@ -74,6 +75,18 @@ EXPORTED int check_range_profiler(void* cupti) {
 
 EXPORTED int check_pm_sampling(void* cupti) {
   return check_support(cupti, CUPTI_PROFILER_PM_SAMPLING, "cuptiPmSamplingEnable");
+}
+
+EXPORTED int check_pc_sampling(void* cupti) {
+  return result_of([&] {
+    const Api driver = Api::open(os::kLibraries.driver);
+    int driver_cuda = 0;
+    CUcontext context = nullptr;
+    CALL(driver, cuDriverGetVersion, &driver_cuda);
+    CALL(driver, cuCtxGetCurrent, &context);
+    check_pc_sampling_releases(Api(cupti), driver_cuda);
+    PcSession(Api(cupti), context).finish([](const PcSession::Stall&) {});
+  });
 }
 
 // Measures `metric` over the one kernel that `launch` runs.

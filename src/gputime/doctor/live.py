@@ -18,6 +18,7 @@ _REMEDIES = {
     "legacy_metrics": "It ends with Volta and CUDA 12; today's counters come from the range profiler.",
     "range_profiler": "It needs CUPTI 12.6.80 or later, and a Volta or later GPU that is not shared.",
     "pm_sampling": "It needs CUPTI 12.6 or later, and a Turing or later GPU that is not shared.",
+    "pc_sampling": "--kernel-lines needs CUPTI 12.4 or later, a driver before 590, and permission to read counters.",
 }
 
 
@@ -87,7 +88,7 @@ def api_results(cupti: Path, machine: Machine) -> dict[str, str]:
 
 def api_checks(results: Mapping[str, str], machine: Machine) -> Iterator[Check]:
     def spoken(api: str) -> str:
-        return api.replace("_", " ").replace("pm ", "PM ")
+        return api.replace("_", " ").replace("pm ", "PM ").replace("pc ", "PC ")
 
     if working := [spoken(api) for api in trials.APIS if results[api] == "works"]:
         yield Check("apis", "ok", f"CUPTI APIs that work on this GPU: {', '.join(working)}.")

@@ -24,6 +24,7 @@ APIS = (
     "legacy_metrics",
     "range_profiler",
     "pm_sampling",
+    "pc_sampling",
 )
 _MISSING = -1
 _NVTX_DOMAIN = 5

@@ -29,6 +29,7 @@ _TIMED_TABLES = (
     "openacc",
     "samples",
     "host_samples",
+    "kernel_lines",
 )
 
 

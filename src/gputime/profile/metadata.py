@@ -64,6 +64,7 @@ class RecordingOptions(Struct, frozen=True):
     memory: bool = False
     every_ns: Integer = 0
     keep_last_ns: Integer = 0
+    kernel_lines: bool = False
     # Only nvprof's flags ask for these.
     one_pass: bool = False
     sample_gauges: bool = False

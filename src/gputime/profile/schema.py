@@ -146,6 +146,23 @@ TABLES = {
             "stream": _BIG,
         }
     ),
+    "kernel_lines": Table(
+        _SPAN
+        | {
+            "name": _TEXT,
+            "file": _TEXT,
+            "line": _BIG,
+            "text": _TEXT,
+            "reason": _TEXT,
+            "samples": _BIG,
+            "stalled_file": _TEXT,
+            "stalled_line": _BIG,
+            "unit": _TEXT,
+            "excess": "DOUBLE",
+            "active_lanes": "DOUBLE",
+            "branch_line": _BIG,
+        }
+    ),
     "metrics": Table({"name": _TEXT, "correlation": _BIG} | _READING),
     "samples": Table(_SPAN | {"device": _INT} | _READING),
     "frames": Table(

@@ -33,12 +33,14 @@ class Compactor:
         invocation_id: str,
         listener: PartListener | None = None,
         keep_last_ns: int = 0,
+        code_folder: Path | None = None,
     ) -> None:
         self._processes = OwnProcesses(profile, invocation_id)
         self._samples = layout.samples_folder(profile, invocation_id)
         self._invocation_id = invocation_id
         self._listener = listener
         self._keep_last_ns = keep_last_ns
+        self._code_folder = code_folder
         self._passed_over: set[Path] = set()  # finished or foreign folders, and bad logs
         self._resources = ExitStack()
         scratch = self._resources.enter_context(scratch_folder())
@@ -98,7 +100,12 @@ class Compactor:
                 with self._database.cursor() as cursor:
                     target = layout.part_folder(folder, number)
                     return convert_segment(
-                        cursor, segment, target, is_ours=True, skipped_chunks=skipped
+                        cursor,
+                        segment,
+                        target,
+                        is_ours=True,
+                        skipped_chunks=skipped,
+                        code_folder=self._code_folder,
                     )
         self._passed_over.add(log)
         return None

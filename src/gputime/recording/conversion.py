@@ -56,11 +56,13 @@ def convert_segment(
     *,
     is_ours: bool,
     skipped_chunks: int = 0,
+    code_folder: Path | None = None,
 ) -> Part:
     """Raises OSError, or ValueError for a log that cannot be understood.
 
     `is_ours` allows reading the binaries that the log names. That is safe only for a log that we
     have just recorded ourselves. Of the first `skipped_chunks`, only what later events need is kept.
+    `code_folder` has the modules that PC samples refer to.
     """
     chunks = segment.chunks
     try:
@@ -78,7 +80,10 @@ def convert_segment(
             last_chunk=chunks[-1].sequence if chunks else None,
         )
         return write_part(
-            connection, folder, _tables(segment, is_ours, chunks[skipped_chunks:]), index
+            connection,
+            folder,
+            _tables(segment, is_ours, chunks[skipped_chunks:], code_folder),
+            index,
         )
     except (KeyError, duckdb.DataError, duckdb.ProgrammingError) as error:
         raise ValueError(f"its records are not valid: {error}") from None
@@ -106,7 +111,9 @@ def process_state(segment: Segment) -> ProcessState:
     )
 
 
-def _tables(segment: Segment, is_ours: bool, recent: list[Chunk]) -> Iterator[Rows]:
+def _tables(
+    segment: Segment, is_ours: bool, recent: list[Chunk], code_folder: Path | None
+) -> Iterator[Rows]:
     last = segment.chunks_with("status")[-1:]
     for table, translate in _TRANSLATIONS.items():
         if not (records := segment.records(table, None if table in LASTING else recent)):
@@ -127,6 +134,10 @@ def _tables(segment: Segment, is_ours: bool, recent: list[Chunk]) -> Iterator[Ro
         is_sample = np.ma.getmaskarray(numbers(readings, "correlation"))
         yield Rows("metrics", take(readings, ~is_sample))
         yield Rows("samples", take(readings, is_sample))
+    if pc_samples := segment.records("pc_samples", recent):
+        from gputime.recording.kernel_code import kernel_lines
+
+        yield Rows("kernel_lines", kernel_lines(pc_samples, code_folder, segment.header.pid))
     if frames := segment.records("frames"):
         frames = _without_repeats(frames, "stack")
         if "frame_kind" in frames:

@@ -4,7 +4,7 @@ import os
 import sys
 import threading
 import time
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from gputime.errors import GputimeError, LaunchError
 from gputime.profile import folder as layout
 from gputime.profile.metadata import Invocation, write_json
+from gputime.profile.scratch import scratch_folder
 from gputime.recording import environment, output
 from gputime.recording.counter_plan import earlier_runs, plan_counters
 from gputime.recording.executables import find_program
@@ -93,10 +94,17 @@ def record(request: Request) -> Recording:
         return variables | ours | counters.variables
 
     try:
-        with earlier_runs(counters, command, variables_for(invocation)) as last_pass:
+        with (
+            earlier_runs(counters, command, variables_for(invocation)) as last_pass,
+            scratch_folder() if options.kernel_lines else nullcontext() as code_folder,
+        ):
             invocation = replace(invocation, start_ns=time.time_ns() - origin_unix_ns)
-            own = variables_for(invocation) | last_pass
-            return _run(path, origin_unix_ns, invocation, request, own, job_size)
+            own = (
+                variables_for(invocation)
+                | last_pass
+                | environment.setting_variables({"KERNEL_CODE": code_folder})
+            )
+            return _run(path, origin_unix_ns, invocation, request, own, job_size, code_folder)
     except LaunchError:
         _withdraw(folder, invocation)
         raise
@@ -109,6 +117,7 @@ def _run(
     request: Request,
     variables: dict[str, str],
     job_size: int | None,
+    code_folder: Path | None,
 ) -> Recording:
     folder, started_ns = path.resolve(), time.perf_counter_ns()
     watch = JobWatch(folder, invocation)
@@ -117,7 +126,7 @@ def _run(
     invocation = replace(invocation, program_pid=program.pid)
     _save(folder, invocation)
 
-    background = _Background(folder, invocation.id, request)
+    background = _Background(folder, invocation.id, request, code_folder)
     with suppress(RuntimeError):  # with no thread to convert them, the logs stay as they are
         background.start()
     status = program.wait()
@@ -139,11 +148,14 @@ def _run(
 
 
 class _Background(threading.Thread):
-    def __init__(self, folder: Path, invocation_id: str, request: Request) -> None:
+    def __init__(
+        self, folder: Path, invocation_id: str, request: Request, code_folder: Path | None
+    ) -> None:
         super().__init__(daemon=True)
         self.program_ended = threading.Event()
         self.folder_seen_ns = time.perf_counter_ns()
         self._folder = folder
+        self._code_folder = code_folder
         self._invocation_id = invocation_id
         self._make_listener = request.listener
         self._keep_last_ns = request.options.keep_last_ns
@@ -162,7 +174,13 @@ class _Background(threading.Thread):
                 self._folder, self._invocation_id
             )
             with closing(
-                Compactor(self._folder, self._invocation_id, listener, self._keep_last_ns)
+                Compactor(
+                    self._folder,
+                    self._invocation_id,
+                    listener,
+                    self._keep_last_ns,
+                    self._code_folder,
+                )
             ) as compactor:
                 self._convert_until_the_end(compactor)
 

@@ -11,6 +11,31 @@ from gputime.reports.wording.counters import Counters
 from gputime.units import counted, format_measure, format_share
 
 _LIMITS = {"dram": "DRAM", "l2": "L2", "l1": "L1", "fp32": "FP32", "fp64": "FP64"}
+_PARTS = {
+    "dram": "DRAM bandwidth",
+    "l2": "L2 bandwidth",
+    "l1": "L1 or shared memory",
+    "issue": "its instruction count",
+    "fp32": "FP32 arithmetic",
+    "fp64": "FP64 arithmetic",
+    "integer": "integer arithmetic",
+    "special": "special functions",
+    "tensor": "the tensor cores",
+}
+_STALLS = {
+    "stall_memory_dependency": "waiting for memory",
+    "stall_memory_throttle": "waiting for the memory queue",
+    "stall_constant_memory_dependency": "waiting for constant memory",
+    "stall_exec_dependency": "waiting for earlier results",
+    "stall_inst_fetch": "waiting for instructions",
+    "stall_sync": "waiting at a barrier",
+    "stall_texture": "waiting for a texture",
+    "stall_pipe_busy": "computing",
+    "stall_not_selected": "computing",
+    "stall_sleeping": "sleeping",
+    "stall_other": "stalled for other reasons",
+}
+_MINOR_STALL_PERCENT, _MAIN_STALL_PERCENT = 5, 30
 _BARS = "▁▂▃▄▅▆▇█"
 _WEIGHT = 12  # whoever asked for counters wants them before the other tables
 
@@ -28,6 +53,7 @@ def counter_tables(counters: Counters | None, asked_for: Sequence[str], brief: b
                 format_measure(roofline.dram_bytes_per_s, "byte/second"),
             ],
             each.name,
+            _bottleneck(each),
         )
         for each in counters.kernels
         if (roofline := each.roofline)
@@ -36,7 +62,9 @@ def counter_tables(counters: Counters | None, asked_for: Sequence[str], brief: b
     hidden = set(ROOFLINE) - set(asked_for) if brief and rooflines else set()
     names = short_names([each.name for each in counters.kernels], 40)
     by_kernel = [
-        row for each in counters.kernels for row in _kernel_rows(each, names[each.name], hidden)
+        row
+        for each in counters.kernels
+        for row in _kernel_rows(each, names[each.name], hidden, brief)
     ]
     by_range = [row for each in counters.ranges or () for row in _range_rows(each)]
     return [
@@ -44,8 +72,8 @@ def counter_tables(counters: Counters | None, asked_for: Sequence[str], brief: b
             "Roofline",
             ("Bound", "Of peak", "FLOP/B", "Compute", "DRAM"),
             rooflines,
-            4,
-            ("DRAM",),
+            _WEIGHT,
+            ("DRAM", "FLOP/B", "Compute"),
             True,
         ),
         Table("Counters by range", ("Value",), by_range, _WEIGHT),
@@ -58,14 +86,30 @@ def counter_tables(counters: Counters | None, asked_for: Sequence[str], brief: b
     ]
 
 
-def _kernel_rows(kernel: KernelCounters, name: str, hidden: set[str]) -> Iterator[Row]:
-    shown = {metric: spread for metric, spread in kernel.metrics.items() if metric not in hidden}
-    if shown:
-        yield Row(
-            ["", "", ""],
-            name,
-            f"{kernel.measured:,} of {counted(kernel.launches, 'launch', 'launches')}",
+def _bottleneck(kernel: KernelCounters) -> str:
+    if kernel.roofline and kernel.roofline.bound != "latency":
+        return f"limited by {_PARTS.get(kernel.roofline.limit, kernel.roofline.limit)}"
+    stalls = {name: each.mean or 0 for name, each in kernel.metrics.items() if name in _STALLS}
+    if max(stalls.values(), default=0) >= _MAIN_STALL_PERCENT:
+        return f"mostly {_STALLS[max(stalls, key=stalls.__getitem__)]}"
+    return "no part of the GPU is busy" if kernel.roofline else ""
+
+
+def _kernel_rows(kernel: KernelCounters, name: str, hidden: set[str], brief: bool) -> Iterator[Row]:
+    shown = {
+        metric: spread
+        for metric, spread in kernel.metrics.items()
+        if metric not in hidden
+        and not (
+            brief
+            and metric in _STALLS
+            and len(kernel.metrics) > 2
+            and (spread.mean or 0) < _MINOR_STALL_PERCENT
         )
+    }
+    if shown:
+        launches = f"{kernel.measured:,} of {counted(kernel.launches, 'launch', 'launches')}"
+        yield Row(["", "", ""], name, ", ".join(filter(None, (_bottleneck(kernel), launches))))
     for metric, each in shown.items():
         yield Row(
             [format_measure(value, each.unit) for value in (each.mean, each.min, each.max)],

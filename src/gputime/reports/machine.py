@@ -109,6 +109,12 @@ def _counters(report: Report) -> Iterator[dict[str, Any]]:
     for range_ in (report.counters and report.counters.ranges) or ():
         for metric, each in range_.metrics.items():
             yield row("range_counters", range_.name, metric, each.value, each.unit)
+    for inside in report.kernel_lines:
+        places = [(each.file, each.line, each.reasons) for each in inside.lines]
+        for file, line, reasons in places or [("", None, inside.reasons)]:
+            for part in reasons:
+                where = {"file": file, "line": line, "share": part.share}
+                yield row("kernel_lines", inside.name, part.reason, None, None) | where
     for sampled in report.samples:
         yield row("samples", f"GPU {sampled.device}", sampled.name, sampled.mean, sampled.unit)
 

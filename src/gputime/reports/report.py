@@ -24,6 +24,7 @@ from gputime.profile.profile import Profile
 from gputime.reports.wording.capture import Capture, describe_capture
 from gputime.reports.wording.counters import Counters, describe_counters
 from gputime.reports.wording.findings.finding import Finding, describe_flaw
+from gputime.reports.wording.kernel_lines import KernelLines, describe_lines
 from gputime.reports.wording.what_if import Projection, describe_projection
 
 _WHY_NULL = {
@@ -71,6 +72,7 @@ class Report:
     collectives: list[CollectiveTotal] = field(default_factory=list)
     critical_path: CriticalPath | None = None
     step_change: StepChange | None = None
+    kernel_lines: list[KernelLines] = field(default_factory=list)  # with --kernel-lines
 
     @property
     def why_null(self) -> dict[str, str]:
@@ -100,6 +102,7 @@ def build_report(profile: Profile, options: ReportOptions) -> Report:
         openacc=analysis.openacc,
         counters=describe_counters(analysis.counters) if analysis.counters else None,
         samples=analysis.samples,
+        kernel_lines=list(map(describe_lines, analysis.sampled_kernels)),
         step=analysis.step,
         step_change=analysis.step_change,
         breakdown=analysis.breakdown,

@@ -168,6 +168,11 @@ REPORT = _keys(
         ),
         ranges=_keys("name kernels measured estimated", metrics=Named(_keys("unit value"))),
     ),
+    kernel_lines=_keys(
+        "name total_ns samples next_step",
+        reasons=_keys("reason share"),
+        lines=_keys("file line text share", reasons=_keys("reason share")),
+    ),
     samples=_keys("name process device unit mean min max over_time"),
     why_null=None,
 )

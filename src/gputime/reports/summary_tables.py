@@ -14,6 +14,7 @@ from gputime.analyses.totals.tables import (
 from gputime.frameworks import xla
 from gputime.model.source_lines import Place
 from gputime.reports.counters_text import counter_tables, sample_tables
+from gputime.reports.kernel_lines_text import kernel_lines_table
 from gputime.reports.memory_text import memory_tables, tensor_tables, unified_memory_tables
 from gputime.reports.openacc_text import openacc_tables
 from gputime.reports.range_names import is_worth_a_row, range_title
@@ -56,6 +57,7 @@ def summary_tables(report: Report, sort: str, brief: bool) -> list[Table]:
 
 def _specialised_tables(report: Report, brief: bool) -> list[Table]:
     tables = [
+        kernel_lines_table(report.kernel_lines, brief),
         *counter_tables(report.counters, report.run.metrics, brief),
         *sample_tables(report.samples),
         collective_table(

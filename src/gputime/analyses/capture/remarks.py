@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from gputime.analyses.capture.observation import Noticed, Observation
+from gputime.analyses.capture.pc_sampling_notes import pc_sampling_notes
 from gputime.analyses.capture.sampling_notes import sampling_notes
 from gputime.analyses.sweep.summary import Summary
 from gputime.profile.profile import Profile
@@ -96,6 +97,7 @@ def remarks(summary: Summary) -> Iterator[Noticed]:
     profile = summary.model.profile
     states = [process.state for process in profile.processes.values()]
     yield from dict.fromkeys(_faulty_cuptis(profile))  # first, since a brief report shows few notes
+    yield from pc_sampling_notes(summary)
     if profile.has("windows"):
         yield Windowed(max(len(each.model.windows) for each in summary.processes.values()))
     if cuts := [each.kept_from_ns for each in states if each.kept_from_ns is not None]:

@@ -14,6 +14,8 @@ from gputime.counters.definitions import (
 from gputime.profile.database import literals
 from gputime.profile.profile import Profile
 
+# The compiler loads constants with half-precision instructions, and the counters take those for arithmetic.
+_MOST_MOVES_AS_FLOPS = 16  # for each thread
 _BUSY_ENOUGH = 0.6  # below this no part is the limit, and the kernel is waiting
 
 
@@ -46,15 +48,18 @@ def roofline_of(profile: Profile) -> dict[str, Roofline]:
     """Returns each kernel's place on the roofline, by name. A long launch counts for more than a short one."""
     totals: defaultdict[str, dict[str, float]] = defaultdict(dict)
     means: defaultdict[str, dict[str, float]] = defaultdict(dict)
-    for kernel, metric, total, mean in profile.rows(
+    for kernel, metric, total, mean, threads in profile.rows(
         f"""
-        SELECT kernels.name, metrics.name, sum(value), sum(value * ns) / sum(ns)
+        SELECT kernels.name, metrics.name, sum(value), sum(value * ns) / sum(ns),
+               sum(grid_x::DOUBLE * grid_y * grid_z * block_x * block_y * block_z)
         FROM metrics JOIN kernels USING (process, correlation)
         JOIN (SELECT process, correlation, value AS ns FROM metrics WHERE name = '{DURATION}' AND value > 0)
         USING (process, correlation)
         WHERE metrics.name IN ({literals(ROOFLINE)}) AND value NOT NULL GROUP BY ALL
         """
     ):
+        if metric == "flop_count_hp" and total <= _MOST_MOVES_AS_FLOPS * (threads or 0):
+            total = 0
         totals[kernel][metric], means[kernel][metric] = total, mean
     return {
         kernel: _judge(totals[kernel], mean)

@@ -3,7 +3,15 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from gputime.analyses.findings import copies, fusion, idle, kernels, loading, products
+from gputime.analyses.findings import (
+    copies,
+    fusion,
+    idle,
+    inside_kernels,
+    kernels,
+    loading,
+    products,
+)
 from gputime.analyses.findings.communication import communication_after_backward
 from gputime.analyses.findings.compilation import Compilation, compilation
 from gputime.analyses.findings.excerpt import Excerpt
@@ -33,6 +41,7 @@ _ABOUT_WORK: tuple[_Rule, ...] = (
     copies.copies_not_overlapped,
     kernels.small_grid,
     kernels.low_occupancy,
+    *inside_kernels.RULES,
     page_faults,
     communication_after_backward,
 )

@@ -5,13 +5,18 @@ from gputime.analyses.capture.command_line import OptionAfterProgram
 from gputime.analyses.capture.observation import Observation
 from gputime.model.selection import Selection
 from gputime.profile.metadata import Problem
+from gputime.reports.wording.kernel_lines import pc_sampling_note
 from gputime.reports.wording.selection import describe_selection
 from gputime.system.compatibility import LOSES_KERNELS, dotted
 from gputime.units import counted, format_time, shell_line
 
 
 def in_words(observation: Observation) -> Problem | None:
-    return _about_the_run(observation) or _about_what_is_unknown(observation)
+    return (
+        _about_the_run(observation)
+        or _about_what_is_unknown(observation)
+        or pc_sampling_note(observation)
+    )
 
 
 def _about_the_run(observation: Observation) -> Problem | None:

@@ -4,6 +4,7 @@ import { html } from "./dom.js";
 import { flames } from "./flame.js";
 import { calls, count, prefixed, share, time } from "./format.js";
 import { histogram } from "./histogram.js";
+import { kernelLines } from "./kernel_lines.js";
 import { costsBy, layerTree } from "./layers.js";
 import { listing } from "./listing.js";
 import { shortName } from "./names.js";
@@ -97,6 +98,7 @@ export function showPanels(content, timeline) {
     ["Kernels", kernels.length, () => work(kernels)],
     ["Copies", copies.length, () => work(copies)],
     ["Source", origins.lines.some(Boolean), () => listing(content)],
+    ["Inside kernels", report.kernel_lines.length, () => kernelLines(report.kernel_lines)],
     ["Calls", report.calls.length, () => table(report.calls, { open: opener("calls") })],
     ["Ranges", report.ranges.length, () => table(report.ranges, { open: opener("ranges") })],
     ["Collectives", report.collectives.length, collectives],

@@ -257,6 +257,7 @@ interface Content {
     ranges: Row[];
     step: Step | null;
     collectives: Row[];
+    kernel_lines: KernelLines[];
     counters: { kernels: MeasuredKernel[] } | null;
   };
   title: string;
@@ -271,6 +272,20 @@ interface Content {
   finding_places: (Place | null)[];
   finding_stakes: string[];
   histograms: [string, Span[]][];
+}
+interface KernelLines {
+  name: string;
+  total_ns: number;
+  samples: number;
+  next_step: string | null;
+  reasons: { reason: string; share: number }[];
+  lines: {
+    file: string;
+    line: number | null;
+    text: string | null;
+    share: number;
+    reasons: KernelLines["reasons"];
+  }[];
 }
 interface Compared {
   profile: string;
