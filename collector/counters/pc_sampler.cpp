@@ -1,4 +1,5 @@
 // Samples where the GPU's warps are, and saves the modules that can turn that into source lines.
+#include <atomic>
 #include <mutex>
 #include <set>
 #include <tuple>
@@ -57,17 +58,25 @@ class PcSampler final : public Feature {
   std::map<std::tuple<uint64_t, uint64_t, std::string>, uint64_t> sums_;
   uint64_t sums_from_ns_ = os::now_ns();
 
+  std::atomic<bool> has_unloaded_{false};
   std::mutex modules_mutex_;
   std::set<uint64_t> modules_with_lines_;
 };
 
 void PcSampler::on_resource_event(CUpti_CallbackIdResource id, const CUpti_ResourceData* resource) {
-  if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) return save(Module::announced(resource));
+  const bool loads = id == CUPTI_CBID_RESOURCE_MODULE_LOADED;
+  if (loads) save(Module::announced(resource));
+  if (loads || id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
+    // After an unload, another module may get the same addresses, so CUPTI wants a read before
+    // and after. The driver may hold locks here, and whoever has ours is reading anyway.
+    if (!has_unloaded_.exchange(!loads) && loads) return;
+    if (const std::unique_lock lock(mutex_, std::try_to_lock); lock) read_all(false);
+    return;
+  }
   const std::lock_guard lock(mutex_);
   if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) return add_context(resource->context);
-  // After an unload, another module may get the same addresses.
   if (const auto session = sessions_.find(resource->context); session != sessions_.end())
-    read(session, id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
+    read(session, true);
 }
 
 void PcSampler::add_context(CUcontext context) {

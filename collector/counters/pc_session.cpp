@@ -74,7 +74,7 @@ void PcSession::configure() {
     if (name.substr(0, kPrefix.size()) == kPrefix && name.find("_not_issued") == name.npos)
       reasons_[indices[place]] = name.substr(kPrefix.size());
   }
-  cuptis_.allocate(kInstructionsAtTheEnd, count);
+  cuptis_->allocate(kInstructionsAtTheEnd, count);
   ours_.allocate(kInstructionsARead, count);
 
   CUpti_PCSamplingConfigurationInfo settings[3] = {};
@@ -83,7 +83,7 @@ void PcSession::configure() {
   settings[1].attributeType = CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_STALL_REASON;
   settings[1].attributeData.stallReasonData = {count, indices.data()};
   settings[2].attributeType = CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_SAMPLING_DATA_BUFFER;
-  settings[2].attributeData.samplingDataBufferData.samplingDataBuffer = &cuptis_.data;
+  settings[2].attributeData.samplingDataBufferData.samplingDataBuffer = &cuptis_->data;
   PC_PARAMETERS(CUpti_PCSamplingConfigurationInfoParams, configuration);
   configuration.numAttributes = std::size(settings);
   configuration.pPCSamplingConfigurationInfo = settings;
@@ -111,7 +111,7 @@ uint64_t PcSession::read(const Take& take) {
 uint64_t PcSession::finish(const Take& take) {
   const uint64_t dropped = read(take);
   disable();  // which decodes what is left into CUPTI's buffer
-  return dropped + pass_on(cuptis_, take) + cuptis_.data.remainingNumPcs;
+  return dropped + (cuptis_ ? pass_on(*cuptis_, take) + cuptis_->data.remainingNumPcs : 1);
 }
 
 void PcSession::disable() {
@@ -120,7 +120,8 @@ void PcSession::disable() {
   PC_PARAMETERS(CUpti_PCSamplingDisableParams, disable);
   try {
     CALL(cupti_, cuptiPCSamplingDisable, &disable);
-  } catch (const ApiFailure&) {  // the report finds out that samples are missing
+  } catch (const ApiFailure&) {
+    static_cast<void>(cuptis_.release());  // CUPTI may still write to it
   }
 }
 

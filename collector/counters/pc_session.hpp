@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 
 #include "counters/profiler_api.hpp"
 
@@ -46,7 +47,8 @@ class PcSession {
   const CUcontext context_;
   bool is_enabled_ = false;
   std::map<uint32_t, std::string> reasons_;
-  Buffer cuptis_, ours_;
+  std::unique_ptr<Buffer> cuptis_ = std::make_unique<Buffer>();
+  Buffer ours_;
 };
 
 }  // namespace gputime

@@ -10,7 +10,13 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from gputime.errors import GputimeError
 
 NS_PER_UNIT = {"ns": 1, "us": 10**3, "µs": 10**3, "ms": 10**6, "s": 10**9}
-_DURATION_UNITS = NS_PER_UNIT | {"": 10**9, "m": 60 * 10**9, "min": 60 * 10**9, "h": 3600 * 10**9}
+_DURATION_UNITS = NS_PER_UNIT | {
+    "": 10**9,
+    "m": 60 * 10**9,
+    "min": 60 * 10**9,
+    "h": 3600 * 10**9,
+    "d": 86_400 * 10**9,
+}
 _SIZE_UNITS = {"": 1, "b": 1} | {
     prefix + ending: base**power
     for power, prefix in enumerate("kmgt", 1)
@@ -95,7 +101,7 @@ def listed(words: Sequence[str], limit: int = 4) -> str:
 
 def parse_duration(text: str) -> int:
     """Returns nanoseconds. A bare number is seconds."""
-    return _parse(text, _DURATION_UNITS, "a time", "10s, 250ms or 1.5min")
+    return _parse(text, _DURATION_UNITS, "a time", "10s, 250ms, 1.5min or 2h")
 
 
 def parse_typed_time(text: str) -> TypedTime:

@@ -67,6 +67,8 @@ def test_a_running_program_gives_its_steps_and_lines_twice_and_runs_on(record, s
 
         run = record.open(record.folder / name)
         assert "Capture complete" in result.stdout, result
+        assert f"Recording process {process.pid} into" in result.stderr
+        assert "was recorded for" in result.stdout and "Whole run" not in result.stdout
         assert "attached to a running process" in flat(result.stdout)
         assert run.report["step"]["parts"]["kernels"] == pytest.approx(8e6, rel=0.01)
         assert run.rows("SELECT DISTINCT line FROM origins WHERE name = 'forward'") == [

@@ -94,6 +94,8 @@ def test_the_report_has_the_line_that_loads_and_not_the_one_that_waits(record):
         (str(SOURCE), flawed_line("one_sum"))
     ]
     assert f"waiting for global memory kernel_flaws.cu:{line} const float value" in run.text
+    chosen = gputime("report", run.path, "--kernel", "one_sum").stdout
+    assert "threads of a block share each address" in flat(chosen)
     only = gputime("report", run.path, "--kernel", "strided", "--format", "csv").stdout.splitlines()
     rows = [each for each in csv.DictReader(only) if each["section"] == "kernel_lines"]
     assert {each["name"] for each in rows} == {"strided"} and rows[0]["line"] == str(line)

@@ -60,8 +60,8 @@ def test_every_records_and_samples_once_in_each_period(record):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        (["--every", "1s"], "needs a shorter --duration"),
-        (["--every", "1s", "--duration", "2s"], "needs a shorter --duration"),
+        (["--every", "1s"], "needs a --duration that is shorter"),
+        (["--every", "1s", "--duration", "2s"], "needs a --duration that is shorter"),
         (["--keep-last", "10ms"], "at least 1s"),
         (["--keep-last", "1s", "--metrics", "ipc"], "would drop them"),
     ],
@@ -90,6 +90,7 @@ def test_keep_last_survives_a_kill_with_its_names_and_finds_a_change_that_it_dro
         run.rows("SELECT DISTINCT name, line FROM origins WHERE name <> 'second' AND line NOT NULL")
     ) == {name: line_of(program, f"# {name}") for name in ("first", "captured")}
     assert run.rows("SELECT bytes FROM allocations") == [(5_000_000,)]
+    assert run.report["capture"]["counts"]["kernels"] == run.count("kernels")
     assert run.value("SELECT name FROM devices") == "Double GPU"
     assert run.value("SELECT sum(total_ns) FROM past_steps") == pytest.approx(first_ns, rel=0.25)
     change = run.report["step_change"]
@@ -232,4 +233,10 @@ def test_top_draws_again_in_a_terminal_until_the_recording_ends(record):
 
 def test_top_refuses_what_is_no_recording(make, tmp_path):
     assert "is not a recording" in gputime("top", make([]).path).stderr
-    assert gputime("top", tmp_path / "absent").returncode == 2
+    assert "absent does not exist" in flat(gputime("top", tmp_path / "absent").stderr)
+
+
+def test_top_does_not_take_the_pause_between_two_windows_for_a_hang(record):
+    _, path = record.start([*record.script(LOOP), "99", "99"], "--every", "1h", "--duration", "1s")
+
+    wait_for(lambda: "with the recording paused" in gputime("top", path).stdout)

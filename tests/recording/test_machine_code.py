@@ -7,7 +7,7 @@ import pytest
 from gputime.sass.listing import disassemble, parse_listing
 from gputime.sass.precision import has_needless_doubles
 from gputime.sass.registers import Launch
-from gputime.sass.threads import follow_block
+from gputime.sass.threads import follow_launch
 from gputime.sass.waits import Waits
 from tests.kernel_flaws import ARGUMENTS, BLOCK, GRID, cubin, flawed_line
 
@@ -24,7 +24,7 @@ EXCESSES = {
 
 def followed(module, kernel, launch):
     function = disassemble(module, kernel)
-    return function.code, follow_block(function.code, launch, function.chip)
+    return function.code, follow_launch(function.code, launch, function.chip)
 
 
 @pytest.mark.parametrize("chip", CHIPS)
@@ -66,6 +66,31 @@ KERNEL(double_constant) { a[I] *= 0.1; }
 KERNEL(double_vectors) { float4& v = reinterpret_cast<float4*>(a)[I]; v = {float(v.x * 0.1), v.y, v.z, v.w}; }
 KERNEL(double_data) { double& x = reinterpret_cast<double*>(a)[I]; x = cbrt(x) + pow(x, 1.5) / n; }
 KERNEL(double_result) { reinterpret_cast<double*>(a)[I] = index[I] * 0.1; }
+KERNEL(double_sine) { a[I] = sin(2 * 3.14159 * a[I]); }
+KERNEL(double_only_for_huge_sines) { a[I] = sinf(a[I]); }
+KERNEL(double_tiles) {
+  __shared__ double tile[256];
+  tile[threadIdx.x] = reinterpret_cast<double*>(a)[I];
+  __syncthreads();
+  reinterpret_cast<double*>(a)[I] = tile[255 - threadIdx.x] / n;
+}
+extern "C" __global__ void double_argument(int* a, double x) { a[I] = x * I; }
+KERNEL(large_structs) { for (int k = 0; k < 8; ++k) a[8 * I + k] = k; }
+KERNEL(short_rows) {
+#pragma unroll 1
+  for (int k = 0; k < n; ++k) a[I * n + k] = 0;
+}
+KERNEL(halving) {
+#pragma unroll 1
+  for (int stride = n; stride; stride /= 2) a[threadIdx.x * stride] = 0;
+}
+KERNEL(chosen_by_data) { if (threadIdx.x == *index) a[I * n] = 0; }
+KERNEL(wide_guard) { const size_t i = I; if (i % 256 < size_t(n)) a[i * 1000] = 0; }
+KERNEL(wide_indices) {
+  const size_t i = blockIdx.x * size_t(blockDim.x) + threadIdx.x;
+  if (i < size_t(n) * n) a[i * n] = 0; }
+KERNEL(halo) { a[1 + threadIdx.x + threadIdx.y * n] = 0; }
+KERNEL(causal) { if (threadIdx.x <= 4 * blockIdx.x) a[I] = sinf(n); }
 KERNEL(growing) {
   float x = 0;
 #pragma unroll 1
@@ -93,9 +118,31 @@ def test_other_patterns_of_access(chip, tmp_path):
     assert [stores("by_argument", n) for n in (1, 2, 8, 100)] == [{1}, {2}, {8}, {8}]
     assert [
         has_needless_doubles(disassemble(module, f"double_{each}").code)
-        for each in ("constant", "vectors", "data", "result")
-    ] == [True, True, False, False]
-    assert stores("gather") == {None}
+        for each in (
+            "constant",
+            "vectors",
+            "sine",
+            "data",
+            "result",
+            "only_for_huge_sines",
+            "tiles",
+            "argument",
+        )
+    ] == [True] * 3 + [False] * 5
+    assert (
+        stores("gather")
+        == stores("short_rows", 3)
+        == stores("halving")
+        == stores("chosen_by_data")
+        == {None}
+    )
+    assert stores("short_rows") == stores("wide_indices") == {8}
+    assert (
+        stores("large_structs")
+        == stores("wide_guard", 2)
+        == stores("halo", block=(8, 32, 1))
+        == {1}
+    )
     for kernel in ("broadcast", "one_lane", "whole_structs", "vectors", "shared_doubles"):
         assert stores(kernel) == {1}, kernel
     assert stores("one_field") == {4}
@@ -104,10 +151,11 @@ def test_other_patterns_of_access(chip, tmp_path):
         {8},
         {1},
     )
-    _, behaviours = followed(
-        module, "growing", Launch((64, 1, 1), BLOCK, struct.pack("<QQi", 0, 0, 1024))
-    )
-    assert {each.active_lanes for each in behaviours.values()} == {1}
+    for kernel in ("growing", "causal"):
+        _, behaviours = followed(
+            module, kernel, Launch((64, 1, 1), BLOCK, struct.pack("<QQi", 0, 0, 1024))
+        )
+        assert min(each.active_lanes for each in behaviours.values()) > 0.8
 
 
 def test_without_the_arguments_nothing_that_depends_on_them_is_claimed():
@@ -136,16 +184,30 @@ def test_a_wait_goes_to_the_load_that_has_not_been_used_yet():
         )
     )
 
-    assert [waits.cause(4, each) for each in ("long_scoreboard", "short_scoreboard", "wait")] == [
+    assert [
+        waits.causes(4, each)[0] for each in ("long_scoreboard", "short_scoreboard", "wait")
+    ] == [
         0,
         2,
         4,
     ]
     assert (
-        waits.cause(7, "drain"),
-        waits.cause(7, "barrier"),
-        waits.cause(5, "long_scoreboard"),
+        waits.causes(7, "drain")[0],
+        waits.causes(7, "barrier")[0],
+        waits.causes(5, "long_scoreboard")[0],
     ) == (5, 6, 5)
+
+
+def test_a_wait_has_all_its_loads_and_follows_asynchronous_copies():
+    code = listing(
+        "LDG.E R4, [R2.64]",
+        "LDG.E R5, [R6.64]",
+        "FMUL R4, R4, R5",
+        "LDGSTS.E [R0], [R2.64]",
+        "DEPBAR.LE SB0, 0x0",
+    )
+
+    assert [Waits(code).causes(each, "long_scoreboard") for each in (2, 4)] == [[1, 0], [3]]
 
 
 def test_a_wait_goes_round_a_loop_to_the_load_of_the_round_before():
@@ -153,7 +215,7 @@ def test_a_wait_goes_round_a_loop_to_the_load_of_the_round_before():
         "MOV R4, RZ", ".L_x_0:", "FADD R5, R5, R4", "LDL R4, [R1]", "@P0 BRA `(.L_x_0)", "EXIT"
     )
 
-    assert Waits(code).cause(1, "long_scoreboard") == 2
+    assert Waits(code).causes(1, "long_scoreboard")[0] == 2
 
 
 @pytest.mark.parametrize("content", [b"", b"\x7fELF", None])

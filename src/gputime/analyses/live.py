@@ -19,7 +19,7 @@ from gputime.errors import GputimeError
 from gputime.profile import folder as layout
 from gputime.profile.columns import numbers, records_of, take
 from gputime.profile.database import connect
-from gputime.profile.metadata import ProcessState
+from gputime.profile.metadata import ProcessState, RecordingOptions
 from gputime.profile.profile import Profile
 from gputime.profile.scratch import scratch_folder
 from gputime.recording.conversion import process_state
@@ -36,6 +36,7 @@ class ProcessNow:
     idle_ns: int | None  # since its last kernel ended; None if none has been seen
     call: str | None  # that it has been in for longest
     in_call_ns: int | None
+    is_paused: bool = False
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,11 @@ class Now:
 
 class Watcher:
     def __init__(self, folder: Path) -> None:
+        if not folder.is_dir():
+            raise GputimeError(
+                f"{folder} {'is not the folder of a recording' if folder.exists() else 'does not exist'}.",
+                "Name the folder that `gputime` or `gputime attach` is recording into.",
+            )
         self._origin_ns = layout.read_manifest(folder).origin_unix_ns or 0
         self._folder = folder.resolve()
         self._followers: dict[Path, LogFollower] = {}
@@ -84,7 +90,11 @@ class Watcher:
         # Files come and go under a reader. What cannot be read now is shown as it last was.
         for folder in folders[:_MOST_PROCESSES]:
             with suppress(OSError, ValueError):
-                self._note(self._followers.setdefault(folder, LogFollower(folder)), now_ns)
+                self._note(
+                    self._followers.setdefault(folder, LogFollower(folder)),
+                    now_ns,
+                    invocations[0].options,
+                )
         order = sorted(
             self._processes, key=lambda each: (self._processes[each].state.rank or 0, each)
         )
@@ -115,12 +125,15 @@ class Watcher:
     def _has_ended(self, folder: Path) -> bool:
         return folder in self._processes and self._processes[folder].state.ended
 
-    def _note(self, follower: LogFollower, now_ns: int) -> None:
+    def _note(self, follower: LogFollower, now_ns: int, options: RecordingOptions) -> None:
         folder, segment = follower.folder, follower.newest(is_whole=follower.folder == self._shown)
+        opened_ns: list[int] | None = None  # the start of its open recording window
         if segment and (last := segment.chunks_with("status")[-1:]):
             state = process_state(segment)
             if kernels := segment.records("kernels", segment.chunks_with("kernels")[-1:]):
                 self._last_kernel_ns[folder] = int(numbers(kernels, "end_ns").max() or 0)
+            windows = records_of(segment.records("windows", last))
+            opened_ns = [each["start_ns"] or 0 for each in windows if each["end_ns"] is None]
             calls = segment.records("calls", last)
             is_open = np.ma.getmaskarray(numbers(calls, "end_ns")) if calls else None
             open_calls = [] if is_open is None else records_of(take(calls, is_open))
@@ -137,9 +150,11 @@ class Watcher:
         self._processes[folder] = ProcessNow(
             state,
             max(0, now_ns - heard_ns),
-            None if kernel_ns is None else max(0, heard_ns - kernel_ns),
+            None if kernel_ns is None else max(0, heard_ns - max([kernel_ns, *(opened_ns or ())])),
             call["name"] if call else None,
             heard_ns - (call["start_ns"] or 0) if call else None,
+            is_paused=opened_ns == []
+            and any((options.paused, options.delay_ns, options.duration_ns, options.range)),
         )
 
 

@@ -3,13 +3,13 @@ from pathlib import Path
 
 import click
 
-from gputime.cli.options import PATH, TIME
+from gputime.cli.options import PATH, TIME, Count
 from gputime.errors import GputimeError
 from gputime.profile.metadata import RecordingOptions
 
 
 @click.command("attach")
-@click.argument("pid", type=click.IntRange(1, 2**31 - 1))
+@click.argument("pid", type=Count("process id", 1, 2**31 - 1))
 @click.option("--duration", type=TIME, default="10s", help="Record for this long.  [default: 10s]")
 @click.option("-o", "--output", type=PATH, help="Where to save.  [default: PROGRAM-JOB.gputime]")
 @click.option("--force", is_flag=True, help="Replace the profile at that path.")
@@ -27,12 +27,12 @@ def command(pid: int, duration: int, output: Path | None, force: bool, cupti: Pa
         raise GputimeError(
             "Attaching needs Linux.", "Start the program with `gputime --paused PROGRAM` instead."
         )
-    from gputime.cli.run import print_recorded
+    from gputime.cli.run import print_recorded, warn
     from gputime.cli.stopping import stop_on_signals
     from gputime.recording.attach import record_attached
 
     if not duration:
         raise click.UsageError("With a --duration of 0, nothing would be recorded.")
-    path = record_attached(pid, output, force, cupti, duration / 1e9)
+    path = record_attached(pid, output, force, cupti, duration / 1e9, tell=warn)
     stop_on_signals()
     print_recorded(path, RecordingOptions(stacks="none"), sys.stdout)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from gputime.cli.options import ASPECTS, PATH, format_option
+from gputime.cli.options import ASPECTS, PATH, Count, format_option
 
 _GATES = {"kernels": "Kernel time", "step": "The step time", "memory": "Peak memory"}
 
@@ -30,7 +30,7 @@ def _gate(text: str) -> tuple[str, float]:
     metavar="[step=|memory=]PERCENT",
     help="Exit 1 if the step time, the peak memory or else the total kernel time rose by more.",
 )
-@click.option("--rows", type=click.IntRange(0, 2**62), metavar="N", help="Rows to show; 0 for all.")
+@click.option("--rows", type=Count(), metavar="N", help="Rows to show; 0 for all.")
 @click.option("--full-names", is_flag=True, help="Do not shorten names.")
 def command(
     old: Path,
@@ -41,7 +41,7 @@ def command(
     rows: int | None,
     full_names: bool,
 ) -> int:
-    """Compare two profiles, from any two tools: the step, the memory, and what changed them.
+    """Compare two profiles, from any two tools. It gives the step, the memory, and what changed them.
 
     \b
     Examples:
@@ -68,4 +68,9 @@ def command(
     failed = [(name, percent) for name, percent in gates if result.rose_above(percent, name)]
     for name, percent in failed:
         print(f"gputime: {_GATES[name]} rose by more than {percent:g}%.", file=sys.stderr)
+    if not failed and gates and all(name == "kernels" for name, _ in gates) and result.step:
+        print(
+            "gputime: This gate checked only the kernel time. `--fail-above step=N` checks the step.",
+            file=sys.stderr,
+        )
     return 1 if failed else 0

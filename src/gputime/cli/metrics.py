@@ -12,7 +12,7 @@ from gputime.cli.options import PATH, format_option
 @click.option("--cupti", type=PATH, help="Ask this CUPTI instead of the best that is found.")
 @format_option("text", "json", "csv")
 def command(word: str, chip: str | None, cupti: Path | None, format_: str) -> None:
-    """List the names that --metrics takes, or those with WORD in their name or description.
+    """List the names that --metrics takes. With WORD, list those that have it in their name or description.
 
     \b
     Examples:

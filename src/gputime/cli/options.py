@@ -1,6 +1,7 @@
 """Option types that several commands share."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -24,6 +25,21 @@ class Parsed(click.ParamType):  # type: ignore[type-arg]  # generic only in the 
             return value if isinstance(value, int) else self._parse(str(value))
         except GputimeError as error:
             self.fail(str(error), param, ctx)
+
+
+class Count(Parsed):
+    """Unlike Click's IntRange, it keeps its limits out of --help."""
+
+    def __init__(self, what: str = "count", least: int = 0, most: int = 2**62) -> None:
+        def parse(text: str) -> int:
+            with suppress(ValueError):
+                if least <= int(text) <= most:
+                    return int(text)
+            raise GputimeError(
+                f"{text!r} is not a {what}.", f"Give a whole number, from {least} on."
+            )
+
+        super().__init__("integer", parse)
 
 
 ASPECTS = ("layer", "operator", "line", "phase", "kind")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from gputime.cli.options import ASPECTS, MOMENT, PATH, STEPS, format_option
+from gputime.cli.options import ASPECTS, MOMENT, PATH, STEPS, Count, format_option
 
 _SORT_KEYS = ("total", "calls", "mean", "median", "min", "max", "name")
 
@@ -12,7 +12,7 @@ _SORT_KEYS = ("total", "calls", "mean", "median", "min", "max", "name")
 @click.command("report")
 @click.argument("paths", type=PATH, nargs=-1, metavar="[PROFILE]...")
 @format_option("text", "json", "json-short", "csv", "markdown")
-@click.option("--rows", type=click.IntRange(0, 2**62), metavar="N", help="Rows a table; 0 for all.")
+@click.option("--rows", type=Count(), metavar="N", help="Rows a table; 0 for all.")
 @click.option("--sort", type=click.Choice(_SORT_KEYS), default="total")
 @click.option("--full-names", is_flag=True, help="Do not shorten names.")
 @click.option("--by", type=click.Choice(ASPECTS), help="Group the GPU time by this.")

@@ -10,7 +10,7 @@ from typing import NoReturn, TextIO
 
 import click
 
-from gputime.cli.options import PATH, SIZE, TIME, complete_file
+from gputime.cli.options import PATH, SIZE, TIME, Count, complete_file
 from gputime.errors import GputimeError, LaunchError
 from gputime.profile.metadata import RecordingOptions
 from gputime.recording.request import PartListener, Request
@@ -18,8 +18,6 @@ from gputime.system.platform_names import IS_WINDOWS
 from gputime.system.shortages import explain_shortage, require_address_space
 from gputime.system.tuning import keep_freed_memory
 from gputime.units import format_time
-
-_NUMBER = click.IntRange(0, 2**62)
 
 
 @click.command("run", context_settings={"allow_interspersed_args": False})
@@ -51,7 +49,9 @@ _NUMBER = click.IntRange(0, 2**62)
     "--memory", is_flag=True, help="Record each tensor inside PyTorch's and CuPy's caches."
 )
 @click.option(
-    "--kernel-lines", is_flag=True, help="Sample inside kernels: which lines are slow, and why."
+    "--kernel-lines",
+    is_flag=True,
+    help="Sample which lines inside kernels are slow, and why. Build with -lineinfo.",
 )
 @click.option("--paused", is_flag=True, help="Wait for cudaProfilerStart or `gputime start`.")
 @click.option("--delay", type=TIME, default=0, help="Begin this long after the program starts.")
@@ -61,8 +61,8 @@ _NUMBER = click.IntRange(0, 2**62)
     "--keep-last", type=TIME, help="Keep only this much, and a summary of the steps before."
 )
 @click.option("--range", "range_", metavar="NAME", help="Record only inside this NVTX range.")
-@click.option("--skip", type=_NUMBER, metavar="N", help="With --range: leave out its first N.")
-@click.option("--count", type=_NUMBER, metavar="N", help="With --range: record N of them.")
+@click.option("--skip", type=Count(), metavar="N", help="With --range: leave out its first N.")
+@click.option("--count", type=Count(), metavar="N", help="With --range: record N of them.")
 @click.option("--max-size", type=SIZE, help="Stop recording when the profile takes this much disk.")
 @click.option(
     "--metrics",
@@ -142,7 +142,7 @@ def command(
         )
     if every is not None and not (duration and duration < every):
         raise click.UsageError(
-            "--every needs a shorter --duration, such as --every 20s --duration 1s."
+            "--every needs a --duration that is shorter than it, such as --every 20s --duration 1s."
         )
     if keep_last is not None and keep_last < 10**9:
         raise click.UsageError("--keep-last needs at least 1s.")
@@ -226,7 +226,7 @@ def record_and_report(request: Request, stream: TextIO) -> NoReturn:
 
     try:
         recording = record(
-            replace(request, listener=partial(_listener, request.options), warn=_warn)
+            replace(request, listener=partial(_listener, request.options), warn=warn)
         )
     except LaunchError as error:
         raise _with_command_hint(error, request.command[0]) from None
@@ -257,7 +257,7 @@ def record_and_report(request: Request, stream: TextIO) -> NoReturn:
     end_as(recording.status)
 
 
-def _warn(message: str) -> None:
+def warn(message: str) -> None:
     from gputime.reports.terminal import printable
 
     with suppress(OSError):

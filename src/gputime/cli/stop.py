@@ -11,7 +11,7 @@ from gputime.units import counted
 @click.command("stop")
 @click.argument("profile", type=PATH)
 def command(profile: Path) -> None:
-    """Close the recording window in every process of a running job, which runs on.
+    """Close the recording window of a running job. The job runs on.
 
     \b
     Example:

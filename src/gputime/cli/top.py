@@ -2,6 +2,7 @@ import gc
 import shutil
 import sys
 import time
+from itertools import count
 from pathlib import Path
 
 import click
@@ -32,7 +33,7 @@ def command(profile: Path | None) -> None:
 
     watcher, is_live = Watcher(profile or newest_profile(Path())), sys.stdout.isatty()
     stop_on_signals(status_after_ctrl_c=0)
-    while True:
+    for look in count():
         began_s = time.process_time()
         now = watcher.look()
         lines = top_lines(now, width_of(sys.stdout), shutil.get_terminal_size((0, 45)).lines)
@@ -41,4 +42,5 @@ def command(profile: Path | None) -> None:
         if now.has_ended or not is_live:
             return
         gc.collect()  # each look leaves a few cycles that hold large arrays
-        time.sleep(max(_SHORTEST_PAUSE_S, _PAUSE_PER_WORK * (time.process_time() - began_s)))
+        work_s = time.process_time() - began_s if look else 0  # the first also loads modules
+        time.sleep(max(_SHORTEST_PAUSE_S, _PAUSE_PER_WORK * work_s))

@@ -25,8 +25,9 @@ from gputime.recording.liveness import own_invocation
 from gputime.recording.sampler import Sampler
 from gputime.system.choice import choose_cupti
 from gputime.system.places import Machine
+from gputime.units import format_time
 
-_ANSWER_PATIENCE_S, _LOOK_PERIOD_S = 30, 0.02
+_ANSWER_PATIENCE_S, _QUIET_S, _LOOK_PERIOD_S = 30, 2, 0.02
 _LATE = Problem(
     "late_start",
     "gputime attached to a running process, so this lacks NVTX ranges, earlier allocations, page faults, "
@@ -42,6 +43,7 @@ def record_attached(
     cupti: Path | None,
     duration_s: float,
     ending_s: float = 1,
+    tell: Callable[[str], object] = lambda _: None,
 ) -> Path:
     """Records for that long, or until Ctrl-C. Work that was launched by then has `ending_s` to end."""
     collector = find_collector()
@@ -59,7 +61,7 @@ def record_attached(
             folder / "attach-request", b"\0".join(os.fsencode(str(each)) for each in fields)
         )
         inject(pid, collector, folder)
-        _await_the_start(pid, folder)
+        _await_the_start(pid, folder, tell)
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise
@@ -68,6 +70,10 @@ def record_attached(
         closing(Sampler(folder, invocation, claim.origin_unix_ns)) as sampler,
         _until_ctrl_c() as is_stopped,
     ):
+        tell(
+            f"Recording process {pid} into {claim.path} for {format_time(duration_s * 1e9)}. "
+            "Ctrl-C ends it early."
+        )
         sampler.follow([pid])
         _wait(pid, duration_s, is_stopped)
         replace_file(folder / "attach-closing", b"now")
@@ -113,13 +119,15 @@ def _check_target(pid: int) -> dict[str, str]:
     if not any("/libcuda.so" in each.path for each in mappings_of(pid)):
         raise GputimeError(
             f"Process {pid} has not loaded the CUDA driver.",
-            "Name the worker that uses the GPU, as `nvidia-smi` lists it, and not its launcher.",
+            "Name the worker that uses the GPU, as `nvidia-smi` lists it, and not the torchrun or mpirun that started it.",
         )
     return variables
 
 
-def _await_the_start(pid: int, folder: Path) -> None:
+def _await_the_start(pid: int, folder: Path, tell: Callable[[str], object]) -> None:
     answer = folder / "attach-begun"
+    if not _wait(pid, _QUIET_S, (folder / "attach-claimed").exists):
+        tell(f"Waiting for process {pid}. Another recording of it may have to end first.")
     if not _wait(pid, _ANSWER_PATIENCE_S, lambda: answer.exists() and bool(answer.stat().st_size)):
         raise GputimeError(
             f"Process {pid} {'did not load the collector' if _is_alive(pid) else 'has ended'}.",

@@ -17,7 +17,7 @@ from gputime.sass.instruction import Instruction
 from gputime.sass.listing import INSTRUCTION_BYTES, Function, disassemble
 from gputime.sass.precision import has_needless_doubles
 from gputime.sass.registers import Launch, arguments_offset
-from gputime.sass.threads import Behaviour, follow_block
+from gputime.sass.threads import Behaviour, follow_launch, mildest
 from gputime.sass.waits import Waits
 from gputime.symbols.demangle import demangle
 
@@ -66,8 +66,8 @@ def _disassembled(
 class KernelCode:
     def __init__(self, function: Function) -> None:
         self._function = function
-        self._cause = lru_cache(None)(Waits(function.code).cause)
-        self._followed: dict[Launch, dict[int, Behaviour]] = {}
+        self._causes = lru_cache(None)(Waits(function.code).causes)
+        self._behaviours = lru_cache(1)(self._follow)
         self._has_needless_doubles = has_needless_doubles(function.code)
 
     def describe(
@@ -76,15 +76,20 @@ class KernelCode:
         code, start = self._function.code, self._function.starts.get(symbol, 0)
         if (stalled := start + offset // INSTRUCTION_BYTES) >= len(code):
             return {}
-        place = self._cause(stalled, reason)
+        behaviours = self._behaviours(self._latest(launches(self._function.symbol)))
+        # Of several loads, the most wasteful is the last to arrive.
+        place = max(
+            self._causes(stalled, reason),
+            key=lambda each: (each in behaviours and behaviours[each].excess) or 1,
+        )
         (file, line), (stalled_file, stalled_line) = (
             _users_line(code[place]),
             _users_line(code[stalled]),
         )
-        behaviour = self._mildest(place, launches(self._function.symbol))
+        behaviour = behaviours.get(place)
         branch = (
             _users_line(code[behaviour.branch])
-            if behaviour and behaviour.branch is not None
+            if behaviour and behaviour.active_lanes < 1 and behaviour.branch is not None
             else (None, None)
         )
         return {
@@ -102,31 +107,19 @@ class KernelCode:
             "branch_line": branch[1] if branch[0] == file else None,
         }
 
-    def _mildest(self, place: int, launches: list[Launch]) -> Behaviour | None:
-        """Samples do not say which launch they are from, so a flaw counts only if the latest launches all have it."""
-        function = self._function
-        size = function.constant_bytes - arguments_offset(function.chip)
-        # Modules can share a kernel's name, as those of Triton's autotuner do.
-        fitting = [each for each in launches if len(each.arguments) in (0, size)][
-            -_LAUNCHES_FOLLOWED:
-        ]
-        if len(function.code) > _MOST_INSTRUCTIONS_FOLLOWED:
-            return None
-        self._followed = {
-            each: self._followed.get(each) or follow_block(function.code, each, function.chip)
-            for each in fitting
-        }
-        seen = [each[place] for each in self._followed.values() if place in each]
-        if not seen:
-            return None
-        widest, excesses = (
-            max(seen, key=lambda each: each.active_lanes),
-            [each.excess or 0 for each in seen],
+    def _latest(self, launches: list[Launch]) -> frozenset[Launch]:
+        """Modules can share a kernel's name, as those of Triton's autotuner do, so the arguments must fit."""
+        size = self._function.constant_bytes - arguments_offset(self._function.chip)
+        return frozenset(
+            [each for each in launches if len(each.arguments) in (0, size)][-_LAUNCHES_FOLLOWED:]
         )
-        return Behaviour(
-            widest.active_lanes,
-            widest.branch if widest.active_lanes < 1 else None,
-            min(excesses) or None,
+
+    def _follow(self, launches: frozenset[Launch]) -> dict[int, Behaviour]:
+        code, chip = self._function.code, self._function.chip
+        return mildest(
+            follow_launch(code, each, chip)
+            for each in launches
+            if len(code) <= _MOST_INSTRUCTIONS_FOLLOWED
         )
 
 

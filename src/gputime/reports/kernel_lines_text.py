@@ -14,7 +14,7 @@ _WEIGHT, _BRIEF_ROWS, _BRIEF_SHARE = 12, 4, 0.05
 def kernel_lines_table(kernels: Sequence[KernelLines], brief: bool) -> Table:
     names = short_names([each.name for each in kernels], 50)
     rows = [row for each in kernels for row in _rows(each, names[each.name], brief)]
-    return Table("Inside kernels", ("Share", "Mostly"), rows, _WEIGHT)
+    return Table("Lines inside kernels", ("Share", "Main reason"), rows, _WEIGHT)
 
 
 def _rows(kernel: KernelLines, name: str, brief: bool) -> Iterator[Row]:

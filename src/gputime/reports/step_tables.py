@@ -73,7 +73,7 @@ def breakdown_table(breakdown: Breakdown, weight: int) -> Table:
         columns["Forward"] = [format_time(row.forward_ns or None) for row in rows]
         columns["Backward"] = [format_time(row.backward_ns or None) for row in rows]
     else:
-        columns["Kernels"] = [_count(row.count) for row in rows]
+        columns["Count"] = [_count(row.count) for row in rows]
     if has_flops:
         del columns["Share"]
         columns["Rate"] = [format_measure(row.flops_per_s, "flop/second") for row in rows]
@@ -84,7 +84,7 @@ def breakdown_table(breakdown: Breakdown, weight: int) -> Table:
         list(columns),
         [_part_row(row, breakdown.by, own) for row, own in zip(rows, figures, strict=True)],
         weight,
-        [each for each in ("Share", "Kernels") if each in columns],
+        [each for each in ("Share", "Count") if each in columns],
     )
 
 

@@ -65,7 +65,7 @@ def step_remarks(
             "  ", " ".join(each for each in remarks if each), width, limit=5 if brief else None
         ),
         *paragraph(
-            "Whole run: ",
+            "Recorded: " if step.is_in_windows else "Whole run: ",
             _whole_run(step, account) * step.has_whole_run,
             width,
             limit=2 if brief else None,

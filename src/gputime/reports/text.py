@@ -54,6 +54,10 @@ def report_lines(report: Report, options: TextOptions) -> list[Text]:
         head += _overview(report, options.width, brief)
     elif report.step:
         head += step_headline(report.step, report.accounting, options.width)
+    if report.selection.kernel is not None:
+        names = {each.name for each in report.gpu}
+        own = [each for each in report.findings if each.evidence.get("kernel") in names]
+        head += finding_lines(own, options.width, brief, per_step=report.step is not None)
     head += critical_path_lines(report.critical_path, options.width)
     if report.what_if:
         head += projection_lines(report.what_if, options.width)

@@ -14,7 +14,7 @@ from gputime.reports.terminal import printable
 from gputime.reports.wording.findings.finding import describe_flaw
 from gputime.units import counted, format_bytes, format_time, shell_line
 
-_BARS = "▁▂▃▄▅▆▇█"
+_BARS, _CHART = "▁▂▃▄▅▆▇█", "Each: "
 _LONG_NS, _SILENT_NS = 2 * 10**9, 5 * 10**9  # a live collector writes at least once a second
 _MOST_PROCESS_LINES, _MOST_ROWS = 8, 12
 
@@ -23,32 +23,34 @@ def top_lines(now: Now, width: int, height: int) -> list[Text]:
     state = f"{'ran' if now.has_ended else 'has run'} for {format_time(now.elapsed_ns)}"
     command = elide(printable(shell_line(now.command)), width - len(state) - 10)
     lines = [Text(f"gputime: {command} {state}", "bold"), Text()]
-    recent = now.recent
-    lines += (
-        _summary(recent, len(now.processes) > 1, width)
-        if recent
-        else [Text("No GPU work has been recorded yet.")]
+    recent, processes = now.recent, _process_lines(now.processes, width)
+    lines += processes
+    nothing = (
+        "Read it with `gputime report`." if now.has_ended else "No GPU work has been recorded yet."
     )
-    processes = _process_lines(now.processes, width)
-    if recent and recent.breakdown and (room := height - len(lines) - len(processes) - 3) > 0:
+    lines += _summary(recent, len(now.processes) > 1, width) if recent else [Text(nothing)]
+    if recent and recent.breakdown and (room := height - len(lines) - 3) > 0:
         lines += breakdown_table(recent.breakdown, 1).lines(
             min(room, _MOST_ROWS), width, full_names=False
         )
-    return (lines + processes)[: height - 1]
+    return lines[: height - 1]
 
 
 def _summary(recent: Recent, is_one_of_many: bool, width: int) -> list[Text]:
     times, whose = recent.step_times, f" in {_label(recent.state)}" * is_one_of_many
-    busy = f"The GPU is busy {busy_share(recent.parts):.0%} of the time"
+    span = format_time(sum(recent.parts.values()))
+    busy = (
+        f"The GPU was busy for {busy_share(recent.parts):.0%} of the last {span} that was recorded"
+    )
     memory = f", and holds {format_bytes(recent.memory_bytes)}" if recent.memory_bytes else ""
     if times:
-        shown = times[-(width - 2) :]
+        shown = times[-(width - len(_CHART)) :]
         text = (
-            f"{format_time(median(shown))}{whose}, the median of the last {len(shown)}; the slowest took "
-            f"{format_time(max(shown))}. {busy}{memory}."
+            f"{format_time(median(times))}{whose}, the median of the last {len(times)}; the slowest took "
+            f"{format_time(max(times))}. {busy}{memory}."
         )
         spark = "".join(_BARS[(len(_BARS) - 1) * each // max(1, *shown)] for each in shown)
-        lines = [*paragraph("Step: ", text, width), Text(f"  {spark}", "green")]
+        lines = [*paragraph("Step: ", text, width), Text.assemble(_CHART, (spark, "green"))]
     else:
         lines = paragraph("", f"No step repeats{whose}. {busy}{memory}.", width)
     lines += [
@@ -83,7 +85,7 @@ def _process_lines(processes: list[ProcessNow], width: int) -> list[Text]:
                 (elide(names, max(12, width - len(text))), "dim"),
             )
         )
-    return [Text(), *lines[:_MOST_PROCESS_LINES]] if lines else []
+    return [*lines[:_MOST_PROCESS_LINES], Text()] if lines else []
 
 
 def _doing(process: ProcessNow) -> tuple[bool, str]:
@@ -91,6 +93,8 @@ def _doing(process: ProcessNow) -> tuple[bool, str]:
         return True, "Ended"
     if process.silent_ns >= _SILENT_NS:
         return False, f"Silent for {_seconds(process.silent_ns)}"
+    if process.is_paused:
+        return True, "Running, with the recording paused"
     if process.call and (process.in_call_ns or 0) >= _LONG_NS:
         return False, f"In {process.call} for {_seconds(process.in_call_ns or 0)}"
     if process.idle_ns is None:

@@ -38,7 +38,8 @@ def _title(report: Report, width: int) -> Text:
     run = report.run
     ending = ""
     if run.wall_ns is not None:
-        ending = f" ran for {format_time(run.wall_ns)}"
+        is_attached = any(each.id == "late_start" for each in report.capture.notes)
+        ending = f" {'was recorded' if is_attached else 'ran'} for {format_time(run.wall_ns)}"
     if run.source != RECORDING:
         ending = f" ({run.source})"
     if run.status:

@@ -75,6 +75,8 @@ class Instruction:
         if self.opcode in ("F2F", "F2I"):  # the result's type comes first, and F2I omits S32
             wide = ("F64",) if self.opcode == "F2F" else ("S64", "U64")
             words = 2 if "".join(self.modifiers[:1]) in wide else 1
+        if self.opcode == "LDSM":
+            words = int(self.modifiers[-1]) if self.modifiers[-1] in ("2", "4") else 1
         return frozenset(
             f"{kind}{int(number) + word}"
             for kind, number in _REGISTER.findall(" ".join(self.operands[: self.result_count]))
@@ -83,10 +85,24 @@ class Instruction:
 
     @cached_property
     def reads(self) -> frozenset[str]:
-        """Of a wide operand, only the first register is named."""
-        return frozenset(
-            map("".join, _REGISTER.findall(" ".join((*self.sources, self.guard or ""))))
+        """Of a wide operand, only the first register is named, unless it is the data of a store."""
+        found = _REGISTER.findall(" ".join((*self.sources, self.guard or "")))
+        stored = _REGISTER.findall(self.operands[-1]) if self.opcode.startswith("ST") else []
+        rest = (
+            f"{kind}{int(number) + word}"
+            for kind, number in stored
+            for word in range(self.bytes // 4)
         )
+        return frozenset((*map("".join, found), *rest))
+
+    @property
+    def address_terms(self) -> list[str]:
+        """Returns the parts of `[R2.64+0x10]`. A copy to shared memory names its global address last."""
+        return str(re.findall(r"\[([^]]+)\]", " ".join(self.operands))[-1]).split("+")
+
+    @property
+    def address_registers(self) -> frozenset[str]:
+        return frozenset(each.partition(".")[0] for each in self.address_terms)
 
     @property
     def is_conditional(self) -> bool:

@@ -6,6 +6,7 @@ after any load or any instruction that is not listed here.
 
 import operator
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -29,10 +30,9 @@ _COMPARISONS = {
     "GE": operator.ge,
 }
 _LOGIC = {"AND": operator.and_, "OR": operator.or_, "XOR": operator.xor}
-# They need the upper half of a 64-bit number, which never decides which sectors a warp touches.
-_NOT_FOLLOWED = frozenset(
-    ("X", "EX", "S64", "U64", "W", "PAND", "U8", "S8", "U16", "S16", "F64", "RELU")
-)
+_WIDE = frozenset(("64", "X", "EX", "S64", "U64"))
+_MOVES = ("MOV", "S2R", "S2UR", "R2UR", "CS2R", "LDC", "LDCU")
+_NOT_FOLLOWED = frozenset(("W", "PAND", "U8", "S8", "U16", "S16", "F64", "RELU", "U16x2", "S16x2"))
 
 
 @dataclass(frozen=True)
@@ -48,15 +48,11 @@ def arguments_offset(chip: int) -> int:
 
 
 class Registers:
-    """Those of the second block in each direction, which touches no edge of the grid and is sure to have work."""
-
-    def __init__(self, launch: Launch, chip: int) -> None:
+    def __init__(self, launch: Launch, chip: int, block_index: Sequence[int]) -> None:
         self.threads = np.arange(prod(launch.block))
         self.unknown: Values = np.ma.array(np.zeros_like(self.threads), mask=True)
-        shape_at, padded = (
-            0x360 if chip >= 100 else 0,
-            launch.arguments + bytes(-len(launch.arguments) % 4),
-        )
+        shape_at = 0x360 if chip >= 100 else 0
+        padded = launch.arguments + bytes(-len(launch.arguments) % 4)
         grid_at = shape_at + (0x10 if chip >= 100 else 0xC)
         banks = {
             shape_at: launch.block,
@@ -73,7 +69,7 @@ class Registers:
             name: self._spread(value)
             for name, value in (
                 *zip(("SR_TID.X", "SR_TID.Y", "SR_TID.Z"), indices, strict=True),
-                *((f"SR_CTAID.{axis}", int(size > 2)) for axis, size in zip("XYZ", launch.grid, strict=True)),
+                *zip(("SR_CTAID.X", "SR_CTAID.Y", "SR_CTAID.Z"), block_index, strict=True),
                 ("SR_LANEID", self.threads % WARP),
                 *((name, 0) for name in ("RZ", "URZ", "SRZ", "SR_CgaCtaId")),
                 ("PT", 1), ("UPT", 1),
@@ -88,16 +84,17 @@ class Registers:
             return self._spread(int(operand, 16) & _WORD)
         if found := re.fullmatch(r"c\[0x([04])\]\[(0x[0-9a-f]+|U?RZ)\]", operand):
             at = 0 if found[2].endswith("Z") else int(found[2], 16)
-            word = (
-                0 if found[1] == "4" else self._constants.get(at)
-            )  # bank 4 has the addresses of variables
+            # Bank 4 has the addresses of variables.
+            word = 0 if found[1] == "4" else self._constants.get(at)
             return self.unknown if word is None else self._spread(word)
         return self._values.get(operand, self.unknown)
 
     def address(self, instruction: Instruction) -> Values:
         """Returns the lower half of the address that each thread loads or stores."""
-        terms = re.findall(r"\[([^]]+)\]", " ".join(instruction.operands))[-1].split("+")
-        parts = (re.fullmatch(r"(.+?)(?:\.X(\d+)|\.64|\.U32)?", each) for each in terms)
+        parts = (
+            re.fullmatch(r"(.+?)(?:\.X(\d+)|\.64|\.U32)?", each)
+            for each in instruction.address_terms
+        )
         return (
             reduce(operator.add, (self[each[1]] * int(each[2] or 1) for each in parts if each))
             & _WORD
@@ -107,11 +104,13 @@ class Registers:
         """`where` says which threads run it, and is masked for those that may."""
         results: dict[str, Values] = {}
         if _NOT_FOLLOWED.isdisjoint(instruction.modifiers):
-            with (
-                suppress(ValueError, KeyError, IndexError),
-                np.errstate(all="ignore"),
-            ):  # a form that we do not know
-                results = self._results(instruction)
+            # These errors come from a form of the instruction that we do not know.
+            with suppress(ValueError, KeyError, IndexError), np.errstate(all="ignore"):
+                is_wide = (
+                    not _WIDE.isdisjoint(instruction.modifiers)
+                    and instruction.opcode.removeprefix("U") not in _MOVES
+                )
+                results = (self._wide_results if is_wide else self._results)(instruction)
         for name in instruction.writes:
             value = results[name] & _WORD if name in results else self.unknown
             self._values[name] = np.ma.where(where, value, self[name])
@@ -123,7 +122,46 @@ class Registers:
         return np.ma.array(np.broadcast_to(value, self.threads.shape), np.int64)
 
     def _upper(self, operand: str) -> Values:
-        return self[operand if operand.endswith("RZ") else _next_word(operand)]
+        if re.fullmatch(r"-?0x[0-9a-f]+", operand):
+            return self._spread(int(operand, 16) >> 32 & _WORD)
+        return self[_next_word(operand)]
+
+    def _whole(self, operand: str) -> Values:
+        if operand[0] == "-" and not operand.startswith("-0x"):
+            return -self._whole(operand[1:])
+        return self._upper(operand) << 32 | self[operand]
+
+    def _wide_results(self, instruction: Instruction) -> dict[str, Values]:
+        """Returns those of an instruction on 64-bit numbers, or on the upper halves of such."""
+        opcode, modifiers = instruction.opcode.removeprefix("U"), instruction.modifiers
+        first, sources = instruction.operands[0], instruction.sources
+        values = [self[each] for each in sources]
+        match opcode, values:
+            case (("IADD3" | "IADD"), _) if modifiers == ("64",):
+                total = reduce(operator.add, map(self._whole, sources))
+                return {first: total, _next_word(first): total >> 32}
+            case (("IADD3" | "IADD"), _) if modifiers == ("X",):
+                return {first: reduce(operator.add, values)}
+            case "IMAD", [a, b, c, carry] if modifiers == ("X",):
+                return {first: a * b + c + carry}
+            case "SHF", [a, shift, upper] if modifiers in (("R", "U64"), ("R", "S64")):
+                return {first: np.ma.where(shift < 32, (upper << 32 | a) >> shift, self.unknown)}
+            case "SHF", [a, shift, upper] if modifiers == ("L", "U64", "HI"):
+                return {first: (upper << 32 | a) << shift >> 32}
+            case "ISETP", [_, _, other] if "EX" not in modifiers:
+                flipped = np.iinfo(np.int64).min * ("U64" in modifiers)  # orders them as unsigned
+                holds = _COMPARISONS[modifiers[0]](
+                    *(self._whole(each) ^ flipped for each in sources[:2])
+                )
+                return {first: _LOGIC[modifiers[-1]](holds * 1, other)}
+            case "ISETP", [a, b, other, of_lower_halves]:
+                holds = _COMPARISONS[modifiers[0]](
+                    *(_number(each, "U32" not in modifiers) for each in (a, b))
+                )
+                return {
+                    first: _LOGIC[modifiers[-2]](np.ma.where(a == b, of_lower_halves, holds), other)
+                }
+        return {}
 
     def _results(self, instruction: Instruction) -> dict[str, Values]:
         opcode, modifiers = instruction.opcode.removeprefix("U"), instruction.modifiers
@@ -131,14 +169,19 @@ class Registers:
         values = [self[each] for each in sources]
         number = partial(_number, is_signed="U32" not in modifiers)
         match opcode, values:
-            case (("MOV" | "S2R" | "S2UR" | "R2UR" | "CS2R" | "LDC" | "LDCU"), [value]):
-                results, source = {first: value}, sources[0]
-                for _ in range(len(instruction.writes) - 1):
-                    first, source = _next_word(first), _next_word(source)
-                    results[first] = self[source]
-                return results
-            case (("IADD3" | "IADD" | "VIADD"), _) if set(modifiers) <= {"64"}:
-                return {first: reduce(operator.add, values)}
+            case _, [value] if opcode in _MOVES:
+                return {first: value, _next_word(first): self._upper(sources[0])}
+            case (("IADD3" | "IADD" | "VIADD"), _) if not modifiers:
+                # A negated register is added as its complement plus one, which decides the carry.
+                terms = (
+                    (self[each[1:]] ^ _WORD) + 1 if re.match("-[^0]", each) else self[each]
+                    for each in sources
+                )
+                total = reduce(operator.add, terms)
+                carries = instruction.operands[1 : instruction.result_count]
+                return {first: total} | {
+                    name: (total >> 32 > place) * 1 for place, name in enumerate(carries)
+                }
             case "IMAD", [a, b, c] if "HI" in modifiers or "WIDE" in modifiers:
                 product = number(a) * number(b)
                 upper = ((product + c) >> 32) + self._upper(sources[2])
@@ -159,6 +202,12 @@ class Registers:
                 return {first: a << np.ma.minimum(shift, 32)}
             case "SHF", [_, shift, a] if modifiers[::2] == ("R", "HI"):
                 return {first: number(a) >> np.ma.minimum(shift, 32)}
+            case "SGXT", [a, bits]:
+                sign = 0 if "U32" in modifiers else 1 << bits >> 1
+                return {first: (a & (1 << bits) - 1 ^ sign) - sign}
+            case "VIADDMNMX", [a, b, c, is_least]:
+                total = a + b & _WORD
+                return {first: np.ma.where((number(total) < number(c)) == is_least, total, c)}
             case "IABS", [a]:
                 return {first: abs(_number(a))}
             case (("IMNMX" | "VIMNMX"), [a, b, is_least]) if set(modifiers) <= {"U32", "S32"}:
@@ -177,9 +226,7 @@ class Registers:
                 return {first: _LOGIC[modifiers[-1]](holds * 1, other)}
             case "SHFL", [a, _, _] if modifiers == ("IDX",) and sources[1:] == ("RZ", "0x1f"):
                 return {instruction.operands[1]: a[self.threads // WARP * WARP]}
-            case "HFMA2", _ if (
-                sources[:2] == ("-RZ", "RZ") and len(sources) == 4
-            ):  # it loads a constant
+            case "HFMA2", [_, _, _, _] if sources[:2] == ("-RZ", "RZ"):  # it loads a constant
                 return {first: self._spread(np.array(sources[:1:-1], "<f2").view("<u4")[0])}
             # A division by a variable estimates the reciprocal with these three, and then corrects it.
             case "I2F", [a] if "RP" in modifiers:

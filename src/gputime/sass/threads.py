@@ -1,22 +1,25 @@
-"""Follows one block through a kernel, to learn which of its threads run each instruction and what they touch.
+"""Follows a few blocks through a kernel, to learn which threads run each instruction and what they touch.
 
 It makes one pass, so a loop shows its first round. What depends on loaded data stays unknown.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
 from gputime.profile.columns import Numbers
+from gputime.sass.accesses import Access, excesses
 from gputime.sass.instruction import Instruction
 from gputime.sass.registers import WARP, Launch, Registers, Values
 
-_SECTOR_BYTES, _SECTORS_IN_A_LINE, _BANKS = 32, 4, 32
-_ALWAYS_SLOW = 8  # times the sectors, even if neighbouring accesses use the rest of them
-_WITH_ADDRESSES = ("LDG", "STG", "LDS", "STS", "ATOMG", "RED", "REDG")
+_WITH_ADDRESSES = ("LDG", "STG", "LDGSTS", "LDS", "STS", "ATOMG", "RED", "REDG")
+_MASKS = {
+    "0xc0",
+    "0x30",
+    "0xc",
+}  # the tables with which LOP3 gives a AND b, where either may be inverted
 
 
 @dataclass
@@ -28,22 +31,17 @@ class Behaviour:
     excess: float | None = None
 
 
-class _Access(NamedTuple):
-    warps: Numbers
-    addresses: Numbers
-    bytes: int
-
-
 @dataclass
 class _Flow:
-    now: Numbers  # the threads that get here in the first round of each loop, or may
-    ever: Numbers  # those that may in any round
+    # For each thread, 1 if it gets here in the first round of each loop. A branch that is not known halves that.
+    now: Numbers
+    ever: Numbers  # whether it may get here in any round
     branch: int | None = None
 
     def __or__(self, other: "_Flow") -> "_Flow":
         is_parted = self.ever.any() and self.branch is not None
         return _Flow(
-            self.now | other.now, self.ever | other.ever, self.branch if is_parted else other.branch
+            self.now + other.now, self.ever | other.ever, self.branch if is_parted else other.branch
         )
 
 
@@ -51,17 +49,20 @@ class _Flow:
 class _Block:
     registers: Registers
     changing: set[str] = field(default_factory=set)  # the registers that differ from round to round
+    reshaped: set[str] = field(
+        default_factory=set
+    )  # those of them whose pattern across the threads differs too
     setters: dict[str, int] = field(default_factory=dict)
 
     def narrowed(self, flow: _Flow, predicates: Sequence[str], holds: bool) -> _Flow:
         """Returns the threads for which all the predicates may hold, or else those for which one may not."""
         names = [each.lstrip("!") for each in predicates]
-        now = (self.value_of(predicates) == holds).filled(True)
+        now = ((self.value_of(predicates) == holds) * 1.0).filled(0.5)
         if not self.changing.isdisjoint(names):
-            return _Flow(flow.now & now, flow.ever, flow.branch)
-        ever = flow.ever & now
+            return _Flow(flow.now * now, flow.ever, flow.branch)
+        ever = flow.ever & (now > 0)
         parts = ever.any() and _active_lanes(ever) < _active_lanes(flow.ever)
-        return _Flow(flow.now & now, ever, self.setters.get(names[0]) if parts else flow.branch)
+        return _Flow(flow.now * now, ever, self.setters.get(names[0]) if parts else flow.branch)
 
     def value_of(self, predicates: Sequence[str]) -> Values:
         value = self.registers["PT"]
@@ -70,18 +71,39 @@ class _Block:
         return value
 
 
-def follow_block(code: Sequence[Instruction], launch: Launch, chip: int) -> dict[int, Behaviour]:
+def follow_launch(code: Sequence[Instruction], launch: Launch, chip: int) -> dict[int, Behaviour]:
+    """Follows an early, a middle and a late block, away from the grid's edges where it is large enough."""
+    blocks = zip(
+        *((min(1, size // 3), size // 2, size - 1 - min(1, size // 3)) for size in launch.grid),
+        strict=True,
+    )
+    return mildest(_follow(code, Registers(launch, chip, each)) for each in set(blocks))
+
+
+def mildest(all_seen: Iterable[dict[int, Behaviour]]) -> dict[int, Behaviour]:
+    """Samples do not say which block or launch they are from, so a flaw counts only if all have it."""
+    found: dict[int, Behaviour] = {}
+    for seen in all_seen:
+        for place, new in seen.items():
+            old = found.get(place, new)
+            widest = max(old, new, key=lambda each: each.active_lanes)
+            excess = min(filter(None, (old.excess, new.excess)), default=None)
+            found[place] = Behaviour(widest.active_lanes, widest.branch, excess)
+    return found
+
+
+def _follow(code: Sequence[Instruction], registers: Registers) -> dict[int, Behaviour]:
     """Returns the behaviour of each instruction that the block reaches."""
-    block = _Block(Registers(launch, chip))
-    nobody = np.zeros(len(block.registers.threads), bool)
-    flow, arrivals = _Flow(~nobody, ~nobody), defaultdict[int, _Flow](lambda: _Flow(nobody, nobody))
+    block, everybody = _Block(registers), np.ones(len(registers.threads))
+    nobody = _Flow(0 * everybody, everybody == 0)
+    flow, arrivals = _Flow(everybody, everybody == 1), defaultdict[int, _Flow](lambda: nobody)
     loop_ends = {
         each.target: place
         for place, each in enumerate(code)
         if each.opcode == "BRA" and (each.target or 0) <= place
     }
     behaviours: dict[int, Behaviour] = {}
-    accesses: dict[int, _Access] = {}
+    accesses: dict[int, Access] = {}
     for place, instruction in enumerate(code):
         if place in arrivals:
             flow |= arrivals.pop(place)
@@ -89,34 +111,44 @@ def follow_block(code: Sequence[Instruction], launch: Launch, chip: int) -> dict
             continue
         if not flow.now.any():  # it comes only after a later round
             block.registers.forget(frozenset(block.changing))
-            flow = _Flow(flow.ever, flow.ever, flow.branch)
+            flow = _Flow(flow.ever / 2, flow.ever, flow.branch)
         if place in loop_ends:
             block.changing.update(*(each.writes for each in code[place : loop_ends[place]]))
         predicates = _predicates(instruction)
         own = block.narrowed(flow, predicates, True)
         if own.ever.any():
             behaviours[place] = Behaviour(_active_lanes(own.ever), own.branch)
-        if instruction.opcode in _WITH_ADDRESSES and own.now.any():
-            addresses = block.registers.address(instruction)[own.now]
-            if not np.ma.is_masked(addresses):
-                accesses[place] = _Access(
-                    np.flatnonzero(own.now) // WARP, addresses.filled(), instruction.bytes
-                )
+        if instruction.opcode in _WITH_ADDRESSES and (access := _access(block, instruction, own)):
+            accesses[place] = access
         if instruction.opcode in ("BRA", "EXIT", "RET", "BRX"):
             is_forward = instruction.target is not None and instruction.target > place
             if is_forward:
                 arrivals[instruction.target or 0] |= own
             if not instruction.is_conditional:
-                flow = _Flow(nobody, nobody)
+                flow = nobody
             elif is_forward or instruction.target is None:
                 flow = block.narrowed(flow, predicates, False)
         elif instruction.opcode == "CALL":
             block.registers.forget(_written_by(code, instruction))
         else:
             _run(block, instruction, place, flow)
-    for place, excess in _excesses(code, accesses).items():
+    for place, excess in excesses(accesses).items():
         behaviours[place].excess = excess
     return behaviours
+
+
+def _access(block: _Block, instruction: Instruction, flow: _Flow) -> Access | None:
+    """Returns None unless both the threads that take part and their addresses are certain."""
+    threads, inputs = np.flatnonzero(flow.now), instruction.address_registers
+    addresses = block.registers.address(instruction)[threads]
+    if (
+        not len(threads)
+        or (flow.now[threads] < 1).any()
+        or np.ma.is_masked(addresses)
+        or block.reshaped & inputs
+    ):
+        return None
+    return Access(instruction, threads, addresses.filled(), bool(block.changing & inputs))
 
 
 def _predicates(instruction: Instruction) -> list[str]:
@@ -129,14 +161,33 @@ def _predicates(instruction: Instruction) -> list[str]:
 
 
 def _run(block: _Block, instruction: Instruction, place: int, flow: _Flow) -> None:
+    if block.reshaped & instruction.reads or _scales_by_round(block, instruction):
+        block.reshaped |= instruction.writes
+    elif not instruction.guard:
+        block.reshaped -= instruction.writes
     block.registers.run(
-        instruction, np.ma.where(flow.now, block.value_of(_predicates(instruction)), 0)
+        instruction, np.ma.where(flow.now > 0, block.value_of(_predicates(instruction)), 0)
     )
     if not block.changing.isdisjoint(instruction.reads):
         block.changing |= instruction.writes
-    elif not instruction.guard and (flow.now == flow.ever).all():
+    elif not instruction.guard and ((flow.now > 0) == flow.ever).all():
         block.changing -= instruction.writes
     block.setters |= dict.fromkeys(instruction.writes, place)
+
+
+def _scales_by_round(block: _Block, instruction: Instruction) -> bool:
+    """Whether it multiplies, shifts or masks a thread's own number by one that changes, as in `thread * stride`."""
+    masks = instruction.opcode == "LOP3" and not _MASKS.isdisjoint(instruction.sources[3:4])
+    if not masks and instruction.opcode not in ("IMAD", "SHF"):
+        return False
+    factors = [
+        each.lstrip("-~")
+        for each in instruction.sources[: 2 if instruction.opcode == "IMAD" else 3]
+    ]
+    differs = {each: np.ma.ptp(block.registers[each]) != 0 for each in factors}
+    return any(differs.values()) and any(
+        each in block.changing and not differs[each] for each in factors
+    )
 
 
 def _written_by(code: Sequence[Instruction], call: Instruction) -> frozenset[str]:
@@ -149,50 +200,3 @@ def _active_lanes(threads: Numbers) -> float:
     starts = np.arange(0, len(threads), WARP)
     counts, sizes = np.add.reduceat(threads * 1, starts), np.diff(starts, append=len(threads))
     return float(counts.sum() / max(1, sizes[counts > 0].sum()))
-
-
-def _excesses(code: Sequence[Instruction], accesses: dict[int, _Access]) -> dict[int, float]:
-    excesses = {}
-    for place, access in accesses.items():
-        if code[place].unit == "atomic":
-            excesses[place] = len(access.addresses) / len(np.unique(access.addresses))
-        else:
-            excesses[place] = _turns(access) if code[place].unit == "shared" else _sectors([access])
-    # Reading the fields of a struct one by one wastes nothing, since the cache keeps the sectors in between.
-    for opcode in ("LDG", "STG"):
-        places = [
-            each
-            for each in accesses
-            if code[each].opcode == opcode and 1 < excesses[each] < _ALWAYS_SLOW
-        ]
-        together = _sectors([accesses[each] for each in places]) if places else 1
-        excesses |= {each: min(excesses[each], together) for each in places}
-    return excesses
-
-
-def _distinct(accesses: Sequence[_Access], unit_bytes: int) -> tuple[Numbers, Numbers]:
-    """Returns the warp and the number of each unit of memory that a warp touches."""
-    keys = np.unique(
-        np.concatenate(
-            [
-                each.warps << 32 | (each.addresses + offset) // unit_bytes
-                for each in accesses
-                for offset in range(0, each.bytes, unit_bytes)
-            ]
-        )
-    )
-    return keys >> 32, keys & 0xFFFFFFFF
-
-
-def _sectors(accesses: Sequence[_Access]) -> float:
-    """Any request may take the sectors of one cache line."""
-    used_bytes = np.bincount(_distinct(accesses, 1)[0])
-    needed = np.maximum(_SECTORS_IN_A_LINE, -(-used_bytes[used_bytes > 0] // _SECTOR_BYTES))
-    return max(1, len(_distinct(accesses, _SECTOR_BYTES)[0]) / int(needed.sum()))
-
-
-def _turns(access: _Access) -> float:
-    warps, words = _distinct([access], 4)
-    in_banks = np.zeros((warps.max() + 1, _BANKS), int)
-    np.add.at(in_banks, (warps, words % _BANKS), 1)
-    return float(in_banks.max(axis=1).sum() / (-(-in_banks.sum(axis=1) // _BANKS)).sum())

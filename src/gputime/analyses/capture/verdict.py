@@ -53,12 +53,22 @@ def judge_capture(profile: Profile) -> Verdict:
         ],
         counts={
             "processes": len(profile.processes),
-            **{table: profile.row_count(table) for table in _COUNTED_TABLES},
+            **{table: _count(profile, table) for table in _COUNTED_TABLES},
             "migrations": sum(each.migrations for each in summary.processes.values()),
         },
         launches=summary.launches if is_counted else None,
         launches_without_work=summary.launches_without_work if is_counted else None,
         gpus=_gpus_used(summary),
+    )
+
+
+def _count(profile: Profile, table: str) -> int:
+    """After --keep-last, some of the stored rows are hidden."""
+    is_whole = all(each.state.kept_from_ns is None for each in profile.processes.values())
+    return (
+        profile.row_count(table)
+        if is_whole
+        else int(profile.row(f"SELECT count(*) FROM {table}")[0])
     )
 
 

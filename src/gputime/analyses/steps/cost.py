@@ -63,6 +63,7 @@ class StepCost:
     calls: list[StepCall]
     ranges: list[StepRange]
     has_whole_run: bool = True  # which is not so once --keep-last has dropped its beginning
+    is_in_windows: bool = False  # if so, `whole_run` covers only those
 
 
 def step_cost(scope: StepScope, unfold: bool) -> StepCost:
@@ -94,6 +95,7 @@ def step_cost(scope: StepScope, unfold: bool) -> StepCost:
         calls=calls_per_step(tables.calls, steps.count),
         ranges=ranges_per_step(tables.ranges, steps.count),
         has_whole_run=process.model.state.kept_from_ns is None,
+        is_in_windows=len(process.model.windows) > 0,
     )
 
 

@@ -68,7 +68,7 @@ export function listing({ origins, steps, source_text }) {
           ...figures.map((each) => html("td", {}, each)),
         );
       });
-      const headings = [name, steps ? "Per step" : "GPU time", "Share", "Backward", "Kernels"];
+      const headings = [name, steps ? "Per step" : "GPU time", "Share", "Backward", "Count"];
       const head = html(
         "tr",
         {},

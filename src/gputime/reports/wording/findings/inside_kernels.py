@@ -11,6 +11,7 @@ _FIXES = {
     "If the kernel has no array, its registers spill: allow it more.",
     "divergence": "Arrange the work so that the 32 threads of a warp take the same path.",
 }
+_IF_SHARED = "If many do, combine their values within each warp or block first."
 
 
 def _flaw(flaw: KernelFlaw) -> Advice:
@@ -23,7 +24,7 @@ def _flaw(flaw: KernelFlaw) -> Advice:
     return Advice(
         flaw.kind,
         f"{bare_name(flaw.kernel)} spends about {flaw.share:.0%} of its time {_cause(flaw, at_main_line(flaw.where))}.",
-        _FIXES[flaw.kind],
+        _IF_SHARED if flaw.kind == "atomic_contention" and not flaw.factor else _FIXES[flaw.kind],
         evidence,
     )
 
@@ -42,7 +43,9 @@ def _cause(flaw: KernelFlaw, at_line: str) -> str:
                 f"on an atomic{at_line}, where {factor:.0f} threads of a block share each address"
             )
         case "atomic_contention":
-            return f"on an atomic{at_line}. Its addresses are not known, but many threads may share them"
+            return (
+                f"on an atomic{at_line}. gputime cannot tell how many threads share its addresses"
+            )
         case "local_memory":
             return f"on local memory{at_line}, which is as slow as global memory"
     return f"with at most {factor:.0%} of a warp's threads at work, after the branch{at_line}"
