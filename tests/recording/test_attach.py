@@ -147,6 +147,14 @@ def test_what_cannot_be_attached_to_is_refused_and_leaves_nothing(record, start)
         assert not (record.folder / "attached.gputime").exists()
 
 
+def test_a_launcher_is_refused_with_the_pid_of_its_worker(record, start):
+    worker = record.script(TRAINING, "worker.py")
+    launcher = start(f"import subprocess; subprocess.run({list(map(str, worker))})")
+    pid = evaluate(launcher, "__import__('os').getpid()")
+
+    assert f"and that has: {pid}." in flat(attach(record, launcher.pid).stderr)
+
+
 def test_a_program_with_no_safe_moment_is_left_alone(record, start):
     process = start(
         "import double_cuda; double_cuda.init(); print('ready', flush=True); print(input())"

@@ -17,9 +17,9 @@ from gputime.profile.metadata import Invocation, Problem, RecordingOptions, writ
 from gputime.profile.renaming import nonce, replace_file
 from gputime.recording import output
 from gputime.recording.compactor import Compactor
-from gputime.recording.descendants import read_proc
+from gputime.recording.descendants import descendants_of, read_proc
 from gputime.recording.environment import find_collector
-from gputime.recording.injection import START_UNDER_GPUTIME, inject, mappings_of, permission_refusal
+from gputime.recording.injection import START_UNDER_GPUTIME, inject, permission_refusal
 from gputime.recording.job import Job
 from gputime.recording.liveness import own_invocation
 from gputime.recording.sampler import Sampler
@@ -116,12 +116,19 @@ def _check_target(pid: int) -> dict[str, str]:
             f"gputime started process {pid}, and records it into {profile}.",
             "Use `gputime start`, `gputime top` or `gputime report` with that path.",
         )
-    if not any("/libcuda.so" in each.path for each in mappings_of(pid)):
+    if not _has_driver(pid):
+        workers = ", ".join(map(str, filter(_has_driver, descendants_of(pid))))
         raise GputimeError(
             f"Process {pid} has not loaded the CUDA driver.",
-            "Name the worker that uses the GPU, as `nvidia-smi` lists it, and not the torchrun or mpirun that started it.",
+            f"Attach to a process that it started, and that has: {workers}."
+            if workers
+            else "Name the process that uses the GPU, as `nvidia-smi` lists it.",
         )
     return variables
+
+
+def _has_driver(pid: int) -> bool:
+    return b"/libcuda.so" in (read_proc(pid, "maps") or b"")
 
 
 def _await_the_start(pid: int, folder: Path, tell: Callable[[str], object]) -> None:

@@ -33,6 +33,14 @@ def read_status(pid: int) -> ProcessStatus | None:
     return ProcessStatus(pid, name, *(int(fields[index]) for index in (1, 6, 17, 20)))
 
 
+def descendants_of(ancestor: int) -> list[int]:
+    parents = {each.pid: each.parent for each in filter(None, map(read_status, _all_pids()))}
+    family = [ancestor]
+    for member in family:
+        family += sorted(pid for pid, parent in parents.items() if parent == member)
+    return family[1:]
+
+
 class Descendants:
     """Make it before the program starts. Of any other process on the host it reads one file, once.
 
