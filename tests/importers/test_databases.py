@@ -16,7 +16,8 @@ PREFIX = "CUPTI_ACTIVITY_KIND_"
 def database(path, **tables):
     with closing(sqlite3.connect(path)) as connection, connection:
         for name, rows in tables.items():
-            table = PREFIX + name if name.isupper() and not name.endswith("_EVENTS") else name
+            is_cuptis = name.isupper() and not name.endswith(("_EVENTS", "_ENTRIES"))
+            table = PREFIX + name if is_cuptis else name
             connection.execute(f"CREATE TABLE {table} ({', '.join(map(repr, rows[0]))})")
             marks = ", ".join("?" * len(rows[0]))
             connection.executemany(

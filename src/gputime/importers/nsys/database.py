@@ -59,6 +59,7 @@ def import_nsys_database(source: SqliteSource, sink: Sink) -> None:
     _read_calls(source, session, sink)
     _read_overheads(source, session)
     session.read_ranges()
+    session.read_collectives()
     session.finish()
 
 

@@ -53,13 +53,7 @@ def export_to_sqlite(report: Path, scratch: Path) -> Path:
     link = scratch / f"{nonce()}.nsys-rep"
     link.symlink_to(report.resolve())
     exported = link.with_suffix(".sqlite")
-    result = subprocess.run(
-        [nsys, "export", "--type", "sqlite", "--output", exported, link],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        errors="replace",
-    )
+    result = _export(nsys, "--type", "sqlite", *_payload_option(nsys), "--output", exported, link)
     if result.returncode or not exported.exists():
         reason = " ".join((result.stderr or result.stdout).split())[-300:]
         raise GputimeError(
@@ -67,3 +61,19 @@ def export_to_sqlite(report: Path, scratch: Path) -> Path:
             f"Run {by_hand} with an nsys at least as new as the one that recorded it.",
         )
     return exported
+
+
+def _payload_option(nsys: str) -> list[str]:
+    """Asks for the payloads that hold NCCL's sizes. A release with neither option always exports them."""
+    manual = _export(nsys, "--help").stdout
+    return [f"{each}=true" for each in ("--include-blobs", "--include-json") if each in manual][:1]
+
+
+def _export(nsys: str, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        [nsys, "export", *arguments],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
+from gputime.importers.nsys.collectives import Payloads
 from gputime.importers.shared.batches import RecordBatches
 from gputime.importers.shared.cupti_columns import gpu_uuid
 from gputime.importers.shared.sink import Sink
@@ -30,6 +31,7 @@ _NVTX = {
     "text_id": "textId",
     "domain": "domainId",
 }
+_COLLECTIVE_VALUES = ("communicator", "bytes", "ranks", "peer")
 _DEVICE = {
     "id": "id",
     "cuda_id": "cuDevice",
@@ -101,6 +103,24 @@ class Session:
         events = self._source.records("NVTX_EVENTS", _NVTX, kinds)
         while batch := list(islice(events, _RANGES_A_BATCH)):
             self._add_ranges(self._named(batch), domains)
+
+    def read_collectives(self) -> None:
+        payloads = Payloads(self._source)
+        events = payloads.events()
+        while batch := list(islice(events, _RANGES_A_BATCH)):
+            for event in self._named(batch):
+                process = event["owner"] >> _ID_BITS
+                call = {name: event.get(name) for name in _COLLECTIVE_VALUES}
+                call["name"], call["thread"] = event["text"], event["owner"] & ID_MASK
+                call["start_ns"] = event["start_ns"] + self._start_ns
+                call["sequence"] = payloads.sequence_of(process, event)
+                self._process(process).add("collective_calls", call)
+        if payloads.were_left_out:
+            self._sink.note(
+                "no_collective_sizes",
+                "This export lacks the sizes of NCCL's collectives.",
+                "Open the .nsys-rep file, or export it with `--include-blobs true`.",
+            )
 
     def finish(self) -> None:
         self._read_thread_names()
