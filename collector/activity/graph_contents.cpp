@@ -16,10 +16,6 @@ namespace {
 // How many of this thread's calls in progress make nodes that are not sure to run on the GPU.
 thread_local int calls_making_no_work = 0;
 
-uintptr_t argument(const CUpti_CallbackData& call, int place) {
-  return static_cast<const uintptr_t*>(call.functionParams)[place];
-}
-
 // The instantiated graphs. It is read at every graph launch, so it has no lock.
 class Instances {
  public:
@@ -84,7 +80,7 @@ class GraphContents final : public Feature {
     if (function.graph_effect == GraphEffect::kAddsNoWork) {
       calls_making_no_work = std::max(0, calls_making_no_work + (enters ? 1 : -1));
     } else if (call.functionParams && function.role == Role::kGraphLaunch) {
-      if (enters) before_launch(argument(call, 0));
+      if (enters) before_launch(argument<uintptr_t>(call.functionParams, 0));
     } else if (call.functionParams && !enters && call.functionReturnValue &&
                *static_cast<const int*>(call.functionReturnValue) == 0) {
       after_change(function.graph_effect, call);
@@ -111,13 +107,13 @@ class GraphContents final : public Feature {
   }
 
   void after_change(GraphEffect effect, const CUpti_CallbackData& call) {
-    const uintptr_t first = argument(call, 0);
+    const uintptr_t first = argument<uintptr_t>(call.functionParams, 0);
     const std::lock_guard lock(mutex_);
     if (effect == GraphEffect::kDestroysInstance) return instances_.remove(first);
     if (effect == GraphEffect::kSwitchesNode)
       return instances_.add(first, Instances::kMayRunNothing);
     const uintptr_t made = *reinterpret_cast<const uintptr_t*>(first);
-    const bool has_work = with_work_.count(argument(call, 1));
+    const bool has_work = with_work_.count(argument<uintptr_t>(call.functionParams, 1));
     if (effect == GraphEffect::kInstantiates) {
       instances_.add(made, has_work ? Instances::kRunsWork : Instances::kMayRunNothing);
     } else if (!has_work) {  // a clone, whose nodes were all announced as new

@@ -126,6 +126,8 @@ ApiFunction ApiFunction::named(std::string_view cupti_name) {
   if (verb == "StreamWaitEvent") function.event_argument = 1;
   if (verb == "EventSynchronize" || starts_with(verb, "EventRecord")) function.event_argument = 0;
   if (starts_with(verb, "EventRecord")) function.stream_argument = 1;
+  if (cupti_name == "cuGraphAddNode") function.node_parameters_argument = 4;
+  if (cupti_name == "cuGraphAddNode_v2") function.node_parameters_argument = 5;
   return function;
 }
 

@@ -36,6 +36,12 @@ enum class GraphEffect : uint8_t {
   kDestroysInstance
 };
 
+// Returns one of a call's leading arguments, as long as they all have a pointer's size.
+template <class Value = void*>
+Value argument(const void* arguments, int place) {
+  return reinterpret_cast<Value>(static_cast<void* const*>(arguments)[place]);
+}
+
 struct ApiFunction {
   std::string name;  // as the user wrote it: no _v2 or _ptsz
   bool is_drivers = false;
@@ -51,6 +57,7 @@ struct ApiFunction {
   CopyArguments copy_arguments = CopyArguments::kUnknown;
   // Which of its leading arguments, all of them pointers, is a stream or an event; or -1.
   int stream_argument = -1, event_argument = -1;
+  int node_parameters_argument = -1;  // of the driver's function that adds any kind of graph node
 
   static ApiFunction named(std::string_view cupti_name);
 

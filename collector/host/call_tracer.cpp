@@ -13,10 +13,6 @@ constexpr std::chrono::seconds kTeardownPatience{2};
 // A thread that asks this often, this many times, and until the answer is yes, is waiting.
 constexpr uint64_t kLongestPollPauseNs = 20'000'000, kFewestPolls = 3;
 
-void* pointer_argument(const CUpti_CallbackData& call, int place) {
-  return static_cast<void* const*>(call.functionParams)[place];
-}
-
 // Names the tool that holds CUPTI. Few tools tell CUPTI their name, so loaded libraries come first.
 std::string name_holder(const char* its_own_name) {
   constexpr std::pair<const char*, const char*> kTools[] = {
@@ -234,7 +230,7 @@ CallReturned CallTracer::describe_return(const ApiFunction& function,
   if (!call.functionParams) return returned;
   if (function.stream_argument >= 0) returned.stream = stream_id(function, call);
   if (function.event_argument >= 0) {
-    returned.event = reinterpret_cast<uintptr_t>(pointer_argument(call, function.event_argument));
+    returned.event = argument<uintptr_t>(call.functionParams, function.event_argument);
   }
   return returned;
 }
@@ -246,7 +242,7 @@ uint64_t CallTracer::capture_stack(ThreadState& thread, const ApiFunction& funct
 
 uint32_t CallTracer::stream_id(const ApiFunction& function, const CUpti_CallbackData& call) const {
   if (!cupti_.get_stream_id || !call.context) return kNull32;
-  const auto stream = static_cast<CUstream>(pointer_argument(call, function.stream_argument));
+  const auto stream = argument<CUstream>(call.functionParams, function.stream_argument);
   uint32_t id;
   const CUptiResult result =
       cupti_.get_stream_id(call.context, stream, function.per_thread_stream, &id);

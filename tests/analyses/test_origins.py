@@ -174,6 +174,44 @@ def test_a_graphs_kernels_have_the_lines_and_ranges_of_their_capture(record, opt
     assert [(row["name"], row["calls"]) for row in inside] == [("encode", 8)]
 
 
+CHILDREN = """
+    import double_cuda as cuda
+    with cuda.Graph() as one:
+        cuda.launch("lone")
+    with cuda.Graph() as two:
+        cuda.launch("clear")
+        cuda.launch("multiply")
+    with cuda.Graph() as graph:
+        cuda.launch("before")
+        {between}
+        graph.add(two, "{call}")
+        cuda.launch("after")
+        graph.add(one, "{call}")
+    graph.replay()
+    cuda.synchronize()
+"""
+
+
+@pytest.mark.parametrize("call", ["cuGraphAddChildGraphNode", "cuGraphAddNode"])
+def test_a_child_graphs_kernels_have_the_lines_of_their_capture(record, call):
+    command = record.script(CHILDREN.format(call=call, between=""))
+
+    assert dict(record.run(command).rows("SELECT name, line FROM origins")) == {
+        name: line_of(command[1], f'"{name}"')
+        for name in ("before", "clear", "multiply", "after", "lone")
+    }
+
+
+def test_beside_a_conditional_node_they_have_the_line_of_the_replay(record):
+    command = record.script(CHILDREN.format(call="cuGraphAddNode", between="graph.loop(2)"))
+
+    lines = dict(record.run(command).rows("SELECT name, line FROM origins"))
+    assert lines["after"] == line_of(command[1], '"after"')
+    assert {lines[name] for name in ("clear", "multiply", "lone")} == {
+        line_of(command[1], "graph.replay")
+    }
+
+
 def test_an_xla_kernel_has_the_layer_and_the_phase_that_xla_names(make):
     stage = Stage()
     for path in (

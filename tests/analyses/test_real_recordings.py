@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from gputime.model.selection import Selection
 from gputime.profile.schema import TABLES
 from tests import real_programs, stalls
 from tests.building import ROOT, TESTS
@@ -44,6 +45,15 @@ def test_backward_products_go_to_the_lines_of_their_layers(stored, name):
     )
 
     assert lines == [(line_of(program, "self.up(x)"),), (line_of(program, "self.down(hidden)"),)]
+
+
+def test_the_optimizers_row_can_be_selected_like_a_layer(stored):
+    run = stored("llama_train")
+    chosen = run.with_options(selection=Selection(layer="optimizer"))
+
+    assert sum(each["calls"] for each in chosen.report["gpu"]) == run.count(
+        "origins WHERE phase = 'optimizer'"
+    )
 
 
 def test_steps_that_capture_graphs_are_warm_up(stored):

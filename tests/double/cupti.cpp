@@ -63,6 +63,8 @@ const std::vector<std::string>& kDriverNames =
                                   "cuGraphExecKernelNodeSetParams_v2",
                                   "cuGraphExecChildGraphNodeSetParams",
                                   "cuGraphExecDestroy",
+                                  "cuGraphAddChildGraphNode",
+                                  "cuGraphAddNode_v2",
                                   "cuStreamBeginCapture_v2",
                                   "cuStreamEndCapture",
                                   "cuStreamWaitValue32_v2",

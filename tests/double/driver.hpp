@@ -40,6 +40,7 @@ int double_begin_capture();
 void double_end_capture();
 void double_capture_allocation();
 void double_capture_loop(const char* symbol, uint64_t ns, uint32_t iterations);
+void double_capture_child(const char* call, uint32_t graph);
 int double_instantiate(uint32_t graph);
 void double_disable_nodes(uint32_t instance);
 void double_replay(uint32_t instance);

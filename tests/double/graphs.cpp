@@ -1,5 +1,6 @@
 // CUDA graphs, as CUPTI 13.0 shows them on an H100: every node is announced as a kernel node, an
 // instance has copies of the nodes, and the kernels of a conditional node have no correlation id.
+// The nodes of child graphs come after an instance's own, unannounced.
 #include <deque>
 #include <vector>
 
@@ -15,6 +16,7 @@ struct Node {
   uint64_t ns;
   uint32_t runs;
   bool is_conditional;
+  std::vector<Node> children{};
 };
 
 struct Graph {
@@ -44,6 +46,20 @@ void capture_in(const char* call, const Node& node) {
   fake::api_call(call, nullptr, nullptr, [&](uint32_t) { return add_node(*capturing, node), 0; });
 }
 
+void add_by_driver(const char* call, CUgraphNodeParams kind, const Node& node) {
+  const auto made = reinterpret_cast<CUgraphNode>(node_id(*capturing, capturing->nodes.size()));
+  const void* const parameters[] = {&made, capturing, nullptr, nullptr, kind.graph.graph, &kind};
+  fake::api_call(call, parameters, nullptr,
+                 [&](uint32_t) { return add_node(*capturing, node), 0; });
+}
+
+void run(const Node& node, uint32_t correlation, uint64_t id) {
+  for (uint32_t each = 0; each < node.runs; ++each) {
+    fake::run_kernel(node.is_conditional ? 0 : correlation, node.symbol.c_str(), node.ns, kStream,
+                     1000, 256, id);
+  }
+}
+
 }  // namespace
 
 bool fake::capture_kernel(const char* symbol, uint64_t ns) {
@@ -65,7 +81,17 @@ void double_end_capture() {
 void double_capture_allocation() { capture_in("cudaMallocAsync", {"", 0, 0, false}); }
 
 void double_capture_loop(const char* symbol, uint64_t ns, uint32_t iterations) {
-  capture_in("cudaGraphAddNode", {symbol, ns, iterations, true});
+  fake::api_call("cudaGraphAddNode", nullptr, nullptr, [&](uint32_t) {
+    add_by_driver("cuGraphAddNode", {CU_GRAPH_NODE_TYPE_CONDITIONAL},
+                  {symbol, ns, iterations, true});
+    return 0;
+  });
+}
+
+void double_capture_child(const char* call, uint32_t number) {
+  CUgraphNodeParams kind{CU_GRAPH_NODE_TYPE_GRAPH};
+  kind.graph.graph = reinterpret_cast<CUgraph>(&graphs[number - 1]);
+  add_by_driver(call, kind, {"", 0, 0, false, graphs[number - 1].nodes});
 }
 
 int double_instantiate(uint32_t number) {
@@ -93,13 +119,11 @@ void double_replay(uint32_t number) {
   const void* const parameters[] = {&graph};
   fake::api_call("cudaGraphLaunch", parameters, nullptr, [&](uint32_t) {
     return fake::api_call("cuGraphLaunch", parameters, nullptr, [&](uint32_t correlation) {
+      size_t merged = graph.nodes.size();
       for (size_t place = 0; place < graph.nodes.size(); ++place) {
         const Node& node = graph.nodes[place];
-        const uint64_t id = node_id(graph, place + (node.is_conditional ? graph.nodes.size() : 0));
-        for (uint32_t run = 0; run < node.runs; ++run) {
-          fake::run_kernel(node.is_conditional ? 0 : correlation, node.symbol.c_str(), node.ns,
-                           kStream, 1000, 256, id);
-        }
+        run(node, correlation, node_id(graph, node.is_conditional ? merged++ : place));
+        for (const Node& child : node.children) run(child, correlation, node_id(graph, merged++));
       }
       return 0;
     });

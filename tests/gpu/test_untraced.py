@@ -32,6 +32,16 @@ def test_a_while_graph_from_before_the_window_has_all_its_iterations(record, nvc
 
 
 @pytest.mark.shares_gpu
+def test_a_child_graphs_kernels_are_in_the_ranges_of_their_capture(record, nvcc):
+    run = record.run([nvcc("child_graphs.cu")])
+
+    assert run.rows(
+        """SELECT function, regexp_extract(name, '\\d'), count(*)
+        FROM kernels LEFT JOIN frames USING (process, stack) GROUP BY ALL ORDER BY 2"""
+    ) == [("one", "1", 1), ("two", "2", 2), ("three", "3", 3), ("four", "4", 4)]
+
+
+@pytest.mark.shares_gpu
 def test_graphs_launched_from_the_gpu_are_said_to_be_missing(record, nvcc):
     run = record.run([nvcc("graph_kinds.cu"), "from_gpu"])
 

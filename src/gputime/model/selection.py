@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from gputime.errors import GputimeError
 from gputime.frameworks import xla
+from gputime.frameworks.framework import Phase
 from gputime.model.layers import layer_matcher
 from gputime.model.origin_table import origin_table
 from gputime.model.ownership import owns_launch_sql
@@ -131,7 +132,13 @@ def _of_kernel(profile: Profile, text: str) -> Profile:
 
 def _in_layer(profile: Profile, text: str) -> Profile:
     table, matches = origin_table(profile), layer_matcher(text)
-    if not (chosen := [number for number, each in enumerate(table.origins) if matches(each.layer)]):
+    own_row = Phase.OPTIMIZER if text.strip().lower() == Phase.OPTIMIZER.value else None
+    chosen = [
+        number
+        for number, each in enumerate(table.origins)
+        if (matches(each.layer) if each.layer else each.phase == own_row)
+    ]
+    if not chosen:
         has_layers = any(each.layer for each in table.origins)
         raise GputimeError(
             f"No layer's name contains {text!r}." if has_layers else "This profile has no layers.",
