@@ -60,7 +60,7 @@ def test_tables_filters_and_flames_give_the_backward_threads_launches_to_the_sam
     for name, ns in expected.items():
         selected = report_of(run.profile, ReportOptions(Selection(range=name)))
         assert by_name(run.report["ranges"])[name]["gpu_ns"] == ns
-        assert in_flames(flames(run.profile)["ranges"], name) == ns
+        assert in_flames(flames(run.profile)["range"], name) == ns
         assert selected["gpu"][0]["total_ns"] == ns
 
 

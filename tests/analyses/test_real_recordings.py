@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+import gputime
 from gputime.model.selection import Selection
 from gputime.profile.schema import TABLES
 from tests import real_programs, stalls
@@ -45,6 +46,17 @@ def test_backward_products_go_to_the_lines_of_their_layers(stored, name):
     )
 
     assert lines == [(line_of(program, "self.up(x)"),), (line_of(program, "self.down(hidden)"),)]
+
+
+def test_compiling_does_not_seem_to_move_time_from_a_layer_to_its_block(stored):
+    with (
+        gputime.open(stored("planted_eager").path) as old,
+        gputime.open(stored("planted_compiled").path) as new,
+    ):
+        parts = gputime.diff(old, new).parts
+
+    assert parts
+    assert all(each.old_ns and each.new_ns and abs(each.change_ns) < 10**6 for each in parts)
 
 
 def test_the_optimizers_row_can_be_selected_like_a_layer(stored):

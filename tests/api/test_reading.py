@@ -20,15 +20,15 @@ SURFACE = {
     "bench": "function runs warm_up cold_cache",
     "Profile": "allocations calls close collective_calls collectives copies devices failed_launches "
     "frames generated_lines gpu_work graphs "
-    "green_contexts host_samples kernels memory_events memsets metrics openacc origins overheads "
-    "page_faults past_steps past_work processes ranges report report_on samples sql steps streams "
+    "green_contexts host_samples kernel_lines kernels memory_events memsets metrics openacc origins "
+    "overheads page_faults past_steps past_work processes ranges report report_on samples sql steps streams "
     "submodules tensor_events tensors threads windows",
     "Table": "to_arrow to_pandas to_polars",
     "Benchmark": "iqr_ns kernels median_ns runs_ns",
     "KernelTime": "calls_per_run iqr_ns median_ns name",
     "Diff": "by change_ns change_percent findings kernels memory new old parts rose_above step why_null work",
     "Report": "accounting breakdown calls capture collectives counters critical_path findings "
-    "gpu has_no_steps host last_seen memory "
+    "gpu has_no_steps host kernel_lines last_seen memory "
     "openacc profile ranges ranks run samples selection source_lines step step_change "
     "tensor_memory "
     "unified_memory what_if why_null",
@@ -95,7 +95,7 @@ def test_the_example_notebook_runs(tmp_path):
 
 
 def test_every_table_of_the_manual_is_an_attribute():
-    page = (ROOT / "docs/format.md").read_text().partition("\n## ")[2].partition("\n## ")[0]
+    page = (ROOT / "docs/format.md").read_text().partition("\n## ")[2].partition("| Column |")[0]
     tables = {
         name
         for cell in re.findall(r"(?m)^\| (`.*?) \|", page)

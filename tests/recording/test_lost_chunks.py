@@ -8,7 +8,7 @@ from tests.running import line_of
 
 STEPS = """
     import ctypes, os, threading, nvtx, double_cuda as cuda
-    flush = ctypes.CDLL(os.environ["CUDA_INJECTION64_PATH"]).gputime_end
+    from double_flush import flush
 
     def step(name):
         cuda.launch(name, ns=1)  # in step
@@ -102,8 +102,8 @@ def test_a_lost_part_leaves_the_later_ones_their_lines(record):
 
 def test_what_a_full_disk_refused_is_written_again(record):
     run = record.python("""
-        import ctypes, os, resource, double_cuda as cuda
-        flush = ctypes.CDLL(os.environ["CUDA_INJECTION64_PATH"]).gputime_end
+        import resource, double_cuda as cuda
+        from double_flush import flush
         def step():
             cuda.launch()  # in step
         for number in range(10):

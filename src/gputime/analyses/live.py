@@ -177,7 +177,7 @@ def _recent(profile: Profile) -> Recent | None:
         scope.steps.durations[scope.steps.counted][-_STEPS_SHOWN:].tolist() if scope else [],
         {
             part: ns
-            for part, ns in (busiest.in_steps or busiest).account.parts.items()
+            for part, ns in busiest.account.parts.items()
             if part not in ("start_up", "shutdown")
         },
         memory_bytes,

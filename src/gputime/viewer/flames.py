@@ -82,8 +82,8 @@ def flames(profile: Profile, per_step: bool = True, with_idle: bool = False) -> 
     if not has_layers:
         del roots["layer"]
     name, steps = ("A step's GPU work", scope.steps.count) if scope else ("All GPU work", 1)
-    if with_idle and scope and (time := scope.time.in_steps):
-        name, parts = "A step", time.account.parts
+    if with_idle and scope and (steady := scope.time.account.steady_state):
+        name, parts = "A step", steady.parts
         for root in (each for each in roots.values() if each.children):
             root.add(
                 ["(the GPU is idle)"],

@@ -18,7 +18,7 @@ from gputime.analyses.sweep.summary import summarise
 from gputime.analyses.time.accounting import BUSY_PARTS
 from gputime.frameworks.framework import Phase
 from gputime.model.kernel_kinds import work_kind_name
-from gputime.model.layers import Layer, without_numbers
+from gputime.model.layers import Layer, LayerPath, without_numbers
 from gputime.profile.profile import Profile
 
 IDLE = "GPU idle"
@@ -240,9 +240,11 @@ def _layers(old: Grouper, new: Grouper) -> Iterator[PartChange]:
     """A report folds layers by their cost, which differs between the two. So this folds them by name."""
     times: list[Counter[tuple[str | None, str | None]]] = [Counter(), Counter()]
     places: defaultdict[str | None, Counter[str]] = defaultdict(Counter)
+    merged = _merged_with_parents(old, new)
     for own, side in zip(times, (old, new), strict=True):
         for total in side.totals:
             path = total.origin.layer
+            path = path[:-1] if path in merged else path
             folded = _layer_name(without_numbers(path)) or (
                 "optimizer" if total.origin.phase == Phase.OPTIMIZER else None
             )
@@ -266,6 +268,23 @@ def _layers(old: Grouper, new: Grouper) -> Iterator[PartChange]:
             if is_one
             else PartChange(folded, old_ns, new_ns, new_ns - old_ns, place)
         )
+
+
+def _merged_with_parents(old: Grouper, new: Grouper) -> set[LayerPath]:
+    """Returns the layers whose work one side counts for their parent, as torch.compile's fused kernels make it do."""
+    times: list[Counter[LayerPath]] = [Counter(), Counter()]
+    for own, side in zip(times, (old, new), strict=True):
+        for total in side.totals:
+            own[total.origin.layer] += total.elapsed_ns // (side.steps or 1)
+    merged = set()
+    for finer, coarser in (times, times[::-1]):
+        lacking = defaultdict(list)
+        for path in finer.keys() - coarser.keys():
+            lacking[path[:-1]].append(path)
+        for parent, paths in lacking.items():
+            if parent and coarser[parent] - finer[parent] > sum(map(finer.__getitem__, paths)) / 2:
+                merged.update(paths)
+    return merged
 
 
 def _layer_name(path: Sequence[Layer]) -> str | None:

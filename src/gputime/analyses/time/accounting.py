@@ -60,7 +60,7 @@ class DeviceTime:
     totals: DeviceTotals
     active_ns: int
     steady_start_ns: int | None
-    in_steps: "DeviceTime | None" = None  # the same, over only the steps that are counted
+    in_steps: "DeviceTime | None" = None  # with the totals of only the counted steps
     after_warm_up: tuple[int, int] | None = None  # from then until the end of the last step
 
     @property
