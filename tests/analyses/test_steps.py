@@ -79,6 +79,15 @@ def test_slow_first_steps_are_warm_up_and_the_upload_is_no_advice(make, stage):
     assert "warm-up 103 ms (steps 0 to 1)" in text(made)
 
 
+def test_another_loops_work_is_not_passed_off_as_start_up(make, stage):
+    for _ in range(10):
+        stage.launch("fill", us=1000, line=3)
+    both = make(train(stage))
+
+    assert "% of the kernel time lies before or after the steps, as in fill." in text(both)
+    assert "before or after the steps" not in text(make(train(Stage())))
+
+
 def test_an_evaluation_is_set_apart_and_named(make):
     stage = Stage()
 

@@ -55,6 +55,15 @@ def test_the_numbers_are_the_json_reports(view, load, path):
         assert page.locator("#panel :is(td, .flame)").count()
 
 
+@needs_shared
+def test_a_servers_trace_opens_on_its_own_work_and_on_its_kernels(view):
+    """Its first 463 ms wait for earlier work, and the kernels of its graph have no layer."""
+    page = view(SHARED / "serving/sglang-decode.json.gz")
+
+    assert " ms from 46" in page.inner_text("body")
+    assert page.inner_text("[role=tab][aria-selected=true]") == "Kernels"
+
+
 def test_it_opens_on_a_typical_step_and_a_bar_leads_to_another(view, load):
     page, run = view(TRAINING), load(TRAINING)
     drawn = watch_drawing(page)

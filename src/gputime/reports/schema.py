@@ -56,6 +56,7 @@ _STEP = _keys(
     warm_up=_SET_APART,
     other_work=_SET_APART,
     watched=_SET_APART,
+    outside_steps=_keys("share name"),
     slow=_keys(
         "count numbers slowest slowest_ns cause extra_ns name",
         line_before=_PLACE,

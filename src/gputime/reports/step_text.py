@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from gputime.analyses.origins.flops import StepFlops
-from gputime.analyses.steps.cost import SetApart, StepCost
+from gputime.analyses.steps.cost import OutsideSteps, SetApart, StepCost
 from gputime.analyses.steps.slow_steps import SlowSteps
 from gputime.analyses.time.accounting import BUSY_PARTS, Account
 from gputime.frameworks import xla
@@ -53,6 +53,7 @@ def step_remarks(
     remarks = [
         step.slow and _slow(step.slow),
         step.other_work and not step.chosen and _other_work(step.other_work),
+        step.outside_steps and not step.chosen and _outside(step.outside_steps),
         step.flops and _flops(step.flops),
         step.watched and not step.chosen and _watched(step.watched),
         _other_processes(step, accounts),
@@ -116,6 +117,13 @@ def _other_work(steps: SetApart) -> str:
     if steps.count == 1:
         return f"Step {steps.first} is left out: it also ran {work}, and took {format_time(steps.mean_ns)}."
     return f"{steps.count:,} steps are left out: they also ran {work}, and took {format_time(steps.mean_ns)} each."
+
+
+def _outside(work: OutsideSteps) -> str:
+    return (
+        f"At least {int(100 * work.share)}% of the kernel time lies before or after the steps, as in "
+        f"{elide(bare_name(work.name), 50)}. --whole-run includes it."
+    )
 
 
 def _watched(steps: SetApart) -> str:

@@ -62,6 +62,15 @@ class Timeline:
             return None
         return scope.process.model.number, *step_span(scope.steps, typical_step(scope.steps))
 
+    def _after_earlier_work(self) -> tuple[int, int, int] | None:
+        """The report leaves out the time in which the GPU still ran work from before the trace."""
+        ends = [
+            (each.model.number, int(each.model.earlier_work.ends[-1]), self.to_ns)
+            for each in self.summary.processes.values()
+            if len(each.model.earlier_work)
+        ]
+        return min(ends, key=lambda each: each[1], default=None)
+
     def outline(self) -> dict[str, Any]:
         return {
             "from": self.from_ns,
@@ -69,7 +78,7 @@ class Timeline:
             "events": self.events,
             "lanes": self.lanes,
             "processes": list(process_names(self._profile).items()),
-            "opening": self.opening,
+            "opening": self.opening or self._after_earlier_work(),
             "has_path": path_process(self.summary) is not None,
         }
 

@@ -1,5 +1,6 @@
 """Describes the steps of the process that has the most GPU work."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -24,6 +25,8 @@ from gputime.model.intervals import Intervals
 from gputime.model.steps import StepKind, Steps
 from gputime.profile.columns import LARGEST
 
+_LARGE_SHARE = 0.25
+
 
 @dataclass(frozen=True)
 class SetApart:
@@ -34,6 +37,14 @@ class SetApart:
     last: int
     mean_ns: int
     name: str | None = None  # of the function or kernel that sets them apart
+
+
+@dataclass(frozen=True)
+class OutsideSteps:
+    """Kernels that ran before the first step or after the last, as another loop does."""
+
+    share: float  # of the GPU's kernel time, at least
+    name: str  # of the kernel that has the most time outside the counted steps
 
 
 @dataclass(frozen=True)
@@ -64,6 +75,7 @@ class StepCost:
     ranges: list[StepRange]
     has_whole_run: bool = True  # which is not so once --keep-last has dropped its beginning
     is_in_windows: bool = False  # if so, `whole_run` covers only those
+    outside_steps: OutsideSteps | None = None  # if that is a large share
 
 
 def step_cost(scope: StepScope, unfold: bool) -> StepCost:
@@ -96,7 +108,22 @@ def step_cost(scope: StepScope, unfold: bool) -> StepCost:
         ranges=ranges_per_step(tables.ranges, steps.count),
         has_whole_run=process.model.state.kept_from_ns is None,
         is_in_windows=len(process.model.windows) > 0,
+        outside_steps=_outside_steps(scope, steady),
     )
+
+
+def _outside_steps(scope: StepScope, steady: SteadyState) -> OutsideSteps | None:
+    """The steps that are not counted are taken to be all kernels, which spares reading them again."""
+    account, steps = scope.time.account, scope.steps
+    inside_ns = steady.parts["kernels"] + int(steps.durations[~steps.counted].sum())
+    ns = account.parts["kernels"] - account.autotuning_ns - inside_ns
+    if ns <= _LARGE_SHARE * account.parts["kernels"]:
+        return None
+    by_name: Counter[str] = Counter()
+    for sign, work in ((1, scope.process.work), (-1, scope.tables.work)):
+        kernels = work.on(scope.time.device).where(lambda label: label.kind == "kernel")
+        by_name.update({row.name: sign * row.ns for row in work_per_step(kernels, 1)})
+    return OutsideSteps(ns / account.parts["kernels"], by_name.most_common(1)[0][0])
 
 
 def _phases(totals: Sequence[OriginTotal], steady: SteadyState) -> dict[str, int] | None:

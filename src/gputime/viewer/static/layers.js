@@ -18,6 +18,10 @@ const folded = (path) => path.replace(/(^|[._ ])\d+(?=$|[. ])/g, "$1*");
 export const isInLayer = (path) =>
   !state.layer || [path, folded(path)].some((each) => `${each} > `.startsWith(`${state.layer} > `));
 
+/** @param {Origins} origins */
+export const hasMostlyLayers = ({ layers, sums }) =>
+  sums.reduce((balance, [layer, , , , ns]) => balance + (layers[layer] ? ns : -ns), 0) >= 0;
+
 /** @returns {Cost} */
 const noCost = () => ({ ns: 0, forward: 0, backward: 0, pieces: 0 });
 

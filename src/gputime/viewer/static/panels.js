@@ -5,7 +5,7 @@ import { flames } from "./flame.js";
 import { calls, count, prefixed, share, time } from "./format.js";
 import { histogram } from "./histogram.js";
 import { kernelLines } from "./kernel_lines.js";
-import { costsBy, layerTree } from "./layers.js";
+import { costsBy, hasMostlyLayers, layerTree } from "./layers.js";
 import { listing } from "./listing.js";
 import { shortName } from "./names.js";
 import { jump } from "./navigation.js";
@@ -93,9 +93,13 @@ export function showPanels(content, timeline) {
   }
 
   /** @type {[string, unknown, Panel][]} */
-  const all = [
+  const leading = [
     ["Layers", origins.layers.some(Boolean), () => layerTree(content)],
     ["Kernels", kernels.length, () => work(kernels)],
+  ];
+  /** @type {[string, unknown, Panel][]} */
+  const all = [
+    ...(hasMostlyLayers(origins) ? leading : leading.reverse()),
     ["Copies", copies.length, () => work(copies)],
     ["Source", origins.lines.some(Boolean), () => listing(content)],
     ["Inside kernels", report.kernel_lines.length, () => kernelLines(report.kernel_lines)],
