@@ -99,6 +99,23 @@ def test_a_slow_first_generation_is_warm_up_and_decoding_is_launch_bound(stored)
     assert "idle_gaps" not in run.findings
 
 
+def test_generate_is_not_told_to_compile_the_model_since_it_bypasses_that(stored):
+    generating, training = (
+        stored(each).findings["launch_bound"]["fix"] for each in ("llama_generate", "llama_train")
+    )
+
+    assert ("torch.compile" in generating, '"static"' in generating) == (False, True)
+    assert ("torch.compile" in training, '"static"' in training) == (True, False)
+
+
+def test_the_gaps_of_a_compilation_make_no_second_finding_in_the_whole_run(stored):
+    assert list(stored("stall_torch").with_options(whole_run=True).findings) == ["compilation"]
+
+
+def test_a_librarys_file_with_the_name_of_the_users_has_its_package(stored):
+    assert "BatchNorm2d, torchvision's resnet.py:269" in "\n".join(stored("resnet").lines())
+
+
 def test_a_watched_first_step_counts_as_warm_up(stored):
     stages = stored("llama_operators").report["step"]["whole_run"]
 

@@ -106,6 +106,11 @@ def sets_up_weights(file: str, function: str) -> bool:
     return bool(_SET_UP_FRAME.search(f"{file}:{function}"))
 
 
+def generates_text(file: str) -> bool:
+    """Returns whether the file has transformers' `generate`, which bypasses a `torch.compile(model)`."""
+    return file.endswith("transformers/generation/utils.py")
+
+
 def has_fused_optimizer(file: str) -> bool | None:
     """Returns whether the optimizer in this file takes `fused=True`, or None if the file does not tell."""
     found = re.search(r"torch/optim/(?!optimizer|lr_scheduler)(\w+)\.py$", file)

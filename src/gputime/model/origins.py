@@ -22,6 +22,7 @@ class Origin(NamedTuple):
     inputs: str | None = None
     is_recomputed: bool = False  # by activation checkpointing
     is_set_up: bool = False  # initialising or moving weights
+    is_in_generate: bool = False  # of transformers
 
 
 class _Context(NamedTuple):
@@ -220,6 +221,8 @@ def _enter_code(outer: _Context, frame: Frame) -> _Context:
         origin = origin._replace(phase=phase)
     if pytorch.sets_up_weights(file, function):
         origin = origin._replace(is_set_up=True)
+    if pytorch.generates_text(file):
+        origin = origin._replace(is_in_generate=True)
     return outer._replace(origin=origin, has_package_line=has_package_line)
 
 

@@ -89,10 +89,9 @@ def breakdown_table(breakdown: Breakdown, weight: int) -> Table:
 
 
 def _part_row(row: Part, by: str, figures: Sequence[str]) -> Row:
-    name, remark = (
-        row.name or _NAMELESS[by],
-        ", ".join(str(each) for each in (row.type, row.place) if each),
-    )
+    place = f"{row.package}'s {row.place}" if row.package else row.place
+    name = row.name or _NAMELESS[by]
+    remark = ", ".join(str(each) for each in (row.type, place) if each)
     if by == "line":
         remark = without_signature(row.place.function or "")[:40] if row.place else ""
         name = name if row.name or row.backward_ns < row.gpu_ns else "PyTorch's backward pass"

@@ -52,7 +52,13 @@ def idle_gaps(subject: Subject) -> list[IdleGaps]:
     gaps = sorted(
         (each.longest for own in singles.values() for each in own), key=lambda gap: gap.start_ns
     )
-    found = _by_cause(subject, subject.sampled, gaps) if subject.sampled and gaps else None
+    found = None
+    if subject.sampled and gaps:
+        gaps = _without_compiling(subject, subject.sampled, gaps)
+        found = _by_cause(subject, subject.sampled, gaps) if gaps else []
+        starts = {gap.start_ns for gap in gaps}
+        for places, own in singles.items():
+            singles[places] = [each for each in own if each.longest.start_ns in starts]
     if found:
         return found
     # The gaps that are only summed are too short, or too many, to be matched with samples.
@@ -69,8 +75,6 @@ def _by_cause(
     subject: Subject, process: SampledProcess, gaps: list[LongGap]
 ) -> list[IdleGaps] | None:
     """Divides the gaps' time among the causes, in proportion to their samples. None if those are too few."""
-    if not (gaps := _without_compiling(subject, process, gaps)):
-        return []
     each_gap = Intervals(*np.array([(gap.start_ns, gap.end_ns) for gap in gaps]).T)
     times = Intervals.union_of(each_gap.starts, each_gap.ends)
     every = process.launching_samples.during(times)

@@ -3,15 +3,18 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TypedDict
 
 import numpy as np
 from msgspec import structs
 
 from gputime.analyses.findings.flaw import Whereabouts
+from gputime.analyses.origins.totals import origin_totals
 from gputime.analyses.sweep.summary import ProcessSummary
 from gputime.analyses.time.accounting import DeviceTime
 from gputime.analyses.totals.reducers import CallTotals, WorkTotals
+from gputime.frameworks import pytorch
 from gputime.model.groups import Groups, Span
 from gputime.model.host_samples import SampledProcess, sampled_process
 from gputime.model.intervals import Intervals
@@ -36,6 +39,7 @@ class CommonFields(TypedDict):
     example: Span | None
     where: Whereabouts
     framework: str | None
+    is_in_generate: bool
     steps: int | None
 
 
@@ -178,8 +182,18 @@ class Subject:
             "example": example,
             "where": where or Whereabouts(),
             "framework": self.process.framework,
+            "is_in_generate": self._is_in_generate,
             "steps": self.steps.count if self.steps else None,
         }
+
+    @cached_property
+    def _is_in_generate(self) -> bool:
+        files = {each.file for each in self.sources.frames.of(self.number).values()}
+        if not any(map(pytorch.generates_text, filter(None, files))):
+            return False
+        totals = list(origin_totals(self.process.model, self.work))
+        inside = sum(each.pieces for each in totals if each.origin.is_in_generate)
+        return 2 * inside > sum(each.pieces for each in totals)
 
     @staticmethod
     def whereabouts(ns_by_place: Counter[Place | None]) -> Whereabouts:

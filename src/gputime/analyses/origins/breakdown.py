@@ -10,8 +10,10 @@ from gputime.analyses.origins.flops import FlopCount, OperatorFlops, OperatorKey
 from gputime.analyses.origins.layer_tree import LayerRow, Level, layer_rows
 from gputime.analyses.origins.totals import Cost, OriginTotal
 from gputime.frameworks.framework import Phase
+from gputime.frameworks.whose_code import package_of
 from gputime.model.kernel_kinds import work_kind_name
 from gputime.model.source_lines import Place
+from gputime.units import file_name
 
 ASPECTS = ("layer", "operator", "line", "phase", "kind")
 
@@ -33,6 +35,7 @@ class Part:
     inputs: str | None = None
     flops_per_s: float | None = None
     share_of_peak: float | None = None
+    package: str | None = None  # of `place`, if a file of the user's has the same name
 
 
 @dataclass(frozen=True)
@@ -75,10 +78,19 @@ class Grouper:
         parts = [
             self._part("optimizer" if key is True else None, cost) for key, cost in outside.items()
         ]
+        own_files = {each.origin.line.file for each in self.totals if each.origin.line}
+        own_names = set(map(file_name, own_files))
         for row, name in zip(rows, _row_names(rows), strict=True):
             layer = row.path[-1].layer
             is_said = (layer.type or "") in name.rpartition(">")[2]
-            parts.append(replace(self._part(name, row.cost), type=None if is_said else layer.type))
+            part = replace(self._part(name, row.cost), type=None if is_said else layer.type)
+            if (
+                part.place
+                and part.place.file not in own_files
+                and file_name(part.place.file) in own_names
+            ):
+                part = replace(part, package=package_of(part.place.file))
+            parts.append(part)
         return parts
 
     def _lines(self) -> list[Part]:

@@ -11,6 +11,7 @@ from gputime.units import counted, listed
 Evidence = dict[str, int | float | str | None]
 
 PYTORCH, JAX, CUPY = (each.FRAMEWORK.name for each in (pytorch, xla, cupy))
+COMPILE_GENERATE = 'Pass cache_implementation="static" to generate(), which then compiles the model'
 KEEP_ON_DEVICE = "Keep the arrays on the GPU, with a data region around the loop."
 
 

@@ -5,6 +5,7 @@ from gputime.analyses.findings.fusion import (
     UnfusedOptimizer,
 )
 from gputime.reports.wording.findings.advice import (
+    COMPILE_GENERATE,
     CUPY,
     JAX,
     Advice,
@@ -43,7 +44,9 @@ def _elementwise(flaw: UnfusedElementwise) -> Advice:
         "unfused_elementwise",
         f"Chains of up to {flaw.longest_chain} elementwise kernels pass their results through memory: "
         f"{how_long(flaw)}{in_layers(flaw)}.",
-        f"Fuse them with {'torch.compile(model)' if flaw.layers else '@torch.compile on that function'}.",
+        f"{COMPILE_GENERATE} and fuses them."
+        if flaw.is_in_generate
+        else f"Fuse them with {'torch.compile(model)' if flaw.layers else '@torch.compile on that function'}.",
         evidence_of(flaw) | {"longest_chain": flaw.longest_chain},
         fix_in={
             CUPY: "Fuse them: put the expression in a function with @cupy.fuse(), or in an ElementwiseKernel."

@@ -1,6 +1,7 @@
 from gputime.analyses.findings.idle import AllocationInLoop, LaunchBound, NeedlessSync
 from gputime.frameworks.known import OPENACC
 from gputime.reports.wording.findings.advice import (
+    COMPILE_GENERATE,
     CUPY,
     JAX,
     KEEP_ON_DEVICE,
@@ -24,7 +25,9 @@ def _launch_bound(flaw: LaunchBound) -> Advice:
         {"gaps": flaw.gaps, "idle_ns": flaw.idle_ns, "functions": functions or None},
         fix_in={
             OPENACC: "Add `async` to the regions and wait once, or merge them.",
-            PYTORCH: 'Replay them as a CUDA graph, as torch.compile(model, mode="reduce-overhead") does, '
+            PYTORCH: f"{COMPILE_GENERATE} into a CUDA graph, or use larger batches."
+            if flaw.is_in_generate
+            else 'Replay them as a CUDA graph, as torch.compile(model, mode="reduce-overhead") does, '
             "or use larger batches.",
             JAX: "Put the whole step in one jax.jit, or the loop in jax.lax.scan.",
             CUPY: "Fuse them with @cupy.fuse(), or replay them as a CUDA graph with Stream.begin_capture().",

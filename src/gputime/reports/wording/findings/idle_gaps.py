@@ -20,7 +20,7 @@ _CAUSES = {
     Cause.GARBAGE_COLLECTION: (
         "Python collected garbage",
         "Call gc.freeze() once the long-lived objects exist, so that collections skip them, "
-        "and raise gc.set_threshold().",
+        "and collect less often, as with gc.set_threshold(100_000).",
     ),
     Cause.FILE_IO: (
         "the CPU wrote or read files",
