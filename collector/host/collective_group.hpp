@@ -23,10 +23,11 @@ class CollectiveGroup {
     domain_ = domain;
     if (depth_ == 0) count_ = 0;
     if (name == "ncclGroupStart") ++depth_;
-    if (name == "ncclGroupEnd" && depth_ > 0) --depth_;
+    if ((name == "ncclGroupEnd" || name == "ncclGroupSimulateEnd") && depth_ > 0) --depth_;
   }
 
   void add(uint64_t communicator, uint64_t bytes, std::string_view name) {
+    if (count_ && communicator != members_[0].communicator) count_ = kMost;
     if (count_++ >= kMost) return;
     Member& member = members_[count_ - 1] = {communicator, bytes, {}};
     name.copy(member.name, sizeof member.name - 1);
@@ -35,7 +36,8 @@ class CollectiveGroup {
   // Null until the thread has called NCCL.
   const RangeDomain* domain() const { return domain_; }
 
-  // A group that is too large has no members, since a part of its bytes would pass for all.
+  // A group that is too large has no members, since a part of its bytes would pass for all. Nor has
+  // one with several communicators, each of which gets a kernel.
   const Member* begin() const { return members_; }
   const Member* end() const { return members_ + (count_ <= kMost ? count_ : 0); }
 

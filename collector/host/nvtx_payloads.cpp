@@ -16,6 +16,7 @@ using Entry = nvtxPayloadSchemaEntry_t;
 enum NcclField { kCommunicator, kBytes, kRanks, kPeer, kNcclFields };
 constexpr std::string_view kNcclNames[kNcclFields] = {
     "NCCL communicator ID", "Message size [bytes]", "No. of ranks", "Peer rank"};
+constexpr std::string_view kAllDevices = "No. of devices";  // of ncclCommInitAll
 struct Number {
   uint64_t offset = 0, size = 0;  // a size of 0 means that the schema lacks it
 };
@@ -83,7 +84,9 @@ void find_entries(const nvtxPayloadSchemaAttr_t& schema, const nvtxPayloadEntryT
 
     const bool is_number = (size == 4 || size == 8) && !entry.flags && !is_narrow_string(entry);
     for (int field = 0; is_placed && is_number && entry.name && field < kNcclFields; ++field) {
-      if (kNcclNames[field] == entry.name) found.nccl[field] = {entry.offset, size};
+      const bool counts_devices = field == kRanks && kAllDevices == entry.name;
+      if (kNcclNames[field] == entry.name || counts_devices)
+        found.nccl[field] = {entry.offset, size};
     }
   }
 }
@@ -155,7 +158,8 @@ std::optional<CollectiveCall> collective_in(const RangeDomain* domain,
   const Schema* const schema = schema_of(domain, payload);
   const uint64_t communicator =
       schema ? read_number(schema->nccl[kCommunicator], payload) : kNull64;
-  if (communicator == kNull64) return {};
+  // A set-up that does not block returns before the communicator has its id.
+  if (communicator == kNull64 || communicator == 0) return {};
   CollectiveCall call;
   call.communicator = communicator >> 2;  // a hash, of which this much fits any table's integers
   call.bytes = read_number(schema->nccl[kBytes], payload);

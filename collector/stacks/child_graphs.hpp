@@ -26,7 +26,8 @@ class ChildGraphs {
   void node_added(CUgraph handle, uint64_t node) {
     const std::lock_guard lock(mutex_);
     Graph& graph = graphs_[handle];
-    if (first_of(graph.last_node) != first_of(node)) graph = {};  // the handle is used again
+    // Handles are used again. And a clone has nodes before this one, which may be children.
+    if (first_of(graph.last_node) != first_of(node)) graph = {0, {}, node == first_of(node)};
     graph.last_node = std::max(graph.last_node, node);
   }
 
@@ -63,7 +64,18 @@ class ChildGraphs {
     if (found == graphs_.end() || original != found->second.last_node) return;
     // A driver that put the children's nodes in between would have moved this one.
     if (!found->second.has_known_order || uint32_t(copy) != uint32_t(original)) return;
-    for (const uint64_t stack : found->second.merged) stacks_.add(++copy, stack);
+    const std::vector<uint64_t>& merged = found->second.merged;
+    if (!merged.empty()) instances_[first_of(copy)] = {copy + 1, copy + 1 + merged.size()};
+    for (const uint64_t stack : merged) stacks_.add(++copy, stack);
+  }
+
+  // An instance's nodes all go together, and CUPTI may not announce the merged ones.
+  void node_destroyed(CUgraph handle, uint64_t node) {
+    lose_order(handle);
+    const std::lock_guard lock(mutex_);
+    if (const auto instance = instances_.extract(first_of(node))) {
+      for (auto [each, end] = instance.mapped(); each < end; ++each) stacks_.retire(each);
+    }
   }
 
  private:
@@ -78,6 +90,7 @@ class ChildGraphs {
   GraphNodeStacks& stacks_;
   std::mutex mutex_;
   std::unordered_map<CUgraph, Graph> graphs_;
+  std::unordered_map<uint64_t, std::pair<uint64_t, uint64_t>> instances_;  // their merged nodes
 };
 
 }  // namespace gputime

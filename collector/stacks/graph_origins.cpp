@@ -50,7 +50,7 @@ class GraphOrigins final : public Feature {
     if (!find_id(data->node, node)) return;
     if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING) {
       stacks_.retire(node);
-      if (!calls_that_copy) children_.lose_order(data->graph);
+      if (!calls_that_copy) children_.node_destroyed(data->graph, node);
     } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED) {
       if (!find_id(data->originalNode, original)) return;
       stacks_.add(node, stacks_.find(original));

@@ -17,6 +17,16 @@ const PythonApi& python() { return *PythonApi::get(); }
 
 uint64_t address_of(const void* object) { return reinterpret_cast<uintptr_t>(object); }
 
+// Python runs signal handlers in whatever code it is in, and passes them that code's frame.
+constexpr const char* kHandlerTest = R"(
+def test(entry):
+    while entry.tb_next:
+        frame, entry = entry.tb_frame, entry.tb_next
+        for value in entry.tb_frame.f_locals.values():
+            if value is frame or (value.__class__ is ().__class__ and value and value[-1] is frame):
+                return True
+)";
+
 // Returns whether this is the first time, as far as is remembered, that it is given the key.
 bool is_news(ThreadState& thread, uint64_t first, uint64_t second) {
   SeenStacks& seen = thread.recorder.seen_stacks;
@@ -120,7 +130,7 @@ void PythonInspector::switch_memory_hook(const Settings& settings) {
   lacks_memory_hook_ = switch_hook(memory_hook_, settings.memory_hook, settings.tensors) == "later";
 }
 
-// Returns "switched", "later" or what went wrong. An exception such as KeyboardInterrupt stays set.
+// Returns "switched", "later" or what went wrong. The program's own exceptions stay set.
 std::string PythonInspector::switch_hook(PyObject*& hook, const std::string& path, bool on) const {
   // Inside a compiled function, TorchDynamo would try to compile the hook's own code.
   const OwnedPyObject set_compiler =
@@ -132,20 +142,30 @@ std::string PythonInspector::switch_hook(PyObject*& hook, const std::string& pat
   };
   const OwnedPyObject compiler = swap_compiler(python().none);
 
-  if (!hook) hook = load_hook(path);
+  // A hook is run from its file, so the program's Python need not be able to import gputime.
+  if (!hook) hook = define(os::read_file(path, kLongestHookBytes).c_str(), path.c_str(), "switch");
   PyObject* const answer = hook ? python().PyObject_CallFunction(hook, "(i)", int{on}) : nullptr;
-  const bool is_interrupted = !answer && python().PyErr_Occurred() &&
-                              !python().PyErr_ExceptionMatches(python().exception_type);
+  const bool ends_program =
+      python().PyErr_Occurred() && !python().PyErr_ExceptionMatches(python().exception_type);
   PyObject *type = nullptr, *value = nullptr, *traceback = nullptr;
-  if (is_interrupted) python().PyErr_Fetch(&type, &value, &traceback);
+  python().PyErr_Fetch(&type, &value, &traceback);
+  const bool is_interrupted = ends_program || (traceback && is_from_signal_handler(traceback));
 
   const OwnedPyObject owned = python().own(answer);
   const std::string outcome(owned            ? python().text(answer)
                             : is_interrupted ? "later"
                                              : "its hook could not be loaded");
   swap_compiler(compiler.get());
-  if (is_interrupted) python().PyErr_Restore(type, value, traceback);
+  python().PyErr_Restore(type, value, traceback);
+  if (!is_interrupted) python().PyErr_Clear();
   return outcome;
+}
+
+bool PythonInspector::is_from_signal_handler(PyObject* traceback) const {
+  PyObject* const test = define(kHandlerTest, "<gputime>", "test");
+  const OwnedPyObject answer =
+      python().own(test ? python().PyObject_CallFunction(test, "(O)", traceback) : nullptr);
+  return answer && answer.get() != python().none;
 }
 
 // While operators are watched, the pending call that a launch asks for always falls inside the
@@ -162,16 +182,14 @@ void PythonInspector::keep_requesting() {
   });
 }
 
-// A hook is run from its file, so the program's Python need not be able to import gputime.
-PyObject* PythonInspector::load_hook(const std::string& path) const {
-  const std::string source = os::read_file(path, kLongestHookBytes);
-  const OwnedPyObject code =
-      python().own(python().Py_CompileString(source.c_str(), path.c_str(), kPythonFile));
+// Runs the source, and returns the function of that name.
+PyObject* PythonInspector::define(const char* source, const char* path, const char* name) const {
+  const OwnedPyObject code = python().own(python().Py_CompileString(source, path, kPythonFile));
   PyObject* const globals = python().PyDict_New();  // kept for good, like a module's
   PyObject* const result =
       code && globals ? python().PyEval_EvalCode(code.get(), globals, globals) : nullptr;
   python().Py_DecRef(result);
-  return result ? python().PyDict_GetItemString(globals, "switch") : nullptr;
+  return result ? python().PyDict_GetItemString(globals, name) : nullptr;
 }
 
 }  // namespace gputime

@@ -30,7 +30,8 @@ class PythonInspector {
   void keep_requesting();
   void switch_memory_hook(const Settings& settings);
   std::string switch_hook(PyObject*& hook, const std::string& path, bool on) const;
-  PyObject* load_hook(const std::string& path) const;
+  bool is_from_signal_handler(PyObject* traceback) const;
+  PyObject* define(const char* source, const char* path, const char* name) const;
 
   const PythonStacks& stacks_;
   OperatorWatch& operators_;

@@ -109,7 +109,10 @@ def test_generate_is_not_told_to_compile_the_model_since_it_bypasses_that(stored
 
 
 def test_the_gaps_of_a_compilation_make_no_second_finding_in_the_whole_run(stored):
-    assert list(stored("stall_torch").with_options(whole_run=True).findings) == ["compilation"]
+    whole = stored("stall_torch").with_options(whole_run=True)
+
+    assert list(whole.findings) == ["compilation"]
+    assert "Before the first step: importing torch" in "\n".join(whole.lines())
 
 
 def test_a_librarys_file_with_the_name_of_the_users_has_its_package(stored):

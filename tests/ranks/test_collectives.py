@@ -69,6 +69,18 @@ def test_a_graphs_collectives_have_their_sizes_at_each_replay(record, options):
     assert run.count("collectives WHERE end_ns NOT NULL AND bytes IS NULL") == 0
 
 
+def test_a_captured_group_with_two_communicators_has_no_sizes(record):
+    run = record.python(f"""{BEGINNING}
+        with cuda.Graph() as graph, nccl.group():
+            world.call("AllReduce", 64)
+            pair.call("AllReduce", 8)
+        graph.replay()
+        cuda.synchronize()
+    """)
+
+    assert run.rows("SELECT bytes FROM collectives WHERE end_ns NOT NULL") == [(None,)]
+
+
 def test_an_unknown_schema_costs_only_the_size(record):
     run = record.python(f"""{BEGINNING}
         world.call("AllReduce", 4096, has_known_schema=False)

@@ -122,6 +122,13 @@ def test_a_local_array_shows_in_the_table_of_kernels_without_any_option(record):
     assert run.report["kernel_lines"] == []
 
 
+def test_a_kernel_does_not_get_the_local_array_of_another_with_its_name(record):
+    smaller = r"re.sub(rb'(?s)(\x04\x12\x08\0....)\x80', rb'\1@', module)"
+    run = record.python(program("window", before=f"import re; cuda.load_module({smaller})"))
+
+    assert run.rows("SELECT DISTINCT local_bytes FROM kernels") == [(0,)]
+
+
 @pytest.mark.parametrize(
     ("environment", "note", "words"),
     [

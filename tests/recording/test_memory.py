@@ -135,3 +135,36 @@ def test_a_platform_with_no_counters_says_so_only_to_programs_with_managed_memor
     assert "migrations and page faults" in managed.notes["no_unified_memory_counters"]["message"]
     assert managed.report["unified_memory"] is None
     assert plain.notes == {}
+
+
+@pytest.mark.parametrize("parameters", ["number, frame", "*arguments"])
+def test_a_signal_handlers_exception_reaches_the_program_through_the_hook(record, parameters):
+    run = record.python(f"""
+        import signal, sys, time, double_cuda as cuda
+        def time_out({parameters}):
+            raise TimeoutError
+        def interrupt_the_hook(frame, *_):
+            if frame.f_code.co_filename.endswith("memory_hook.py"):
+                signal.raise_signal(signal.SIGALRM)
+        signal.signal(signal.SIGALRM, time_out)
+        sys.setprofile(interrupt_the_hook)
+        try:
+            cuda.allocate(0x1000, 1000)
+            time.sleep(0.1)
+        except TimeoutError:
+            print("timed out")
+    """)
+
+    assert run.result.stdout == "timed out\n"
+
+
+def test_the_hooks_own_exception_does_not_reach_the_program(record):
+    run = record.python("""
+        import sys, time, double_cuda as cuda
+        sys.modules["atexit"] = None
+        cuda.allocate(0x1000, 1000)
+        time.sleep(0.1)
+        print("unharmed")
+    """)
+
+    assert run.result.stdout == "unharmed\n"

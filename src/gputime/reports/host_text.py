@@ -21,7 +21,10 @@ _CHORES = {
 }
 
 
-def host_lines(host: HostTime | None, width: int, brief: bool) -> list[Text]:
+def host_lines(
+    host: HostTime | None, width: int, brief: bool, beside_bar: bool = False
+) -> list[Text]:
+    """`beside_bar` is for a run with steps under the whole run's bar, whose start-up ends sooner."""
     if not host:
         return []
     if functions := _largest(host.functions, _FUNCTIONS_SHOWN if brief else None):
@@ -31,7 +34,10 @@ def host_lines(host: HostTime | None, width: int, brief: bool) -> list[Text]:
                 "CPU time, by samples: ", f"{functions}.", width, limit=4 if brief else None
             ),
         ]
-    stages = (("Start-up", host.start_up), ("Warm-up", host.warm_up))
+    stages = (
+        ("Before the first step" if beside_bar else "Start-up", host.start_up),
+        ("Warm-up", host.warm_up),
+    )
     largest = ((name, _largest(parts, _PARTS_SHOWN if brief else None)) for name, parts in stages)
     text = " ".join(f"{name}: {parts}." for name, parts in largest if parts)
     return paragraph("  ", text, width, limit=3 if brief else None)

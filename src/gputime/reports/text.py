@@ -79,13 +79,14 @@ def report_lines(report: Report, options: TextOptions) -> list[Text]:
 
 def _overview(report: Report, width: int, brief: bool) -> list[Text]:
     in_windows = any(note.id == "window" for note in report.capture.notes)
+    has_steps = any(each.steady_state for each in report.accounting)
     return [
         *(
             step_lines(report.step, report.accounting, width, brief)
             if report.step
             else accounting_lines(report.accounting, width, brief, report.has_no_steps)
         ),
-        *host_lines(report.host, width, brief),
+        *host_lines(report.host, width, brief, beside_bar=has_steps and not report.step),
         *change_lines(report.step_change, width),
         *rank_lines(report.ranks, width),
         *memory_lines(

@@ -16,6 +16,7 @@ _FIELDS = {
     "NCCL communicator ID": "communicator",
     "Message size [bytes]": "bytes",
     "No. of ranks": "ranks",
+    "No. of devices": "ranks",
     "Peer rank": "peer",
 }
 _LIMITS = {"communicator": 2**64, "bytes": 2**60, "ranks": 2**31, "peer": 2**31}
@@ -67,7 +68,7 @@ class Payloads:
                 for name, value in values.items()
                 if type(value) is int and 0 <= value < _LIMITS[name]
             }
-            if "communicator" in sound and isinstance(event["start_ns"], int):
+            if sound.get("communicator") and isinstance(event["start_ns"], int):
                 self._has_sizes |= "bytes" in sound
                 # It is a hash. The collector keeps as much of it.
                 yield event | sound | {"communicator": sound["communicator"] >> 2}
