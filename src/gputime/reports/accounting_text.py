@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from gputime.analyses.time.accounting import BUSY_PARTS, Account
+from gputime.analyses.time.accounting import Account
 from gputime.frameworks import xla
 from gputime.reports.bars import bar, busy_share, legend
 from gputime.reports.prose import paragraph
@@ -16,7 +16,7 @@ _BARS_SHOWN = 2
 def accounting_lines(
     accounts: Sequence[Account], width: int, brief: bool, has_no_steps: bool
 ) -> list[Text]:
-    accounts = [each for each in accounts if any(each.parts[part] for part in BUSY_PARTS)]
+    accounts = [each for each in accounts if each.busy_ns]
     if not accounts:
         return []
     shown = list(accounts)
@@ -55,9 +55,8 @@ def _remarks(account: Account) -> list[str]:
         remarks.append(
             f"The GPU waited {format_time(account.compiling_idle_ns)} for XLA to compile."
         )
-    busy_ns = sum(account.parts[part] for part in BUSY_PARTS)
-    if account.autotuning_ns > busy_ns / 5:
-        share = account.autotuning_ns / busy_ns
+    if account.autotuning_ns > account.busy_ns / 5:
+        share = account.autotuning_ns / account.busy_ns
         remarks.append(f"{share:.0%} of the GPU's work was an autotuner's trial runs.")
     if account.warm_up_idle_ns > account.wall_ns / 20:
         remarks.append(

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 
 from rich.text import Text
 
-from gputime.analyses.time.accounting import BUSY_PARTS
+from gputime.analyses.time.accounting import BUSY_PARTS, busy_time
 from gputime.units import format_time
 
+SPARK_LEVELS = "▁▂▃▄▅▆▇█"
 # A letter for each part, so that the bar reads the same with no colour.
 _PARTS = {
     "start_up": ("start-up", "·", "dim"),
@@ -48,7 +49,7 @@ def legend(parts: Mapping[str, int], width: int) -> list[Text]:
 
 
 def busy_share(parts: Mapping[str, int]) -> float:
-    return sum(parts[part] for part in BUSY_PARTS) / (sum(parts.values()) or 1)
+    return busy_time(parts) / (sum(parts.values()) or 1)
 
 
 def without_bars(line: str) -> str:

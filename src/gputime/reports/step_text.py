@@ -7,7 +7,7 @@ from rich.text import Text
 from gputime.analyses.origins.flops import StepFlops
 from gputime.analyses.steps.cost import OutsideSteps, SetApart, StepCost
 from gputime.analyses.steps.slow_steps import SlowSteps
-from gputime.analyses.time.accounting import BUSY_PARTS, Account
+from gputime.analyses.time.accounting import Account, idle_time
 from gputime.frameworks import xla
 from gputime.reports.bars import bar, busy_share, legend
 from gputime.reports.names import elide
@@ -36,9 +36,7 @@ def step_headline(step: StepCost, accounts: Sequence[Account], width: int) -> li
 def step_lines(step: StepCost, accounts: Sequence[Account], width: int, brief: bool) -> list[Text]:
     parts = step.parts
     if step.phases:
-        parts = step.phases | {
-            "idle": sum(ns for name, ns in parts.items() if name not in BUSY_PARTS)
-        }
+        parts = step.phases | {"idle": idle_time(parts)}
     return [
         *step_headline(step, accounts, width),
         Text.assemble("  ", bar(parts, width - 2)),

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gputime.analyses.critical_path.segments import PathPart, Segment, trace_path
-from gputime.analyses.critical_path.totals import lead_in_ns
+from gputime.analyses.critical_path.totals import lead_in_ns, process_to_follow
 from gputime.analyses.sweep.summary import ProcessSummary, Summary
 from gputime.reports.critical_path_text import parts_text
 from gputime.viewer.lanes import lane_id
@@ -19,17 +19,9 @@ _MOST_PIECES, _MOST_SPANS = 40_000, 1000
 
 def path_process(summary: Summary) -> ProcessSummary | None:
     """Returns the process that the report's critical path is about, if it can have one."""
-    scope = scope_of(summary)
-    process = (
-        scope.process
-        if scope
-        else max(
-            summary.processes.values(), key=lambda each: each.work.groups.total("ns"), default=None
-        )
-    )
-    profile = summary.model.profile
-    is_fit = process and process.model.profile.has("calls") and len(process.work.groups)
-    return process if is_fit and not profile.has("metrics") else None
+    if summary.model.profile.has("metrics"):
+        return None
+    return process_to_follow(summary, scope_of(summary))
 
 
 def path_between(

@@ -10,8 +10,8 @@ from gputime.analyses.critical_path.segments import PathPart, Segment, trace_pat
 from gputime.analyses.origins.breakdown import Breakdown, Grouper
 from gputime.analyses.origins.totals import OriginTotal
 from gputime.analyses.steps.scope import StepScope
-from gputime.analyses.sweep.summary import Summary
-from gputime.analyses.time.accounting import BUSY_PARTS
+from gputime.analyses.sweep.summary import ProcessSummary, Summary
+from gputime.analyses.time.accounting import busiest
 from gputime.errors import GputimeError
 from gputime.model.launch_stream import has_callbacks, has_unnamed_events
 from gputime.model.origin_keys import ORIGIN_KEYS, origin_keys, origin_of
@@ -34,13 +34,7 @@ class CriticalPath:
 def critical_path(
     summary: Summary, scope: StepScope | None, span: tuple[int, int], aspect: str, unfold: bool
 ) -> CriticalPath:
-    time = max(
-        summary.times,
-        key=lambda each: sum(each.account.parts[name] for name in BUSY_PARTS),
-        default=None,
-    )
-    process = scope.process if scope else time and summary.processes[time.account.process]
-    if not (process and process.model.profile.has("calls") and len(process.work.groups)):
+    if not (process := process_to_follow(summary, scope)):
         raise GputimeError(
             "The critical path needs both CUDA calls and GPU work, and this profile lacks one.",
             "Record without `--calls none`.",
@@ -70,6 +64,15 @@ def critical_path(
         has_unnamed_events(model.profile),
         has_callbacks(model.profile),
     )
+
+
+def process_to_follow(summary: Summary, scope: StepScope | None) -> ProcessSummary | None:
+    """Returns the process with the steps, or else the busiest GPU's. None if it lacks calls or GPU work."""
+    time = busiest(summary.times)
+    process = scope.process if scope else time and summary.processes[time.account.process]
+    if process and process.model.profile.has("calls") and len(process.work.groups):
+        return process
+    return None
 
 
 def lead_in_ns(steps: Steps | None, start_ns: int) -> int:

@@ -15,7 +15,7 @@ from gputime.analyses.report import Analysis, ReportOptions, analyse
 from gputime.analyses.steps.scope import step_scope
 from gputime.analyses.sweep.process_sweep import EVERYTHING
 from gputime.analyses.sweep.summary import summarise
-from gputime.analyses.time.accounting import BUSY_PARTS
+from gputime.analyses.time.accounting import idle_time
 from gputime.frameworks.framework import Phase
 from gputime.model.kernel_kinds import work_kind_name
 from gputime.model.layers import Layer, LayerPath, without_numbers
@@ -137,10 +137,7 @@ def tell_story(old: Run, new: Run, by: str | None) -> Story:
             _layers(*sides) if by == "layer" else _parts(*(each.by(by).rows for each in sides))
         )
     if step and old.analysis.step and new.analysis.step:
-        idle = (
-            sum(ns for part, ns in each.parts.items() if part not in BUSY_PARTS)
-            for each in (old.analysis.step, new.analysis.step)
-        )
+        idle = (idle_time(each.parts) for each in (old.analysis.step, new.analysis.step))
         old_ns, new_ns = idle
         # With a busy GPU, any noise between the steps is in this row.
         parts += [PartChange(IDLE, old_ns, new_ns, new_ns - old_ns)] * (

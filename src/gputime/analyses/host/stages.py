@@ -7,7 +7,7 @@ import numpy as np
 
 from gputime.analyses.host.hot_spots import costliest_functions
 from gputime.analyses.sweep.summary import Summary
-from gputime.analyses.time.accounting import BUSY_PARTS, DeviceTime
+from gputime.analyses.time.accounting import DeviceTime, busiest
 from gputime.frameworks.framework import Chore
 from gputime.model.host_samples import SampledProcess, Samples, sampled_process
 from gputime.model.intervals import Intervals
@@ -38,11 +38,8 @@ class HostTime:
 def host_time(timed: Summary, span: tuple[int, int]) -> HostTime | None:
     """Describes the process of the busiest GPU, or else the one that ran the most. None if it has no samples."""
     profile, within = timed.model.profile, Intervals.of([span])
-    busy_ns = {
-        id(each): sum(each.account.parts[name] for name in BUSY_PARTS) for each in timed.times
-    }
-    time = max(timed.times, key=lambda each: busy_ns[id(each)], default=None)
-    if time and busy_ns[id(time)]:
+    time = busiest(timed.times)
+    if time and time.account.busy_ns:
         own = timed.processes[time.account.process]
         process = sampled_process(own.model.profile, own.model.number)
         if not process or own.model.state.kept_from_ns is not None:

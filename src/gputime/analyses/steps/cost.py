@@ -19,7 +19,7 @@ from gputime.analyses.steps.per_step import (
 )
 from gputime.analyses.steps.scope import StepScope
 from gputime.analyses.steps.slow_steps import SlowSteps, slow_steps
-from gputime.analyses.time.accounting import BUSY_PARTS, SteadyState
+from gputime.analyses.time.accounting import SteadyState, busy_time
 from gputime.frameworks.framework import Phase
 from gputime.model.intervals import Intervals
 from gputime.model.steps import StepKind, Steps
@@ -133,7 +133,7 @@ def _phases(totals: Sequence[OriginTotal], steady: SteadyState) -> dict[str, int
         ns[total.origin.phase] += total.elapsed_ns
     if (all_ns := sum(ns.values())) == ns[Phase.OTHER]:
         return None
-    busy_ns = sum(steady.parts[name] for name in BUSY_PARTS) // steady.steady_steps
+    busy_ns = busy_time(steady.parts) // steady.steady_steps
     return {phase.value: busy_ns * own // all_ns for phase, own in ns.items()}
 
 

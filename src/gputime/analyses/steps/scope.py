@@ -9,7 +9,7 @@ from gputime.analyses.origins.breakdown import Breakdown, Grouper
 from gputime.analyses.origins.flops import FlopCount
 from gputime.analyses.origins.totals import OriginTotal, origin_totals
 from gputime.analyses.sweep.summary import ProcessSummary, Summary
-from gputime.analyses.time.accounting import BUSY_PARTS, DeviceTime
+from gputime.analyses.time.accounting import DeviceTime, busiest
 from gputime.analyses.totals.reducers import Tables
 from gputime.errors import GputimeError
 from gputime.model.run import ProcessModel
@@ -67,12 +67,7 @@ def step_scope(
 
     Steps that the user chose must exist.
     """
-    with_steps = [each for each in timed.times if each.in_steps or not chosen]
-    time = max(
-        with_steps,
-        key=lambda each: sum(each.account.parts[name] for name in BUSY_PARTS),
-        default=None,
-    )
+    time = busiest(each for each in timed.times if each.in_steps or not chosen)
     process = time and timed.processes[time.account.process]
     if not (time and time.in_steps and process and process.steps and process.in_steps):
         if chosen:

@@ -1,5 +1,6 @@
 """Splits the wall time of each process and device into parts that add up to it exactly."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -51,6 +52,10 @@ class Account:
     compiling_idle_ns: int = 0  # of the idle time, start-up and shutdown: while XLA compiled
     autotuning_ns: int = 0  # of the busy time: the trial runs of XLA, Triton and torch.compile
 
+    @property
+    def busy_ns(self) -> int:
+        return busy_time(self.parts)
+
 
 @dataclass(frozen=True)
 class DeviceTime:
@@ -85,6 +90,18 @@ class DeviceTime:
     def working_ns(self) -> int:
         """Returns the time from the first GPU work to the last, without compiling and the warm-up's pauses."""
         return self.active_ns - self.account.warm_up_idle_ns - self.totals.times.idle_compiling
+
+
+def busy_time(parts: Mapping[str, int]) -> int:
+    return sum(parts[name] for name in BUSY_PARTS)
+
+
+def idle_time(parts: Mapping[str, int]) -> int:
+    return sum(parts.values()) - busy_time(parts)
+
+
+def busiest(times: Iterable[DeviceTime]) -> DeviceTime | None:
+    return max(times, key=lambda each: each.account.busy_ns, default=None)
 
 
 def account_for(
