@@ -153,8 +153,7 @@ class Watcher:
             None if kernel_ns is None else max(0, heard_ns - max([kernel_ns, *(opened_ns or ())])),
             call["name"] if call else None,
             heard_ns - (call["start_ns"] or 0) if call else None,
-            is_paused=opened_ns == []
-            and any((options.paused, options.delay_ns, options.duration_ns, options.range)),
+            is_paused=opened_ns == [] and options.has_window,
         )
 
 

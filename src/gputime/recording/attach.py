@@ -24,6 +24,7 @@ from gputime.recording.job import Job
 from gputime.recording.liveness import own_invocation
 from gputime.recording.sampler import Sampler
 from gputime.system.choice import choose_cupti
+from gputime.system.pids import birth
 from gputime.system.places import Machine
 from gputime.units import format_time
 
@@ -179,7 +180,7 @@ def _until_ctrl_c() -> Iterator[Callable[[], bool]]:
 
 
 def _is_alive(pid: int) -> bool:
-    return (read_proc(pid, "stat") or b"").rpartition(b") ")[2][:1] not in (b"", b"Z")
+    return birth(pid) is not None
 
 
 def _status(pid: int) -> dict[str, str]:
