@@ -102,3 +102,11 @@ def sums_in_groups(groups: Numbers, count: int, values: Numbers) -> Numbers:
     sums = np.zeros(count, np.result_type(values.dtype, np.int64))
     np.add.at(sums, groups, values.astype(sums.dtype, copy=False))
     return sums
+
+
+def one_of_each(columns: list[Numbers]) -> tuple[Numbers, Numbers]:
+    """Returns a row for each distinct combination of values, and for every row which of those it is like."""
+    groups, count = number_groups(columns)
+    rows = np.empty(count, np.int64)
+    rows[groups] = np.arange(len(groups))
+    return rows, groups

@@ -5,6 +5,7 @@ from enum import IntEnum
 
 import numpy as np
 
+from gputime.model.arrays import one_of_each
 from gputime.model.enclosing import function_place, functions_at
 from gputime.model.events import NONE
 from gputime.model.labels import RangeLabel
@@ -50,3 +51,16 @@ def origin_of(
         on_backward_thread=launcher == Launcher.BACKWARD_THREAD,
     )
     return origin if function == NONE else origin._replace(line=function_place(labels[function]))
+
+
+def origins_in(
+    time_slice: TimeSlice, rows: Numbers | slice = slice(None)
+) -> tuple[list[Origin], Numbers]:
+    """Returns the distinct origins of these rows of the slice's work, and for each row the position of its own."""
+    if not len(time_slice.work):
+        return [], np.empty(0, np.int64)
+    process, keys = time_slice.process, [each[rows] for each in origin_keys(time_slice).values()]
+    examples, positions = one_of_each(keys)
+    labels = process.reader.range_labels.labels
+    distinct = zip(*(column[examples].tolist() for column in keys), strict=True)
+    return [origin_of(process, each, labels) for each in distinct], positions

@@ -4,14 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gputime.model.arrays import number_groups
+from gputime.model.arrays import one_of_each
 from gputime.model.events import NO_CORRELATION, NONE
 from gputime.model.layers import dotted_name, path_text
-from gputime.model.origin_keys import origin_keys, origin_of
+from gputime.model.origin_keys import origins_in
 from gputime.model.origins import Origin
 from gputime.model.run import RunModel
 from gputime.model.slices import each_slice
-from gputime.profile.columns import Numbers
 from gputime.profile.database import rows_sql
 from gputime.profile.profile import Profile
 from gputime.profile.renaming import nonce
@@ -65,21 +64,17 @@ def _store(profile: Profile) -> OriginTable:
     numbers: dict[Origin, int] = {}
     for process in RunModel(profile).processes():
         for time_slice in each_slice(process):
-            work, keys = time_slice.work, list(origin_keys(time_slice).values())
+            work = time_slice.work
             rows = one_of_each([work.correlations, work.stacks])[0]
-            kinds, kind_of_row = one_of_each([column[rows] for column in keys])
-            labels = process.reader.range_labels.labels
-            origins = [
-                numbers.setdefault(origin_of(process, each, labels), len(numbers))
-                for each in zip(*(column[rows[kinds]].tolist() for column in keys), strict=True)
-            ]
+            distinct, positions = origins_in(time_slice, rows)
+            origins = [numbers.setdefault(each, len(numbers)) for each in distinct]
             profile.insert(
                 f"own.{draft}",
                 {
                     "process": np.full(len(rows), process.number),
                     "correlation": work.correlations[rows],
                     "stack": work.stacks[rows],
-                    "origin": np.array(origins, np.int64)[kind_of_row],
+                    "origin": np.array(origins, np.int64)[positions],
                 },
             )
     described = [(number, *_details(origin)) for origin, number in numbers.items()]
@@ -90,14 +85,6 @@ def _store(profile: Profile) -> OriginTable:
             CREATE TABLE own.{details} AS {rows_sql({"origin": "INTEGER"} | ORIGIN_COLUMNS, described)}"""
     )
     return OriginTable(list(numbers), f"own.{links}", f"own.{details}")
-
-
-def one_of_each(columns: list[Numbers]) -> tuple[Numbers, Numbers]:
-    """Returns a row for each distinct combination of values, and for every row which of those it is like."""
-    groups, count = number_groups(columns)
-    rows = np.empty(count, np.int64)
-    rows[groups] = np.arange(len(groups))
-    return rows, groups
 
 
 def _details(origin: Origin) -> tuple[str | int | None, ...]:

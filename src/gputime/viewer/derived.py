@@ -13,7 +13,7 @@ from gputime.model.events import NONE, WorkKind
 from gputime.model.frames import Frame
 from gputime.model.host_samples import SampledProcess, sampled_process
 from gputime.model.layers import path_text
-from gputime.model.origin_keys import ORIGIN_KEYS, origin_of
+from gputime.model.origin_keys import ORIGIN_KEYS, origin_of, origins_in
 from gputime.model.origins import Origin
 from gputime.model.slices import TimeSlice, slice_edges
 from gputime.model.stack_paths import is_users, place_of
@@ -23,7 +23,6 @@ from gputime.profile.profile import Profile
 from gputime.profile.renaming import nonce
 from gputime.profile.schema import THREAD_STATES
 from gputime.reports.last_seen_text import STATES
-from gputime.viewer.origins import origins_in
 
 LAYER_KINDS = ("forward", "backward", "optimizer", "layer")
 
@@ -33,9 +32,8 @@ _LONGEST_PAUSE_NS = 50_000_000  # between two samples that still make one span
 _LABEL_COLUMNS = {"label": "INTEGER", "kind": "VARCHAR", "name": "VARCHAR", "details": "VARCHAR"}
 
 _Label = tuple[str, str, str | None]  # the kind, the name and the details
-_Track = tuple[
-    int, str, int | None, None, int
-]  # the process, kind, owner, stream and number of rows
+# The process, kind, owner, stream and number of rows.
+_Track = tuple[int, str, int | None, None, int]
 
 
 class DerivedSpans:

@@ -7,12 +7,12 @@ import numpy as np
 from gputime.analyses.sweep.summary import Summary
 from gputime.model.enclosing import function_place, functions_at
 from gputime.model.events import NONE
+from gputime.model.origin_keys import origins_in
 from gputime.model.origins import Origin
 from gputime.model.ownership import range_threads
 from gputime.model.slices import each_slice
 from gputime.model.source_lines import Place
 from gputime.profile.database import literals
-from gputime.viewer.origins import origins_in
 
 _LAUNCHES_AT_AN_END = 200
 

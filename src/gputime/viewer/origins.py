@@ -1,33 +1,15 @@
-"""The origins of GPU work: of each piece for the timeline, and added up for the tables."""
+"""The origins of GPU work, added up for the tables."""
 
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 from gputime.analyses.origins.totals import OriginTotal, origin_totals
 from gputime.analyses.steps.scope import StepScope
 from gputime.analyses.sweep.summary import Summary
 from gputime.model.layers import path_text
-from gputime.model.origin_keys import origin_keys, origin_of
-from gputime.model.origin_table import one_of_each
-from gputime.model.origins import Origin
-from gputime.model.slices import TimeSlice
 from gputime.model.source_lines import Place
-from gputime.profile.columns import Numbers
 from gputime.viewer.steps import scope_of
-
-
-def origins_in(time_slice: TimeSlice) -> tuple[list[Origin], Numbers]:
-    """Returns the distinct origins of the slice's work, and for each row the position of its own."""
-    if not len(time_slice.work):
-        return [], np.empty(0, np.int64)
-    process, keys = time_slice.process, list(origin_keys(time_slice).values())
-    rows, positions = one_of_each(keys)
-    labels = process.reader.range_labels.labels
-    distinct = zip(*(column[rows].tolist() for column in keys), strict=True)
-    return [origin_of(process, each, labels) for each in distinct], positions
 
 
 def reported_totals(summary: Summary, scope: StepScope | None) -> Iterator[tuple[int, OriginTotal]]:
