@@ -10,6 +10,7 @@ from msgspec import Struct
 from gputime.frameworks import xla
 from gputime.importers.shared.batches import RecordBatches
 from gputime.importers.shared.json_events import EVENTS_START, EventStream
+from gputime.importers.shared.memory_kinds import NAMED_KINDS
 from gputime.importers.shared.sink import Sink
 from gputime.importers.shared.text_source import TextSource
 from gputime.symbols.demangle import demangle
@@ -21,7 +22,6 @@ _GPU = re.compile(r"/device:GPU:(\d{1,4})")
 _STREAM = re.compile(r"Stream #(\d{1,18})")
 _DETAIL = re.compile(r"(\w+):(\S+)")
 _COPY = re.compile(r"Memcpy ?([HDP])(?:2|to)([HDP])")
-_MEMORIES = ("pageable", "pinned", "device", "array", "managed")
 
 
 class _Event(Struct, gc=False):
@@ -108,8 +108,8 @@ class _Trace:
                 | {
                     "direction": f"{copy[1]}to{copy[2]}",
                     "bytes": _whole(details.get("size")),
-                    "source_memory": source if source in _MEMORIES else None,
-                    "destination_memory": destination if destination in _MEMORIES else None,
+                    "source_memory": source if source in NAMED_KINDS else None,
+                    "destination_memory": destination if destination in NAMED_KINDS else None,
                 },
             )
         elif event.name.startswith("Memset"):

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gputime.importers.shared.batches import RecordBatches
+from gputime.importers.shared.memory_kinds import kind_in_cell
 from gputime.importers.shared.sink import Sink
 from gputime.importers.shared.spreadsheet import DELIMITERS, Notation, split_cells
 from gputime.importers.shared.text_source import TextSource
@@ -34,7 +35,6 @@ _COPY = re.compile(
     r"\[CUDA (memcpy|Unified Memory memcpy) (\w)(?:\w*-to-|to)(\w)\w*\]", re.IGNORECASE
 )
 _DEVICE = re.compile(r"(.*?) ?\((\d{1,4})\)")
-_MEMORIES = ("pageable", "pinned", "device", "array", "managed")
 _LONGEST_HEADER = 2000
 
 
@@ -164,7 +164,7 @@ def _record(row: _Row, notation: Notation) -> tuple[str, dict[str, Any]]:
         "context": whole("ctx"),
         "stream": whole("strm"),
     }
-    source, destination = (_memory(cells.get(each, "")) for each in ("srcmemkd", "dstmemkd"))
+    source, destination = (kind_in_cell(cells.get(each, "")) for each in ("srcmemkd", "dstmemkd"))
     if copy := _COPY.match(name):
         return "copies", work | {
             "direction": f"{copy[2].upper()}to{copy[3].upper()}",
@@ -181,7 +181,3 @@ def _record(row: _Row, notation: Notation) -> tuple[str, dict[str, Any]]:
     # Shared memory is left out, since thousandths of a megabyte are too coarse for an occupancy.
     shape = {ours: whole(theirs) for ours, theirs in _SHAPE.items()}
     return "kernels", work | shape | {"name": demangle(name), "registers": whole("reg/trd")}
-
-
-def _memory(cell: str) -> str | None:
-    return next((kind for kind in _MEMORIES if cell.lower().startswith(kind)), None)

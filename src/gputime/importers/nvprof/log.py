@@ -8,6 +8,7 @@ from typing import Any
 from gputime.errors import GputimeError
 from gputime.importers.nvprof.log_rows import Cells, RowReader, reader_for
 from gputime.importers.shared.batches import RecordBatches
+from gputime.importers.shared.memory_kinds import kind_in_cell
 from gputime.importers.shared.sink import Sink
 from gputime.importers.shared.text_source import TextSource
 from gputime.symbols.demangle import demangle
@@ -23,7 +24,6 @@ _COPY = re.compile(r"\[CUDA memcpy (\w+)\]")
 _MIGRATION = re.compile(r"\[Unified Memory Memcpy (\w+)\]")
 _NUMBERED = re.compile(r"(.*?)\s*\[(\d{1,10})\]")
 _CALL = re.compile(r"cu(?:da)?[A-Z]\w*")
-_MEMORIES = ("pageable", "pinned", "device", "array", "managed")
 
 
 def is_nvprof_log(text: str) -> bool:
@@ -95,7 +95,9 @@ class _Run:
         row |= {"device": self._device(cells), "context": _whole(cells.get("Context"))}
         row["stream"] = _whole(cells.get("Stream"))
         size = _scaled(cells.get("Size"), _BYTES_PER_UNIT)
-        source, destination = (_memory(cells.get(side)) for side in ("SrcMemType", "DstMemType"))
+        source, destination = (
+            kind_in_cell(cells.get(side)) for side in ("SrcMemType", "DstMemType")
+        )
         if copy := _COPY.match(name) or migration:
             row |= {
                 "direction": copy[1],
@@ -158,7 +160,3 @@ def _whole(cell: str | None) -> int | None:
     """Parses an integer, also from "NAME (7)", which is how a stream with an NVTX name prints."""
     found = re.fullmatch(r"(\d{1,18})(?:\.0*)?|.*\((\d{1,18})\)", cell or "")
     return int(found[1] or found[2]) if found else None
-
-
-def _memory(cell: str | None) -> str | None:
-    return next((kind for kind in _MEMORIES if (cell or "").lower().startswith(kind)), None)

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from msgspec import Raw, Struct, field
 
+from gputime.importers.shared.memory_kinds import NAMED_KINDS
 from gputime.profile.columns import LARGEST, Column, Columns, Numbers, Texts, column_of
 from gputime.symbols.demangle import demangle
 
 _COPY = re.compile(r"Memcpy (\w+)(?: \((.+) -> (.+)\))?")
-_MEMORIES = {"pageable", "pinned", "device", "array", "managed"}
 _WHOLE = re.compile(rb"(?:\d{1,15},|[0-3]\d{15},)*+")
 _THREE_DECIMALS = re.compile(rb"(?:(?:\d{1,15}|[0-3]\d{15})\.\d{3},)*+")
 
@@ -142,7 +142,7 @@ def _ids(values: list[Any]) -> Column:
 
 def _memory(side: str | None) -> str | None:
     kind = (side or "").lower().removesuffix(" static")
-    return kind if kind in _MEMORIES else None
+    return kind if kind in NAMED_KINDS else None
 
 
 def _nanoseconds(microseconds: list[Raw]) -> Numbers:
