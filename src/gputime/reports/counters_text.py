@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from gputime.analyses.counters.by_kernel import KernelCounters, RangeCounters
 from gputime.analyses.counters.samples import Sampled
 from gputime.counters.definitions import ROOFLINE
+from gputime.reports.bars import SPARK_LEVELS
 from gputime.reports.names import short_names
 from gputime.reports.tables import NOT_IN_BRIEF, Row, Table
 from gputime.reports.wording.counters import Counters
@@ -36,7 +37,6 @@ _STALLS = {
     "stall_other": "stalled for other reasons",
 }
 _MINOR_STALL_PERCENT, _MAIN_STALL_PERCENT = 5, 30
-_BARS = "▁▂▃▄▅▆▇█"
 _WEIGHT = 12  # whoever asked for counters wants them before the other tables
 
 
@@ -148,6 +148,8 @@ def sample_tables(samples: Sequence[Sampled]) -> list[Table]:
 def _sparkline(sampled: Sampled) -> str:
     top = 100 if sampled.unit == "percent" else sampled.max or 1
     return "".join(
-        " " if value is None else _BARS[max(0, min(len(_BARS) - 1, int(len(_BARS) * value / top)))]
+        " "
+        if value is None
+        else SPARK_LEVELS[max(0, min(len(SPARK_LEVELS) - 1, int(len(SPARK_LEVELS) * value / top)))]
         for value in sampled.over_time
     )

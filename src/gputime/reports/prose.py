@@ -7,6 +7,7 @@ from rich.text import Text
 
 from gputime.reports.terminal import printable
 
+UNWRAPPED = 10_000  # the width for a page, which wraps the sentences itself
 _COMMAND = re.compile(r"`[^`]+`")
 _GLUE = "\ue000"
 

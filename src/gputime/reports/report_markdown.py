@@ -7,6 +7,7 @@ from gputime.reports.change_text import change_lines
 from gputime.reports.critical_path_text import critical_path_lines
 from gputime.reports.markdown import code, escaped, table_markdown
 from gputime.reports.memory_text import memory_lines
+from gputime.reports.prose import UNWRAPPED
 from gputime.reports.ranks_text import hang_lines, rank_lines
 from gputime.reports.report import Report
 from gputime.reports.step_text import step_lines
@@ -14,29 +15,27 @@ from gputime.reports.summary_tables import summary_tables
 from gputime.reports.tables import NOT_IN_BRIEF
 from gputime.reports.verdict_text import verdict_lines
 
-_UNWRAPPED, _DEFAULT_ROWS = 10_000, 10
+_DEFAULT_ROWS = 10
 
 
 def report_markdown(report: Report, rows: int | None, sort: str, full_names: bool) -> list[str]:
     title, verdict, *details = (
-        str(each).strip() for each in verdict_lines(report, _UNWRAPPED, brief=False)
+        str(each).strip() for each in verdict_lines(report, UNWRAPPED, brief=False)
     )
     lines = [code(title), "", f"**{escaped(verdict)}**", ""]
     lines += [f"- {escaped(each.removeprefix('- '))}" for each in details if each]
     sentences = [
         *(
-            step_lines(report.step, report.accounting, _UNWRAPPED, brief=False)
+            step_lines(report.step, report.accounting, UNWRAPPED, brief=False)
             if report.step
-            else accounting_lines(report.accounting, _UNWRAPPED, False, report.has_no_steps)
+            else accounting_lines(report.accounting, UNWRAPPED, False, report.has_no_steps)
         ),
-        *change_lines(report.step_change, _UNWRAPPED),
-        *hang_lines(report.ranks, _UNWRAPPED),
-        *rank_lines(report.ranks, _UNWRAPPED),
-        *memory_lines(
-            report.memory, report.tensor_memory, report.unified_memory, _UNWRAPPED, False
-        ),
-        *critical_path_lines(report.critical_path, _UNWRAPPED),
-        *(projection_lines(report.what_if, _UNWRAPPED) if report.what_if else ()),
+        *change_lines(report.step_change, UNWRAPPED),
+        *hang_lines(report.ranks, UNWRAPPED),
+        *rank_lines(report.ranks, UNWRAPPED),
+        *memory_lines(report.memory, report.tensor_memory, report.unified_memory, UNWRAPPED, False),
+        *critical_path_lines(report.critical_path, UNWRAPPED),
+        *(projection_lines(report.what_if, UNWRAPPED) if report.what_if else ()),
     ]
     for sentence in filter(None, (without_bars(str(each)) for each in sentences)):
         lines += ["", escaped(sentence)]

@@ -6,7 +6,7 @@ from rich.text import Text
 
 from gputime.analyses.live import Now, ProcessNow, Recent
 from gputime.profile.metadata import ProcessState
-from gputime.reports.bars import bar, busy_share, legend
+from gputime.reports.bars import SPARK_LEVELS, bar, busy_share, legend
 from gputime.reports.names import elide
 from gputime.reports.prose import paragraph
 from gputime.reports.step_tables import breakdown_table
@@ -14,7 +14,7 @@ from gputime.reports.terminal import printable
 from gputime.reports.wording.findings.finding import describe_flaw
 from gputime.units import counted, format_bytes, format_time, shell_line
 
-_BARS, _CHART = "▁▂▃▄▅▆▇█", "Each: "
+_CHART = "Each: "
 _LONG_NS, _SILENT_NS = 2 * 10**9, 5 * 10**9  # a live collector writes at least once a second
 _MOST_PROCESS_LINES, _MOST_ROWS = 8, 12
 
@@ -49,7 +49,9 @@ def _summary(recent: Recent, is_one_of_many: bool, width: int) -> list[Text]:
             f"{format_time(median(times))}{whose}, the median of the last {len(times)}; the slowest took "
             f"{format_time(max(times))}. {busy}{memory}."
         )
-        spark = "".join(_BARS[(len(_BARS) - 1) * each // max(1, *shown)] for each in shown)
+        spark = "".join(
+            SPARK_LEVELS[(len(SPARK_LEVELS) - 1) * each // max(1, *shown)] for each in shown
+        )
         lines = [*paragraph("Step: ", text, width), Text.assemble(_CHART, (spark, "green"))]
     else:
         lines = paragraph("", f"No step repeats{whose}. {busy}{memory}.", width)

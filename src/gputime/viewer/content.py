@@ -16,6 +16,7 @@ from gputime.reports.host_text import host_lines
 from gputime.reports.last_seen_text import last_seen_lines
 from gputime.reports.memory_text import memory_lines
 from gputime.reports.names import short_names
+from gputime.reports.prose import UNWRAPPED
 from gputime.reports.ranks_text import hang_lines, rank_lines
 from gputime.reports.report import Report, build_report
 from gputime.reports.schema import REPORT, to_json
@@ -28,12 +29,11 @@ from gputime.viewer.source_text import source_text
 from gputime.viewer.steps import scope_of, step_chart, summary_of, typical_step
 
 _BINS_PER_DOUBLING = 64
-_UNWRAPPED = 10_000
 
 
 def content(profile: Profile) -> dict[str, Any]:
     report, summary = build_report(profile, ReportOptions()), summary_of(profile)
-    title, *verdict = _texts(verdict_lines(report, _UNWRAPPED, brief=False))
+    title, *verdict = _texts(verdict_lines(report, UNWRAPPED, brief=False))
     scope, origins = scope_of(summary), origin_sums(summary)
     return {
         "report": to_json(report, REPORT),
@@ -63,22 +63,22 @@ def _sentences(report: Report) -> dict[str, list[str]]:
     return {
         "ending": _texts(
             [
-                *hang_lines(report.ranks, _UNWRAPPED),
-                *last_seen_lines(report.last_seen, _UNWRAPPED, True),
+                *hang_lines(report.ranks, UNWRAPPED),
+                *last_seen_lines(report.last_seen, UNWRAPPED, True),
             ]
         ),
-        "step": _texts(step_headline(step, report.accounting, _UNWRAPPED) if step else []),
+        "step": _texts(step_headline(step, report.accounting, UNWRAPPED) if step else []),
         "rest": _texts(
             [
-                *change_lines(report.step_change, _UNWRAPPED),
-                *rank_lines(report.ranks, _UNWRAPPED),
-                *(step_remarks(step, report.accounting, _UNWRAPPED, brief=False) if step else ()),
-                *host_lines(report.host, _UNWRAPPED, brief=True),
+                *change_lines(report.step_change, UNWRAPPED),
+                *rank_lines(report.ranks, UNWRAPPED),
+                *(step_remarks(step, report.accounting, UNWRAPPED, brief=False) if step else ()),
+                *host_lines(report.host, UNWRAPPED, brief=True),
                 *memory_lines(
                     report.memory,
                     report.tensor_memory,
                     report.unified_memory,
-                    _UNWRAPPED,
+                    UNWRAPPED,
                     in_windows,
                 ),
             ]
