@@ -26,6 +26,3 @@ class Flaw:
     step_after_fix_ns: tuple[int, int] | None = None  # the mean step, at best and at worst
     recurs: bool = False  # whether a flaw of the whole run goes on while the steps run
     framework: str | None = None  # that the program is written in, since each has fixes of its own
-    is_in_generate: bool = (
-        False  # as most of the work is; transformers has its own way to compile that
-    )

@@ -17,10 +17,8 @@ _LIGHT = (KernelKind.ELEMENTWISE, KernelKind.CAST_OR_COPY, KernelKind.REDUCTION)
 _EAGER_KERNEL = re.compile(f"{pytorch.EAGER_KERNELS}|{cupy.EAGER_KERNELS}")
 _FARTHEST_PRODUCT = 14  # kernels from the softmax
 _SMALLEST_SOFTMAX_SHARE = 0.25  # of the products' time; a router's softmax is far smaller
-_FUSED_ATTENTION = (
-    2.0,
-    0.5,
-)  # its time, at worst and at best, in units of the products that it replaces
+# Its time, at worst and at best, in units of the products that it replaces.
+_FUSED_ATTENTION = (2.0, 0.5)
 _SHORTEST_CHAIN = 3
 _NOTABLE = 0.2  # of a chain's longest kernel; smaller ones work on statistics, not on the tensor
 _SHORTEST_BOUND_NS = 5_000  # a shorter kernel is limited by its latency, and not by memory
@@ -44,6 +42,7 @@ class UnfusedAttention(SlowKernels):
 @dataclass(frozen=True, kw_only=True)
 class UnfusedElementwise(SlowKernels):
     longest_chain: int
+    is_in_generate: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -158,7 +157,11 @@ def unfused_elementwise(excerpt: Excerpt) -> UnfusedElementwise | None:
             )
             longest_chain = max(longest_chain, len(passes))
     fields = weigh(excerpt, speed_ups) if speed_ups else None
-    return UnfusedElementwise(longest_chain=longest_chain, **fields) if fields else None
+    if not fields:
+        return None
+    return UnfusedElementwise(
+        longest_chain=longest_chain, is_in_generate=excerpt.subject.is_in_generate, **fields
+    )
 
 
 def unfused_optimizer(excerpt: Excerpt) -> UnfusedOptimizer | None:

@@ -24,6 +24,7 @@ class LaunchBound(Flaw):
     gaps: int
     idle_ns: int  # which includes what the profiler added
     functions: dict[str, float]  # the shares of the CPU's time that the costliest ones take
+    is_in_generate: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +47,7 @@ def launch_bound(subject: Subject) -> LaunchBound | None:
         gaps=count,
         idle_ns=idle_ns,
         functions=_functions_between_launches(subject),
+        is_in_generate=subject.is_in_generate,
         step_after_fix_ns=subject.step_between(
             _BACK_TO_BACK * subject.busy_ns,
             subject.time.active_ns - idle_ns + _BETWEEN_NODES_NS * count,

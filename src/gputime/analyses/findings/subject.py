@@ -39,7 +39,6 @@ class CommonFields(TypedDict):
     example: Span | None
     where: Whereabouts
     framework: str | None
-    is_in_generate: bool
     steps: int | None
 
 
@@ -182,12 +181,12 @@ class Subject:
             "example": example,
             "where": where or Whereabouts(),
             "framework": self.process.framework,
-            "is_in_generate": self._is_in_generate,
             "steps": self.steps.count if self.steps else None,
         }
 
     @cached_property
-    def _is_in_generate(self) -> bool:
+    def is_in_generate(self) -> bool:
+        """Returns whether most of the work is under transformers' generate, which has its own way to compile."""
         files = {each.file for each in self.sources.frames.of(self.number).values()}
         if not any(map(pytorch.generates_text, filter(None, files))):
             return False
