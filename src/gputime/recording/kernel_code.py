@@ -21,7 +21,8 @@ from gputime.sass.threads import Behaviour, follow_launch, mildest
 from gputime.sass.waits import Waits
 from gputime.symbols.demangle import demangle
 
-_LAUNCHES_FOLLOWED, _FUNCTIONS_READ, _FUNCTIONS_KEPT, _LONGEST_TEXT = 3, 32, 128, 200
+_LAUNCHES_FOLLOWED, _FUNCTIONS_READ, _LONGEST_TEXT = 3, 32, 200
+_FUNCTIONS_KEPT, _FILES_KEPT = 128, 32
 # Following a block takes a fraction of a millisecond for each instruction.
 _MOST_INSTRUCTIONS_FOLLOWED, _LARGEST_BLOCK = 10_000, 1024
 
@@ -151,14 +152,13 @@ def _users_line(instruction: Instruction) -> tuple[str | None, int | None]:
     return next(users, instruction.lines[-1] if instruction.lines else (None, None))
 
 
-@lru_cache(4096)
 def _text(file: str, line: int) -> str | None:
+    return "".join(_source_lines(file)[line - 1 : line]).strip()[:_LONGEST_TEXT] or None
+
+
+@lru_cache(_FILES_KEPT)
+def _source_lines(file: str) -> list[str]:
     with suppress(OSError):
         if Path(file).is_file():
-            return (
-                "".join(
-                    Path(file).read_text("utf-8-sig", "replace").split("\n")[line - 1 : line]
-                ).strip()[:_LONGEST_TEXT]
-                or None
-            )
-    return None
+            return Path(file).read_text("utf-8-sig", "replace").split("\n")
+    return []
