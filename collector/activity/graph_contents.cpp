@@ -81,8 +81,7 @@ class GraphContents final : public Feature {
       calls_making_no_work = std::max(0, calls_making_no_work + (enters ? 1 : -1));
     } else if (call.functionParams && function.role == Role::kGraphLaunch) {
       if (enters) before_launch(argument<uintptr_t>(call.functionParams, 0));
-    } else if (call.functionParams && !enters && call.functionReturnValue &&
-               *static_cast<const int*>(call.functionReturnValue) == 0) {
+    } else if (call.functionParams && succeeded(call)) {
       after_change(function.graph_effect, call);
     }
   }

@@ -19,10 +19,6 @@ namespace {
 // A batch ends at a synchronisation once it is this old, so that a crash costs little.
 constexpr uint64_t kBatchAgeNs = 100'000'000;
 
-bool succeeded(const CUpti_CallbackData& call) {
-  return *static_cast<const int*>(call.functionReturnValue) == 0;
-}
-
 class KernelCounters final : public Feature {
  public:
   explicit KernelCounters(const FeatureSetup& setup);

@@ -68,8 +68,7 @@ class LaunchArguments final : public Feature {
   // At the exit of a launch that succeeded, its arguments are known to be readable.
   void on_call(const ApiFunction& function, const CUpti_CallbackData& call) override {
     LaunchShape shape;
-    if (call.callbackSite != CUPTI_API_EXIT || !call.symbolName ||
-        *static_cast<const int*>(call.functionReturnValue) != 0 ||
+    if (!succeeded(call) || !call.symbolName ||
         !function.read_launch_shape(call.functionParams, shape)) {
       return;
     }

@@ -48,4 +48,10 @@ class Feature {
   virtual void on_resource_event(CUpti_CallbackIdResource, const CUpti_ResourceData*) {}
 };
 
+// Whether the call has returned, and with success, which is 0 in both of CUDA's APIs.
+inline bool succeeded(const CUpti_CallbackData& call) {
+  return call.callbackSite == CUPTI_API_EXIT && call.functionReturnValue &&
+         *static_cast<const int*>(call.functionReturnValue) == 0;
+}
+
 }  // namespace gputime

@@ -36,8 +36,7 @@ class GraphOrigins final : public Feature {
     if (!call.functionParams) return;
     if (function.graph_effect == GraphEffect::kInstantiates) {
       being_instantiated = enters ? argument<CUgraph>(call.functionParams, 1) : nullptr;
-    } else if (!enters && call.functionReturnValue &&
-               *static_cast<const int*>(call.functionReturnValue) == 0) {
+    } else if (succeeded(call)) {
       note_child(function, call.functionParams);
     }
   }
