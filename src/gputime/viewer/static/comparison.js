@@ -73,5 +73,5 @@ export function showComparison({ diff, headlines, short_names, flames: [before, 
       () => table(work, {}, { ...times, old_calls: ["Old calls", calls], new_calls: ["New calls", calls] }),
     ],
   ];
-  showTabs(new Map(all.flatMap(([title, hasData, panel]) => (hasData ? [[title, panel]] : []))));
+  showTabs(all);
 }

@@ -1,5 +1,5 @@
 // Every measured kernel with its counters, and the roofline of those that have a place on it.
-import { html } from "./dom.js";
+import { headingRow, html } from "./dom.js";
 import { count, prefixed, share } from "./format.js";
 import { matches, shortName } from "./names.js";
 import { roofline } from "./roofline.js";
@@ -28,12 +28,7 @@ export function counters(kernels, texts) {
         ...figures.map((each) => html("td", {}, each)),
       ),
     );
-    const head = html(
-      "tr",
-      {},
-      ...headings.map((each, i) => html("th", { class: i ? undefined : "name" }, each)),
-    );
-    own.replaceChildren(html("table", { class: "metrics" }, head, ...rows));
+    own.replaceChildren(html("table", { class: "metrics" }, headingRow(headings), ...rows));
   }
   /** @type {Row[]} */
   const rows = kernels.map(({ name, measured, roofline }) => ({ name, measured, ...roofline }));

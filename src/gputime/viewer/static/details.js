@@ -1,5 +1,5 @@
 // What is said beside the timeline about an event, a span or a moment's memory.
-import { byId, definitions, html, opening } from "./dom.js";
+import { byId, definitions, headingRow, html, opening } from "./dom.js";
 import { count, moment, prefixed, time } from "./format.js";
 import { shortName } from "./names.js";
 import { fill, jump, NOTHING_CHOSEN, turnToTimeline } from "./navigation.js";
@@ -158,10 +158,4 @@ export function showMemory(lane, ns, memory) {
 }
 
 /** @param {string[]} headings @param {HTMLElement[]} rows */
-const smallTable = (headings, rows) =>
-  html(
-    "table",
-    {},
-    html("tr", {}, ...headings.map((each, i) => html("th", { class: i ? undefined : "name" }, each))),
-    ...rows,
-  );
+const smallTable = (headings, rows) => html("table", {}, headingRow(headings), ...rows);

@@ -24,6 +24,10 @@ export const svg = (tag, attributes = {}, ...children) =>
 /** @param {string} id */
 export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
+/** A table's first row: a column of names, then columns of numbers. @param {string[]} headings */
+export const headingRow = (headings) =>
+  html("tr", {}, ...headings.map((each, i) => html("th", { class: i ? undefined : "name" }, each)));
+
 /** A list of those facts that have a value. @param {[string, Child][]} facts */
 export const definitions = (facts) =>
   html(

@@ -1,5 +1,5 @@
 // The tree of layers, and the sums of the work in the chosen one.
-import { html, opening } from "./dom.js";
+import { headingRow, html, opening } from "./dom.js";
 import { calls, share, time } from "./format.js";
 import { matches } from "./names.js";
 import { go, set, state } from "./store.js";
@@ -23,7 +23,7 @@ export const hasMostlyLayers = ({ layers, sums }) =>
   sums.reduce((balance, [layer, , , , ns]) => balance + (layers[layer] ? ns : -ns), 0) >= 0;
 
 /** @returns {Cost} */
-const noCost = () => ({ ns: 0, forward: 0, backward: 0, pieces: 0 });
+export const noCost = () => ({ ns: 0, forward: 0, backward: 0, pieces: 0 });
 
 /** @param {Cost} cost @param {OriginSum} sum */
 function add(cost, [, , , phase, ns, pieces]) {
@@ -155,19 +155,6 @@ export function layerTree({ origins, steps }) {
         " Each block apart",
       ),
     ),
-    html(
-      "div",
-      { class: "rows" },
-      html(
-        "table",
-        {},
-        html(
-          "thead",
-          {},
-          html("tr", {}, ...headings.map((each, i) => html("th", { class: i ? undefined : "name" }, each))),
-        ),
-        body,
-      ),
-    ),
+    html("div", { class: "rows" }, html("table", {}, html("thead", {}, headingRow(headings)), body)),
   );
 }

@@ -1,7 +1,7 @@
 // The user's source lines, each with its GPU time.
 import { html } from "./dom.js";
 import { calls, share, time } from "./format.js";
-import { costsBy } from "./layers.js";
+import { costsBy, noCost } from "./layers.js";
 import { matches } from "./names.js";
 
 /** @import { Cost } from "./layers.js" */
@@ -19,13 +19,7 @@ export function listing({ origins, steps, source_text }) {
     totalNs += cost.ns;
     if (!place) continue;
     const file = files.get(place.file) ?? { ns: 0, lines: new Map() };
-    const line = file.lines.get(place.line ?? 0) ?? {
-      ns: 0,
-      forward: 0,
-      backward: 0,
-      pieces: 0,
-      name: place.function ?? "",
-    };
+    const line = file.lines.get(place.line ?? 0) ?? { ...noCost(), name: place.function ?? "" };
     for (const key of /** @type {const} */ (["ns", "backward", "pieces"])) line[key] += cost[key];
     file.ns += cost.ns;
     files.set(place.file, file);

@@ -118,9 +118,7 @@ export function showPanels(content, timeline) {
       () => counters(report.counters?.kernels ?? [], content.counter_texts),
     ],
   ];
-  const showAgain = showTabs(
-    new Map(all.flatMap(([title, hasData, panel]) => (hasData ? [[title, panel]] : []))),
-  );
+  const showAgain = showTabs(all);
   let shownStep = stepInView();
   follow(["view"], () => {
     if (state.tab === "Ranks" && stepInView() !== shownStep) showAgain();

@@ -4,8 +4,12 @@ import { follow, go, set, state } from "./store.js";
 
 /** @typedef {() => Element | Promise<Element>} Panel */
 
-/** Returns a function that draws the present panel again. @param {Map<string, Panel>} panels */
-export function showTabs(panels) {
+/**
+ * Shows a tab for each panel that has data. Returns a function that draws the present one again.
+ * @param {[string, unknown, Panel][]} all
+ */
+export function showTabs(all) {
+  const panels = new Map(all.flatMap(([title, hasData, panel]) => (hasData ? [[title, panel]] : [])));
   const search = /** @type {HTMLInputElement} */ (byId("search"));
   const titles = [...panels.keys()];
   const current = () => (panels.has(state.tab) ? state.tab : titles[0]);
