@@ -109,7 +109,7 @@ def _next_step(kernel: SampledKernel) -> str | None:
         )
         return "For its lines, build it with -lineinfo." if is_ours else None
     if sum(each.share for each in kernel.lines if each.has_unknown_addresses) >= _WORTH_COUNTERS:
-        return "Are they coalesced? --metrics gld_efficiency would tell."
+        return "--metrics gld_efficiency tells if its loads are coalesced."
     return None
 
 
