@@ -24,7 +24,7 @@ class SampleWriter {
   void repeat_all();
   void end_round();
 
-  // Writes the runs that have lasted long enough, or with `is_last` all of them.
+  // Writes the runs that have lasted long enough, or with `all` every one.
   void write_due(uint64_t now_ns, bool all);
 
   void introduce_again() { is_introduced_ = false; }  // after an exec

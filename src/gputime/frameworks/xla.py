@@ -34,8 +34,8 @@ FRAMEWORK = Framework(
 
 NAME = "XLA"
 RANGE_DOMAIN = "TSL"
-# It frees small pieces of pinned memory with this call, which its user cannot prevent.
 OWN_NAME_PREFIX = "Xla:"  # of the names that it gives to GPUs and streams through NVTX
+# It frees small pieces of pinned memory with this call, which its user cannot prevent.
 OWN_FREE = "cuMemFreeHost"
 # The modules that its autotuner tries out have no program id.
 RUNNING_FUNCTION = re.compile(r"XlaModule:#(?:.*,)?hlo_module=(.+),program_id=\d+#")

@@ -26,9 +26,8 @@ class Landmarks(Struct, frozen=True):
     last_work_ns: dict[int, int]
     windows: WindowActivity
     spans: dict[str, Spans]  # by what happened in them: one of _PAUSES, or a name that `of` gives
-    captures: list[
-        tuple[int, bool]
-    ]  # the time of each call that begins (True) or ends a graph capture
+    # The time of each call that begins (True) or ends a graph capture.
+    captures: list[tuple[int, bool]]
 
     @classmethod
     def of(cls, time_slice: TimeSlice) -> Self:

@@ -11,9 +11,8 @@ _MOVES = ("MOV", "UMOV", "R2UR", "SEL", "FSEL", "SHFL")
 def has_needless_doubles(code: Sequence[Instruction]) -> bool:
     """Returns whether it converts other numbers to doubles, while no double is an argument or goes through memory."""
     computed: set[str] = set()  # the registers that hold the result of arithmetic on doubles
-    given: set[str] = (
-        set()
-    )  # those that hold something of 64 bits or more from memory or the arguments
+    # Those that hold something of 64 bits or more from memory or the arguments.
+    given: set[str] = set()
     tables: set[str] = set()  # those that point at the math library's coefficients
     converts = False
     for each in code:

@@ -49,9 +49,8 @@ class _Flow:
 class _Block:
     registers: Registers
     changing: set[str] = field(default_factory=set)  # the registers that differ from round to round
-    reshaped: set[str] = field(
-        default_factory=set
-    )  # those of them whose pattern across the threads differs too
+    # Those of them whose pattern across the threads differs too.
+    reshaped: set[str] = field(default_factory=set)
     setters: dict[str, int] = field(default_factory=dict)
 
     def narrowed(self, flow: _Flow, predicates: Sequence[str], holds: bool) -> _Flow:

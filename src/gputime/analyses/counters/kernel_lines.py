@@ -41,9 +41,8 @@ def sampled_kernels(summary: Summary) -> list[SampledKernel]:
 
 
 def _kernel(name: str, ns: int, rows: list[Stalls]) -> SampledKernel:
-    rows = [
-        each for each in rows if each.unit != "skipped"
-    ] or rows  # parts of the run may lack lines
+    # Parts of the run may lack lines.
+    rows = [each for each in rows if each.unit != "skipped"] or rows
     total = sum(each.samples for each in rows)
     by_line = defaultdict(list)
     for each in rows:

@@ -91,9 +91,8 @@ def _by_cause(
         if not subject.matters(ns + copy_ns):
             continue
         own, count = _gaps_with(samples, gaps, each_gap, ns)
-        if (
-            copy_stacks
-        ):  # its own copies cut one occurrence into many gaps, with no kernel between them
+        # Its own copies cut one occurrence into many gaps, with no kernel between them.
+        if copy_stacks:
             count = len({gap.compute_before_ns for gap in own})
         flaw = _flaw(subject, own, count, ns + copy_ns)
         middle_ns = (flaw.longest.start_ns + flaw.longest.end_ns) // 2

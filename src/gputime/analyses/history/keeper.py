@@ -26,11 +26,8 @@ from gputime.profile.views import view_sql
 from gputime.sources.folders import profile_of_parts
 
 _MOST_ANALYSED_ROWS = 1_000_000
-_MOST_STEP_ROWS, _MOST_PERIODS, _MOST_OWNERS = (
-    100_000,
-    500,
-    300,
-)  # past these, neighbours are merged
+# Past these, neighbours are merged.
+_MOST_STEP_ROWS, _MOST_PERIODS, _MOST_OWNERS = 100_000, 500, 300
 
 
 class Keeper:
@@ -42,9 +39,8 @@ class Keeper:
         self._options = read_json(
             layout.invocation_file(profile_folder, invocation_id), Invocation
         ).options
-        self._kept: dict[
-            Path, list[Part]
-        ] = {}  # by folder: the one part that replaces the old ones
+        # By folder: the one part that replaces the old ones.
+        self._kept: dict[Path, list[Part]] = {}
         self._parts: dict[Path, list[Part]] = {}
         self._resources = ExitStack()
         self._scratch = self._resources.enter_context(scratch_folder())
@@ -110,9 +106,8 @@ class Keeper:
             sum(file.rows for file in each.index.files if file.table not in LASTING)
             for each in parts
         )
-        count = 1 + sum(
-            each < _MOST_ANALYSED_ROWS for each in rows
-        )  # later parts end a step that is cut
+        # Later parts end a step that is cut.
+        count = 1 + sum(each < _MOST_ANALYSED_ROWS for each in rows)
         analysed = [*self._kept.get(folder, []), *parts[:count]]
         profile = profile_of_parts(folder, self._invocation_id, analysed, database)
         steps, work = (view_sql(each, profile.processes) for each in ("past_steps", "past_work"))

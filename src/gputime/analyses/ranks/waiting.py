@@ -22,9 +22,8 @@ class Arrivals(Struct, frozen=True):
 
     size: int
     members: frozenset[int]
-    numbered: frozenset[
-        tuple[int, int]
-    ]  # each rank's first and last number, if those are only positions in a file
+    # Each rank's first and last number, if those are only positions in a file.
+    numbered: frozenset[tuple[int, int]]
     # These have a value for each collective that all those ranks have.
     sequences: Numbers
     shortest_ns: Numbers

@@ -183,9 +183,8 @@ class RangeTotals(Struct, frozen=True):
     labels: dict[int, RangeLabel]
     ended: Groups  # the `count` and the `ns` of the ranges that ended, by `label`
     gpu_time: Groups  # the `ns` of the work that they launched, by the id of their `name`
-    captured: dict[
-        int, RangeLabel
-    ]  # by the same ids: those that were open while a graph was captured
+    # By the same ids: those that were open while a graph was captured.
+    captured: dict[int, RangeLabel]
 
     @classmethod
     def of(cls, time_slice: TimeSlice) -> Self:

@@ -49,9 +49,8 @@ class Launch:
 
     def add_metric(self, name: str, value: float, unit: str) -> None:
         factor, base_unit = _in_base_unit(unit)
-        if (
-            name in self.metrics and self.metrics[name][1] != base_unit
-        ):  # one label, in two sections
+        # One label, in two sections.
+        if name in self.metrics and self.metrics[name][1] != base_unit:
             name = f"{name} ({base_unit})"
         if math.isfinite(value):
             self.metrics[name] = value * factor, base_unit

@@ -20,13 +20,11 @@ _ABOUT_THE_PROCESS = (
     r'"host_name"\s*:\s*"(.*?)"',
     r'"baseTimeNanoseconds"\s*:\s*(\d+)',
 )
-_WORKER_NAME = re.compile(
-    r"(.*)\.\d{10,}\.pt\.trace"
-)  # as tensorboard_trace_handler names its files
+# As tensorboard_trace_handler names its files.
+_WORKER_NAME = re.compile(r"(.*)\.\d{10,}\.pt\.trace")
 
-RankLabel = tuple[
-    tuple[str, int], ...
-]  # such as (("tp", 0), ("dp", 1)); empty if the trace is not merged
+# Such as (("tp", 0), ("dp", 1)); empty if the trace is not merged.
+RankLabel = tuple[tuple[str, int], ...]
 
 
 @lru_cache(maxsize=1 << 12)

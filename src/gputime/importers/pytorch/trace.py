@@ -28,9 +28,8 @@ from gputime.profile.metadata import Integer
 from gputime.profile.writer import NewProcess, columns_from_records
 
 _Excerpt = tuple[Integer | None, Integer | None]
-_Owner = tuple[
-    int, RankLabel
-]  # the number that our own export gave the process, or its merged rank
+# The number that our own export gave the process, or its merged rank.
+_Owner = tuple[int, RankLabel]
 _IDS_A_WINDOW = 1 << 40
 _RANGE_KINDS = {
     "cpu_op": "operator",

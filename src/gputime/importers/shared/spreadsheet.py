@@ -45,9 +45,8 @@ class Notation:
                 return cls(True)
             if _DECIMAL_POINT.fullmatch(cell):
                 return cls(False)
-        return cls(
-            delimiter == ";"
-        )  # a spreadsheet takes semicolons where the comma is the decimal mark
+        # A spreadsheet takes semicolons where the comma is the decimal mark.
+        return cls(delimiter == ";")
 
     def number(self, cell: str) -> Decimal:
         """Raises ValueError for what is no number in this notation."""

@@ -36,9 +36,8 @@ class TextSource:
         encoding = chardet.detect(first, include_encodings=_ENCODINGS, no_match_encoding="utf-8")[
             "encoding"
         ]
-        texts = codecs.iterdecode(
-            chain([first], stored), encoding or "utf-8", "replace"
-        )  # None means binary
+        # None means binary.
+        texts = codecs.iterdecode(chain([first], stored), encoding or "utf-8", "replace")
         yield from map(str.encode, texts)
 
     def head(self) -> str:

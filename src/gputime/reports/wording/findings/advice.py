@@ -21,9 +21,8 @@ class Advice:
     message: str
     fix: str
     evidence: Evidence
-    fix_in: Mapping[str | None, str] = field(
-        default_factory=dict
-    )  # by framework, in place of `fix`
+    # By framework, in place of `fix`.
+    fix_in: Mapping[str | None, str] = field(default_factory=dict)
     place: str | None = None  # by default, the flaw's costliest line
     cause: str | None = None
 
