@@ -22,7 +22,7 @@ def leaf_of_second():
 
 
 def calls():
-    for _ in range(200):
+    for _ in range(2000):
         leaf_of_first()  # calls leaf_of_first
         abs(-1)
         leaf_of_second()  # calls leaf_of_second
@@ -34,7 +34,7 @@ def numbers():
 
 
 def generators():
-    for _ in range(50):
+    for _ in range(1000):
         list(numbers())  # calls numbers
         next(numbers())  # calls numbers
 
@@ -53,7 +53,7 @@ async def outer():
 
 
 def coroutines():
-    for _ in range(100):
+    for _ in range(500):
         running = outer()  # calls outer
         running.send(None)  # calls outer
         running.close()  # calls outer, inner, __await__
@@ -105,5 +105,6 @@ def main():
         os.waitpid(child, 0)
 
 
+# Their rounds give each a like share of the time, so that a short run samples all of them.
 TASKS = (calls, generators, coroutines, exceptions, code)
 main()
