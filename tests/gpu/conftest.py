@@ -56,6 +56,7 @@ def pytest_cmdline_main(config):
 def pytest_configure(config):
     config.addinivalue_line("markers", "needs(*modules): skipped without these, and started first")
     config.addinivalue_line("markers", "shares_gpu: other programs on the GPU cannot disturb it")
+    config.addinivalue_line("markers", "takes_minutes: runs only with TEST_REAL_PROGRAMS=1")
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -89,6 +90,8 @@ def pytest_runtest_setup(item):
     told = getattr(item.config, "workerinput", {})
     if reason := told["missing"] if "missing" in told else _missing():
         pytest.skip(reason)
+    if item.get_closest_marker("takes_minutes") and not os.environ.get("TEST_REAL_PROGRAMS"):
+        pytest.skip("set TEST_REAL_PROGRAMS=1; these take minutes")
     for module in (name for mark in item.iter_markers("needs") for name in mark.args):
         if not find_spec(module):
             pytest.skip(f"no {module}")

@@ -1,6 +1,7 @@
 """Builds the CUDA programs that the tests run."""
 
 import os
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -21,6 +22,13 @@ def compiled(source):
     if (first_line := path.read_text().partition("\n")[0]).startswith("// nvcc "):
         flags += tuple(first_line.split()[2:])
     return build(path.stem, [path], *flags, compiler="nvcc", folder=BUILD / "gpu")
+
+
+def real_program(text):
+    """Returns the command for a file in programs/real and its arguments."""
+    file, *arguments = text.split()
+    path = PROGRAMS / "real" / file
+    return [*([sys.executable, path] if path.suffix == ".py" else [compiled(path)]), *arguments]
 
 
 def compile_all():

@@ -1,6 +1,7 @@
 """Records programs on the real GPU, each in its turn."""
 
-from dataclasses import dataclass, field
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
 
 from gputime.analyses.report import ReportOptions
 from gputime.model.selection import Selection
@@ -27,6 +28,16 @@ class GpuRecorder(Recorder):
         assert result.returncode == status, result.stderr
         assert "Cannot report" not in result.stderr or not path.exists(), result.stderr
         return Recorded(path, result, self.resources)
+
+    def run_each(self, commands, *options):
+        """Starts the programs together, so that their imports overlap. Each has its own turn."""
+        first, self.runs = self.runs, self.runs + len(commands)
+
+        def run(number, command):
+            return replace(self, runs=first + number, gpu=self.gpu.another()).run(command, *options)
+
+        with ThreadPoolExecutor(len(commands)) as pool:
+            return list(pool.map(run, range(len(commands)), commands))
 
     def start(self, *arguments, **keywords):
         assert self.gpu.is_held_alone, "start a program inside `with gpu.turn():`"

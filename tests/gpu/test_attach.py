@@ -3,15 +3,18 @@
 import json
 import subprocess
 import sys
+import threading
+from contextlib import ExitStack
 from statistics import median
 
 import pytest
 
+from tests.gpu import after_imports
 from tests.gpu.cuda_programs import PROGRAMS
-from tests.running import gputime, line_of
+from tests.running import gputime, line_of, wait_for
 
 SCRIPT = PROGRAMS / "real/running_on.py"
-NEEDS_PYTORCH = pytest.mark.needs("torch", "torchvision")
+NEEDS_PYTORCH = [pytest.mark.needs("torch", "torchvision"), pytest.mark.takes_minutes]
 
 
 @pytest.mark.parametrize(
@@ -23,7 +26,9 @@ NEEDS_PYTORCH = pytest.mark.needs("torch", "torchvision")
     ],
 )
 def test_attach_gives_the_step_and_leaves_the_program_as_it_was(record, gpu, nvcc, way, marker):
-    command = [sys.executable, SCRIPT, way] if marker else [nvcc("real/running_on.cu")]
+    ready = record.folder / "ready"
+    python = [sys.executable, after_imports.__file__, ready, SCRIPT, way]
+    command = python if marker else [nvcc("real/running_on.cu")]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
 
     def begin_round(steps):
@@ -33,18 +38,29 @@ def test_attach_gives_the_step_and_leaves_the_program_as_it_was(record, gpu, nvc
         answer = json.loads(program.stdout.readline())
         return answer["result"], median(answer["steps_ns"])
 
-    with gpu.turn(), subprocess.Popen(command, env=record.environment, **pipes) as program:
-        begin_round(200)
+    with subprocess.Popen(command, env=record.environment, **pipes) as program, ExitStack() as turn:
+        wait_for(lambda: not marker or ready.exists(), 300)
+        turn.enter_context(gpu.turn())
+        (deadline := threading.Timer(60, program.kill)).start()
+        turn.callback(deadline.cancel)
+        if marker:
+            print(file=program.stdin)
+        begin_round(100)
         result, step_ns = end_round()
-        for name in ("first.gputime", "second.gputime"):
-            begin_round(int(6e9 / step_ns))
-            attached = gputime(
-                "attach", program.pid, "-o", record.folder / name, "--duration", "1s"
-            )
+        attaches = {}
+        for path in (record.folder / "first.gputime", record.folder / "second.gputime"):
+            begin_round(int(4e9 / step_ns))
+            attaches[path] = gputime("attach", program.pid, "-o", path, "--duration", "1s")
             assert end_round()[0] == result
-            run = record.open(record.folder / name)
-            assert attached.returncode == 0 and run.problems == {}, attached
-            assert run.report["step"]["median_ns"] == pytest.approx(step_ns, rel=0.05)
-            assert not marker or run.count(f"origins WHERE line = {line_of(SCRIPT, marker)}")
-        begin_round(200)
-        assert end_round() == (result, pytest.approx(step_ns, rel=0.03))
+        begin_round(100)
+        afterwards = end_round()
+
+    print(f"{way}: {step_ns} ns before, {afterwards[1]} ns afterwards")
+    assert afterwards == (result, pytest.approx(step_ns, rel=0.03))
+    for path, attached in attaches.items():
+        assert attached.returncode == 0, attached
+        run = record.open(path)
+        print(f"{run.report['step']['median_ns']} ns in {path.name}")
+        assert run.problems == {}
+        assert run.report["step"]["median_ns"] == pytest.approx(step_ns, rel=0.05)
+        assert not marker or run.count(f"origins WHERE line = {line_of(SCRIPT, marker)}")

@@ -1,6 +1,5 @@
 """Real NCCL ranks that share the GPU. The program itself ends them if they hang."""
 
-import os
 import sys
 from collections import Counter
 
@@ -11,10 +10,7 @@ from tests.running import line_of
 
 PROGRAM = PROGRAMS / "real/two_ranks.py"
 pytestmark = [
-    pytest.mark.skipif(
-        not os.environ.get("TEST_REAL_PROGRAMS"),
-        reason="set TEST_REAL_PROGRAMS=1; these take minutes",
-    ),
+    pytest.mark.takes_minutes,
     pytest.mark.needs("torch"),
     pytest.mark.shares_gpu,
 ]

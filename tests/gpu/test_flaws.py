@@ -1,25 +1,24 @@
 """The findings about slow kernels and memory on real models, and their projections against the mended runs."""
 
-import os
 import sys
 
 import pytest
 
-from tests.gpu.cuda_programs import EXAMPLES, PROGRAMS
+from tests.gpu.cuda_programs import EXAMPLES, PROGRAMS, real_program
+from tests.gpu.recorder import findings_without_the_wait
 from tests.running import line_of
 
 pytestmark = [
-    pytest.mark.skipif(
-        not os.environ.get("TEST_REAL_PROGRAMS"),
-        reason="set TEST_REAL_PROGRAMS=1; these take minutes",
-    ),
+    pytest.mark.takes_minutes,
     pytest.mark.needs("torch", "transformers", "torchvision"),
 ]
 SLOW_KERNELS = ("no_tensor_cores", "unaligned_matmul", "layout_conversions", "unfused_attention")
 
 
 def check_pair(record, command, id, marked, cause=None):
-    flawed, mended = (record.run([sys.executable, *command, *more]) for more in ([], ["fixed"]))
+    flawed, mended = record.run_each(
+        [[sys.executable, *command, *more] for more in ([], ["fixed"])]
+    )
 
     top, step_ns = flawed.report["findings"][0], mended.report["step"]["mean_ns"]
     print(
@@ -69,3 +68,22 @@ def test_the_peak_is_pytorchs_and_the_leak_has_its_line(record):
 
     assert run.report["tensor_memory"][0]["peak_bytes"] == int(run.result.stdout)
     assert run.findings["memory_growth"]["place"] == f"leak.py:{line_of(script, '# leak')}"
+
+
+@pytest.mark.parametrize(
+    ("program", "expected"),
+    [
+        # Eager mode does leave chains of elementwise kernels.
+        ("well_tuned.py training", {"unfused_elementwise"}),
+        ("well_tuned.py compiled", set()),
+        ("well_tuned.py decoder", set()),
+        pytest.param("well_tuned_flax.py", set(), marks=pytest.mark.needs("flax", "optax")),
+        ("products.cu", set()),
+    ],
+)
+def test_a_well_tuned_program_gets_no_false_finding(record, program, expected):
+    run = record.run(real_program(program))
+
+    assert run.problems == {}
+    assert run.report["step"]["steps"] >= 10
+    assert findings_without_the_wait(run).keys() - {"compilation"} <= expected

@@ -1,27 +1,15 @@
 """Unannotated programs, with their own clocks, torch.profiler and PyTorch's flop counter as oracles."""
 
 import json
-import os
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests import real_programs
-from tests.gpu.cuda_programs import PROGRAMS, compiled
+from tests.gpu.cuda_programs import real_program
 from tests.gpu.turns import Gpu
 
-REAL = PROGRAMS / "real"
-
-pytestmark = pytest.mark.skipif(
-    not os.environ.get("TEST_REAL_PROGRAMS"), reason="set TEST_REAL_PROGRAMS=1; these take minutes"
-)
-
-
-def command(text):
-    file, *arguments = text.split()
-    start = [sys.executable, REAL / file] if file.endswith(".py") else [compiled(REAL / file)]
-    return [*start, *arguments]
+pytestmark = pytest.mark.takes_minutes
 
 
 def printed(result):
@@ -37,7 +25,7 @@ def printed(result):
     ],
 )
 def test_results_steps_and_origins(record, name):
-    program = command(real_programs.PROGRAMS[name].command)
+    program = real_program(real_programs.PROGRAMS[name].command)
     # A compiler's cache gives both runs the same kernels, and keeps compiling out of the lone turn.
     record.environment |= {
         "TORCHINDUCTOR_CACHE_DIR": str(record.folder / "torchinductor_cache"),
@@ -63,8 +51,8 @@ def test_results_steps_and_origins(record, name):
 def test_each_modules_time_is_torch_profilers(record):
     trace = record.folder / "trace.json"
     with ThreadPoolExecutor() as pool:
-        theirs = pool.submit(Gpu(shares=False).run, [*command("llama.py profiled"), trace])
-        run = record.run(command("llama.py train"))
+        theirs = pool.submit(Gpu(shares=False).run, [*real_program("llama.py profiled"), trace])
+        run = record.run(real_program("llama.py train"))
     assert theirs.result().returncode == 0, theirs.result().stderr
 
     expected = real_programs.torch_profilers_ns(trace, steps=3)
@@ -83,8 +71,8 @@ def test_each_modules_time_is_torch_profilers(record):
 )
 def test_flops_equal_pytorchs_counter(record, watched, counted):
     with ThreadPoolExecutor() as pool:
-        theirs = pool.submit(Gpu(shares=True).run, command(counted))
-        run = record.run(command(watched), "--operators")
+        theirs = pool.submit(Gpu(shares=True).run, real_program(counted))
+        run = record.run(real_program(watched), "--operators")
 
     step = run.report["step"]
     assert step["flops"]["flops"] == printed(theirs.result())["result"]

@@ -1,6 +1,5 @@
 """Programs in which the CPU keeps the GPU waiting, each for one known reason."""
 
-import os
 import sys
 
 import pytest
@@ -10,9 +9,7 @@ from tests.gpu.cuda_programs import PROGRAMS
 from tests.running import line_of
 
 
-@pytest.mark.skipif(
-    not os.environ.get("TEST_REAL_PROGRAMS"), reason="set TEST_REAL_PROGRAMS=1; these take minutes"
-)
+@pytest.mark.takes_minutes
 @pytest.mark.needs("torch", "triton", "PIL")
 @pytest.mark.parametrize(
     ("name", "fixed"),

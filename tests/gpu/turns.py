@@ -36,6 +36,12 @@ class Gpu:
         self.is_held_alone = False
         self._shares = shares
 
+    def another(self):
+        """Returns an access for another thread of the same test."""
+        other = Gpu(self._shares)
+        other.seconds_held = self.seconds_held
+        return other
+
     @contextmanager
     def turn(self):
         assert not self.is_held_alone, "this test would wait for its own turn to end"

@@ -1,6 +1,6 @@
 // nvcc -lineinfo
-// Two kernels for each flaw that lies inside a kernel, and their mended forms. The argument names
-// the one to run. A comment with a kernel's name marks its flawed line.
+// Two kernels for each flaw that lies inside a kernel, and their mended forms. A comment with a
+// kernel's name marks its flawed line. Usage: kernel_flaws [--once] KERNEL...
 #include <cstdio>
 #include <cstring>
 
@@ -190,7 +190,7 @@ KERNEL(leaders_mended) {
 #define PAIR(name) \
   {#name, name}, { #name "_mended", name##_mended }
 
-int main(int, char** arguments) {
+int main(int count, char** arguments) {
   const struct {
     const char* name;
     void (*kernel)(const float*, float*, int, int);
@@ -200,9 +200,13 @@ int main(int, char** arguments) {
   float *in, *out;
   cudaMalloc(&in, kCount * sizeof(float)), cudaMalloc(&out, kCount * sizeof(float));
   cudaMemset(in, 0, kCount * sizeof(float));
-  for (const auto& each : kernels) {
-    for (int launch = 0; !std::strcmp(each.name, arguments[1]) && launch < 100; ++launch)
-      each.kernel<<<kCount / kBlock, kBlock>>>(in, out, kCount, kSide);
+  const int launches = std::strcmp(arguments[1], "--once") ? 40 : 1;
+  for (int argument = 1; argument < count; ++argument) {
+    for (const auto& each : kernels) {
+      if (std::strcmp(each.name, arguments[argument])) continue;
+      for (int launch = 0; launch < launches; ++launch)
+        each.kernel<<<kCount / kBlock, kBlock>>>(in, out, kCount, kSide);
+    }
   }
   return cudaDeviceSynchronize();
 }

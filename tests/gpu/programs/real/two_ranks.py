@@ -16,7 +16,7 @@ def decode_batch():
     time.sleep(0.2)  # slow
 
 
-def run(rank, store, fault):
+def run(rank, store, fault, looped):
     dist.init_process_group("nccl", init_method=f"file://{store}", rank=rank, world_size=2)
     model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(500, 100).cuda())
     part, whole = torch.ones(1000, device="cuda"), torch.ones(2000, device="cuda")
@@ -29,6 +29,7 @@ def run(rank, store, fault):
         dist.reduce_scatter_tensor(part, whole)
         (dist.recv if rank else dist.send)(part, 1 - rank)
         torch.cuda.synchronize()
+    looped.set()
     if fault == "skip" and rank == 1:
         time.sleep(600)  # elsewhere
     if fault in ("skip", "size"):
@@ -40,7 +41,7 @@ def run(rank, store, fault):
 if __name__ == "__main__":
     os.environ |= {"NCCL_SOCKET_IFNAME": "lo", "NCCL_IB_DISABLE": "1", "WORLD_SIZE": "2"}
     with tempfile.TemporaryDirectory() as folder:
-        ranks = []
+        ranks, looped = [], multiprocessing.Event()
         for rank in range(2):
             # NCCL refuses two ranks on one GPU, unless it takes them to be on different hosts.
             os.environ |= {
@@ -48,10 +49,11 @@ if __name__ == "__main__":
                 "RANK": str(rank),
                 "TORCHELASTIC_RUN_ID": "two",
             }
-            arguments = rank, f"{folder}/store", sys.argv[1]
-            ranks.append(multiprocessing.get_context("spawn").Process(target=run, args=arguments))
+            arguments = rank, f"{folder}/store", sys.argv[1], looped
+            ranks.append(multiprocessing.Process(target=run, args=arguments))
             ranks[-1].start()
+        looped.wait(60)
         for each in ranks:
-            each.join(60)
+            each.join(4)
         for each in ranks:
             each.kill()
