@@ -15,8 +15,9 @@ constexpr auto kSlowToDisable = CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER;
 ActivityKinds::ActivityKinds(const CuptiLibrary& cupti, const Settings& settings, Health& health)
     : cupti_(cupti),
       health_(health),
-      standard_{{settings.serial_kernels ? CUPTI_ACTIVITY_KIND_KERNEL
-                                         : CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL},
+      kernels_{settings.serial_kernels ? CUPTI_ACTIVITY_KIND_KERNEL
+                                       : CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL},
+      standard_{kernels_,
                 {CUPTI_ACTIVITY_KIND_MEMCPY},
                 {CUPTI_ACTIVITY_KIND_MEMCPY2},
                 {CUPTI_ACTIVITY_KIND_MEMSET},
@@ -28,6 +29,7 @@ void ActivityKinds::set_tracing(bool on) {
   is_tracing_ = on;
   for (const auto* kinds : {&standard_, &added_}) {
     for (const Kind& each : *kinds) {
+      if (each.kind == kernels_.kind && kernel_holds_) continue;
       if (on) {
         enable(each);
       } else if (each.kind != kSlowToDisable) {
@@ -35,6 +37,21 @@ void ActivityKinds::set_tracing(bool on) {
       }
     }
   }
+}
+
+bool ActivityKinds::hold_kernels(bool turns_on) {
+  const std::lock_guard lock(mutex_);
+  if (!is_tracing_ && !kernel_holds_) {
+    if (!turns_on) return false;
+    enable(kernels_);
+  }
+  ++kernel_holds_;
+  return true;
+}
+
+void ActivityKinds::release_kernels() {
+  const std::lock_guard lock(mutex_);
+  if (--kernel_holds_ == 0 && !is_tracing_) cupti_.disable(kernels_.kind);
 }
 
 void ActivityKinds::add_optional(CUpti_ActivityKind kind, Note error) {

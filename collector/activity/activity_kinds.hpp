@@ -16,6 +16,11 @@ class ActivityKinds {
 
   void set_tracing(bool on);
 
+  // Keeps kernels traced until `release_kernels`. If they are not traced now, it does so only if
+  // `turns_on`. Returns whether it did.
+  bool hold_kernels(bool turns_on);
+  void release_kernels();
+
   // If CUPTI refuses an optional kind, that is noted as `error` and tracing goes on.
   void add_optional(CUpti_ActivityKind kind, Note error);
   void remove_for_good(CUpti_ActivityKind kind);
@@ -40,9 +45,11 @@ class ActivityKinds {
 
   const CuptiLibrary& cupti_;
   Health& health_;
+  const Kind kernels_;
 
   std::mutex mutex_;
   bool is_tracing_ = false, is_slow_kind_on_ = false;
+  int kernel_holds_ = 0;
   std::vector<Kind> standard_, added_;
 };
 

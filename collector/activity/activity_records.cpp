@@ -53,6 +53,7 @@ class Translator {
       : version_(version), recorder_(recorder), chunk_(chunk) {}
 
   void add(const CUpti_ActivityKernel9& from) {
+    if (is_unwanted(from)) return;
     Kernel kernel;
     if (!recorder_.settings.metrics.empty()) {
       if (text_of(from.name) == "WaitNs") return;  // the range profiler's own, after each kernel
@@ -80,6 +81,7 @@ class Translator {
   }
 
   void add(const CUpti_ActivityMemcpy6& from) {
+    if (is_unwanted(from)) return;
     Copy copy = copy_of(from);
     // A runtime call and the driver call under it can differ in id, and we keep the outer call.
     if (from.runtimeCorrelationId) copy.correlation = recorder_.unwrap(from.runtimeCorrelationId);
@@ -95,6 +97,7 @@ class Translator {
   }
 
   void add(const CUpti_ActivityMemset4& from) {
+    if (is_unwanted(from)) return;
     Memset memset;
     fill_work(memset, from);
     memset.bytes = from.bytes;
@@ -233,6 +236,11 @@ class Translator {
     event.construct_kind = from.parentConstruct;
     event.implicit = from.implicit != 0;
     return event;
+  }
+
+  template <class Activity>
+  bool is_unwanted(const Activity& from) const {
+    return from.graphNodeId && recorder_.unwanted.contains(recorder_.unwrap(from.correlationId));
   }
 
   template <class Activity>

@@ -21,7 +21,10 @@ class CallTracer {
   // buffers. Returns false if another tool came first.
   bool start();
   bool stop();  // false if it had not started
-  void set_tracing(bool on);
+
+  // Enables the callbacks for timing, for good. If one were disabled during its call, CUPTI would
+  // miss the exit, and give that call's correlation id to all the thread's later calls.
+  void enable_timing();
 
   // Enables the callbacks that features want. They stay on outside recording windows.
   void attach(FeatureRunner& features);
@@ -54,6 +57,7 @@ class CallTracer {
   Recorder& recorder_;
   Origins& origins_;
   CUpti_SubscriberHandle subscriber_ = nullptr;
+  bool is_timing_ = false;
   FeatureRunner* features_ = nullptr;
   std::vector<Traced> driver_, runtime_;  // by callback id
 };

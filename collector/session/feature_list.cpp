@@ -7,6 +7,7 @@
   DO(make_device_launches)   \
   DO(make_stack_size_reader) \
   DO(make_graph_contents)    \
+  DO(make_graph_times_guard) \
   DO(make_graph_origins)     \
   DO(make_memory_watch)      \
   DO(make_unified_memory)    \

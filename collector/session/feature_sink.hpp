@@ -37,6 +37,7 @@ class FeatureSink {
     if (ThreadState* const thread = Recorder::this_thread()) thread->call_may_run_nothing = true;
   }
 
+  UnwantedLaunches& unwanted_launches() const { return recorder_.unwanted; }
   StackSizes& stack_sizes() const { return recorder_.stack_sizes; }
   GraphNodeStacks& graph_node_stacks() const { return recorder_.graph_node_stacks; }
 

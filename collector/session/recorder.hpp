@@ -10,6 +10,7 @@
 
 #include "activity/distorted_launches.hpp"
 #include "activity/stack_sizes.hpp"
+#include "activity/unwanted_launches.hpp"
 #include "host/collective_group.hpp"
 #include "host/host_timeline.hpp"
 #include "host/open_ranges.hpp"
@@ -116,6 +117,7 @@ class Recorder {
   SeenStacks seen_stacks;
   NameTable names;
   DistortedLaunches distorted;
+  UnwantedLaunches unwanted;
   StackSizes stack_sizes;
   GraphNodeStacks graph_node_stacks;
   std::atomic<const ThreadState*> main_thread{nullptr};

@@ -207,12 +207,15 @@ int api_call(const std::string& name, const void* parameters, const char* symbol
   data.symbolName = symbol;
   data.context = reinterpret_cast<CUcontext>(&state);
   data.correlationId = outer_correlation;
-  if (state.callback_on[domain][id]) state.callback.load()(state.user_data, domain, id, &data);
+  const bool saw_entry = state.callback_on[domain][id];
+  if (saw_entry) state.callback.load()(state.user_data, domain, id, &data);
   result = body(outer_correlation);
   data.callbackSite = CUPTI_API_EXIT;
   data.functionReturnValue = &result;
-  if (state.callback_on[domain][id]) state.callback.load()(state.user_data, domain, id, &data);
-  if (is_outer) outer_correlation = 0;
+  const bool sees_exit = state.callback_on[domain][id];
+  if (sees_exit) state.callback.load()(state.user_data, domain, id, &data);
+  const bool stays_inside = saw_entry && !sees_exit && state.callback;
+  if (is_outer && !stays_inside) outer_correlation = 0;
   return result;
 }
 
@@ -246,9 +249,28 @@ void drop_records(size_t count) { state.dropped += count; }
 bool is_enabled(CUpti_ActivityKind kind) { return state.kind_on[kind]; }
 void force_enable(CUpti_ActivityKind kind) { state.kind_on[kind] = true; }
 
+// An untraced launch of a graph writes its ends over those of the latest traced one.
+static void overwrite_unread_end(const CUpti_ActivityKernel8& untraced) {
+  const std::lock_guard lock(state.mutex);
+  CUpti_ActivityKernel8* latest = nullptr;
+  for (const Buffer& buffer : state.buffers) {
+    for (const Unfinished& each : buffer.unfinished) {
+      auto* const kernel = reinterpret_cast<CUpti_ActivityKernel8*>(each.record);
+      if (each.kind == untraced.kind && kernel->graphNodeId == untraced.graphNodeId)
+        latest = kernel;
+    }
+  }
+  if (latest) latest->end = untraced.end;
+}
+
 void add_record(const void* record, uint64_t end_ns) {
   const CUpti_ActivityKind kind = static_cast<const CUpti_Activity*>(record)->kind;
-  if (!state.kind_on[kind]) return;
+  if (!state.kind_on[kind]) {
+    const auto* const kernel = static_cast<const CUpti_ActivityKernel8*>(record);
+    if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && kernel->graphNodeId)
+      overwrite_unread_end(*kernel);
+    return;
+  }
   const size_t size = record_size(kind);
   bool filled_one = false;
   {

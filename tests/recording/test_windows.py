@@ -174,3 +174,36 @@ def test_a_range_in_progress_ends_with_the_last_window_that_it_overlaps(record):
     ]
     gpu_ns = {name: row["gpu_ns"] for name, row in by_name(run.report["ranges"]).items()}
     assert gpu_ns == {"both windows": 21_000, "first window": 1000, "never ended": 21_000}
+
+
+@pytest.mark.parametrize("calls", ["default", "none"])
+def test_replays_after_a_window_leave_its_last_ones_times_alone(record, calls):
+    source = """
+        import double_cuda as cuda
+        graphs = [cuda.graph_of(3, ns=2_000_000) for _ in range(2)]
+        for step in range(8):
+            (cuda.profiler_start if step in (1, 5) else cuda.profiler_stop)()
+            for graph in graphs:
+                graph.replay()
+            cuda.launch(f"step_{step}")
+        cuda.synchronize()
+    """
+    run = record.python(source, "--paused", *["--calls", "none"] * (calls == "none"))
+
+    assert run.rows("SELECT name, end_ns - start_ns, count(*) FROM kernels GROUP BY ALL ORDER BY 1") == [
+        ("node", 2_000_000, 12), ("step_1", 1000, 1), ("step_5", 1000, 1)
+    ]  # fmt: skip
+    assert run.problems == {}
+
+
+def test_a_window_that_closes_during_a_call_leaves_later_calls_their_own_ids(record):
+    source = """
+        import double_cuda as cuda
+        for _ in range(12):
+            cuda.launch(ns=70_000_000)
+            cuda.synchronize()
+    """
+    run = record.python(source, "--every", "300ms", "--duration", "200ms")
+
+    assert run.value("SELECT count(DISTINCT correlation) FROM calls") == run.count("calls") > 8
+    assert run.problems == {}

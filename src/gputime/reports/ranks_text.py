@@ -42,7 +42,9 @@ def rank_lines(ranks: Ranks | None, width: int) -> list[Text]:
         )
     for title, numbers in (("Missing", ranks.missing), ("Ended early", ranks.ended_early)):
         if numbers:
-            sentences.append(f"{title}: rank {listed(list(map(str, numbers)), 8)}.")
+            sentences.append(
+                f"{title}: rank{'s' * (len(numbers) > 1)} {listed(list(map(str, numbers)), 8)}."
+            )
     count = (
         f"{ranks.count:,} of {ranks.count + len(ranks.missing):,}"
         if ranks.missing

@@ -145,7 +145,8 @@ def _ending(observation: Observation) -> Problem | None:
             return Problem(
                 "ended_early",
                 f"{how if status is None else f'The program {describe_status(status)}'}. "
-                f"Its log reaches {format_time(last_ns)}, and may lack the last moments.",
+                f"{'Their logs reach' if status is None and len(processes) > 1 else 'Its log reaches'} "
+                f"{format_time(last_ns)}, and may lack the last moments.",
                 "To get those too, let each process exit normally.",
             )
     return None
