@@ -1,13 +1,18 @@
 """What hardware counters cost. Only one process can hold them, so the runs take turns."""
 
+import re
 import shutil
 import subprocess
+import sys
 import time
+from collections import defaultdict
 from pathlib import Path
 
+import gputime
 from benchmarks.tools import GPUTIME, capture_of, compile_cuda, nsys_profile, spread
 from gputime.importers.nsys.report import find_nsys
 
+_PROGRAMS = Path(__file__).parents[1] / "tests/gpu/programs"
 ONE_PASS = "dram__bytes_read.sum,dram__bytes_write.sum,gpu__time_duration.sum"
 
 
@@ -41,6 +46,27 @@ def kernel_lines(folder: Path, rounds: int) -> None:
     if ncu := shutil.which("ncu"):
         tools["ncu"] = [ncu, "--clock-control=none", "--section=SourceCounters"]
     _compare(folder, tools | {"bare": []}, rounds, launches=500)
+    _slowing_by_pc_sampling(folder)
+
+
+def _slowing_by_pc_sampling(folder: Path) -> None:
+    """Compares with plain tracing: a GPU-bound training step, and each of the tests' flawed kernels."""
+    source, flawed = _PROGRAMS / "kernel_flaws.cu", folder / "kernel_flaws"
+    subprocess.run(["nvcc", "-O2", "-arch=native", "-lineinfo", "-o", flawed, source], check=True)
+    kernels = re.findall(r"KERNEL\((\w+)_mended\)", source.read_text())
+    times: dict[str, list[int]] = defaultdict(list)
+    for options in ([], ["--kernel-lines"]):
+        for program in ([sys.executable, _PROGRAMS / "real/gated.py", "none"], [flawed, *kernels]):
+            subprocess.run([*_gputime(folder, *options), *program], capture_output=True, check=True)
+            with gputime.open(folder / "counters.gputime") as profile:
+                if program[0] == flawed:
+                    for kernel in profile.report.gpu:
+                        times[kernel.name].append(kernel.median_ns)
+                else:
+                    times["training step"].append(profile.report.step.median_ns)
+    print(f"\n{'':<26}{'traced, µs':<14}added by --kernel-lines")
+    for name, (traced, sampled) in times.items():
+        print(f"  {name:<24}{traced / 1e3:<14.1f}{sampled / traced - 1:+.2%}", flush=True)
 
 
 def _gputime(folder: Path, *options: str) -> list:

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import mean, median
 
@@ -41,6 +41,7 @@ _SETTLE_S = 0.12  # lets the last copy's background work end before the next is 
 class Tool:
     prefix: Callable[[Path], list[str]] = lambda output: []
     in_process: str = "none"
+    round_s: float = 0  # if not 0, a round repeats for this long and gives its mean
 
 
 def gputime_with(*options: str) -> Tool:
@@ -103,11 +104,18 @@ class Copy:
 
 
 def always_on(folder: Path, rounds: int) -> None:
-    """A round lasts a whole period, so that it holds one window, and counts each tool's mean step."""
-    tools = {name: tool for name, tool in tools_for("training").items() if name in ("bare", "nsys")}
-    tools["--every 20s"] = gputime_with("--every", f"{_PERIOD_S}s", "--duration", "1s")
+    """A round under --every lasts a whole period, so that it holds one window."""
+    plain = tools_for("training")
+    tools = {name: replace(plain[name], round_s=2) for name in ("bare", "nsys") if name in plain}
+    periodic = gputime_with("--every", f"{_PERIOD_S}s", "--duration", "1s")
+    tools["--every 20s"] = replace(periodic, round_s=_PERIOD_S)
     (folder := folder / "always-on").mkdir()
-    measure("training", tools, folder, rounds, copies=2, round_s=_PERIOD_S)
+    measure("training", tools, folder, rounds, copies=3)
+    idle = {
+        "--paused": gputime_with("--paused"),
+        "after a window": gputime_with("--duration", "3s"),
+    }
+    measure("empty", {"bare": Tool()} | idle, folder, max(3, rounds), copies=3, wait_s=3)
 
 
 def measure(
@@ -116,7 +124,7 @@ def measure(
     folder: Path,
     rounds: int,
     copies: int,
-    round_s: float = 0,
+    wait_s: float = 0,
 ) -> None:
     running = [
         (name, Copy(workload, tool, folder / f"{workload}-{place}-{copy}"))
@@ -128,6 +136,7 @@ def measure(
         copy.begin_round()  # to warm up
     for _, copy in running:
         copy.end_round()
+    time.sleep(wait_s)
 
     times: dict[str, list[float]] = {name: [] for name in tools}
     shuffler = random.Random(0)
@@ -135,7 +144,7 @@ def measure(
         this_round: dict[str, list[float]] = {name: [] for name in tools}
         for name, copy in shuffler.sample(running, len(running)):
             time.sleep(_SETTLE_S)
-            this_round[name].append(copy.mean_over(round_s))
+            this_round[name].append(copy.mean_over(tools[name].round_s))
         for name, results in this_round.items():
             times[name].append(median(results))
 

@@ -20,7 +20,7 @@ FLAWS = {
     "one_sum": "atomic_contention",
     "tickets": "atomic_contention",
     "window": "local_memory",
-    "polynomial": "local_memory",
+    "lookups": "local_memory",
     "sides": "divergence",
     "leaders": "divergence",
 }

@@ -17,11 +17,11 @@ namespace {
 constexpr std::chrono::milliseconds kLookPeriod{20};
 
 struct Request {
-  std::string folder, launcher, cupti, origin_unix_ns, command_pid;
+  std::string folder, launcher, cupti, origin_unix_ns, command_pid, stacks;
 
   explicit Request(std::string profile) : folder(std::move(profile)) {
     std::istringstream lines(os::read_file(folder + "/attach-request"));
-    for (std::string* field : {&launcher, &origin_unix_ns, &command_pid, &cupti})
+    for (std::string* field : {&launcher, &origin_unix_ns, &command_pid, &cupti, &stacks})
       std::getline(lines, *field, '\0');
   }
 
@@ -53,7 +53,8 @@ void record(const Request& request) {
   if (os::create_file(request.folder + "/attach-claimed") != 0) return;
   const char* const failure =
       begin_recording(request.folder.c_str(), request.launcher.c_str(), request.cupti.c_str(),
-                      std::strtoll(request.origin_unix_ns.c_str(), nullptr, 10));
+                      std::strtoll(request.origin_unix_ns.c_str(), nullptr, 10),
+                      request.stacks == "native" ? Stacks::kNative : Stacks::kPython);
   request.answer("/attach-begun", failure ? failure : "");
   Recorder* const recorder = Recorder::existing();
   if (!recorder) return;

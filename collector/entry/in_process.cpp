@@ -31,7 +31,7 @@ bool gputime::take_turn(Holder holder) {
 void gputime::end_turn() { turn = 0; }
 
 const char* gputime::begin_recording(const char* profile, const char* launcher, const char* cupti,
-                                     int64_t origin_unix_ns) {
+                                     int64_t origin_unix_ns, Stacks stacks) {
   static std::string failure;
   if (!Recorder::can_enter()) return describe(Failure::kNoMemory);
   try {
@@ -46,6 +46,7 @@ const char* gputime::begin_recording(const char* profile, const char* launcher, 
       settings.launcher = launcher;
       settings.origin_ns = settings.launched_ns = origin_unix_ns + os::now_ns() - os::unix_ns();
       recorder.begin_log(settings);
+      recorder.stacks = stacks;
       if (is_tracing(*thread)) {
         resume_tracing();
       } else {

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include "session/settings.hpp"
+
 #define GPUTIME_ENTRY extern "C" __attribute__((visibility("default")))
 
 namespace gputime {
@@ -14,6 +16,6 @@ void end_turn();
 
 // Opens the recording window. Returns null, or why CUDA cannot be traced.
 const char* begin_recording(const char* profile, const char* launcher, const char* cupti,
-                            int64_t origin_unix_ns);
+                            int64_t origin_unix_ns, Stacks stacks = Stacks::kPython);
 
 }  // namespace gputime

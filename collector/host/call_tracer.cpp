@@ -238,7 +238,7 @@ CallReturned CallTracer::describe_return(const ApiFunction& function,
 }
 
 uint64_t CallTracer::capture_stack(ThreadState& thread, const ApiFunction& function) const {
-  const bool is_wanted = function.timed_by_default || recorder_.settings.stacks == Stacks::kNative;
+  const bool is_wanted = function.timed_by_default || recorder_.stacks == Stacks::kNative;
   return is_wanted ? origins_.of_call(thread, function.starts_work) : kNoStack;
 }
 

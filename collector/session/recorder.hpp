@@ -110,6 +110,7 @@ class Recorder {
   void flush_within_budget(ThreadState& thread);
 
   const Settings settings;
+  std::atomic<Stacks> stacks{settings.stacks};  // each `gputime attach` chooses anew
   Health health;
   RecordingWindow window{settings, health};
   LogWriter writer{settings, health};

@@ -3,8 +3,9 @@
 //
 // A node's id is its graph's id and then its position. Instantiation merges the children's nodes
 // into their parent, where they get the positions after its own, in the order in which the children
-// were added. CUPTI reports no clone under those ids. The order among conditional nodes, among
-// grandchildren and after a node was removed is not known, so such graphs are left alone.
+// were added. A child's own children follow it at once. CUPTI reports no clone under those ids. The
+// order among conditional nodes and after a node was removed is not known, so such graphs are left
+// alone.
 #pragma once
 
 #include <cuda.h>
@@ -36,7 +37,7 @@ class ChildGraphs {
     const std::lock_guard lock(mutex_);
     Graph& parent = graphs_[parent_handle];
     const auto found = graphs_.find(child_handle);
-    if (found == graphs_.end() || !found->second.has_known_order || !found->second.merged.empty()) {
+    if (found == graphs_.end() || !found->second.has_known_order || &found->second == &parent) {
       parent.has_known_order = false;
       return;
     }
@@ -44,6 +45,8 @@ class ChildGraphs {
     for (uint64_t each = first_of(last); each <= last; ++each) {
       parent.merged.push_back(stacks_.find(each));
     }
+    const std::vector<uint64_t>& grandchildren = found->second.merged;
+    parent.merged.insert(parent.merged.end(), grandchildren.begin(), grandchildren.end());
   }
 
   void lose_order(CUgraph handle) {

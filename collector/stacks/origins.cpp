@@ -41,15 +41,15 @@ uint64_t with_collectives(ThreadState& thread, uint64_t stack) {
 }  // namespace
 
 void Origins::start() {
-  if (recorder_.settings.stacks == Stacks::kNone) return;
+  if (recorder_.stacks == Stacks::kNone) return;
   python_.find_interpreter(recorder_.health);
   autograd_.find_pytorch(recorder_.health);
 }
 
 uint64_t Origins::of_call(ThreadState& thread, bool starts_work) {
-  if (recorder_.settings.stacks == Stacks::kNone) return kNoStack;
+  if (recorder_.stacks == Stacks::kNone) return kNoStack;
   uint64_t stack = python_origin(thread);
-  if (recorder_.settings.stacks == Stacks::kNative) stack = capture_native_stack(thread, stack);
+  if (recorder_.stacks == Stacks::kNative) stack = capture_native_stack(thread, stack);
   if (!starts_work || stack == kNoStack) return stack;
   // A backward pass builds no nodes, except while it runs a checkpointed forward pass again. So on
   // its threads this only ever stores the stacks of those.

@@ -178,8 +178,11 @@ CHILDREN = """
     import double_cuda as cuda
     with cuda.Graph() as one:
         cuda.launch("lone")
+    with cuda.Graph() as inner:
+        cuda.launch("nested")
     with cuda.Graph() as two:
         cuda.launch("clear")
+        two.add(inner, "{call}")
         cuda.launch("multiply")
     with cuda.Graph() as graph:
         cuda.launch("before")
@@ -198,7 +201,7 @@ def test_a_child_graphs_kernels_have_the_lines_of_their_capture(record, call):
 
     assert dict(record.run(command).rows("SELECT name, line FROM origins")) == {
         name: line_of(command[1], f'"{name}"')
-        for name in ("before", "clear", "multiply", "after", "lone")
+        for name in ("before", "clear", "nested", "multiply", "after", "lone")
     }
 
 

@@ -60,6 +60,12 @@ void run(const Node& node, uint32_t correlation, uint64_t id) {
   }
 }
 
+// `next` is the id of the first of them, and moves past the last.
+void run_merged(const std::vector<Node>& children, uint32_t correlation, uint64_t& next) {
+  for (const Node& child : children) run(child, correlation, next++);
+  for (const Node& child : children) run_merged(child.children, correlation, next);
+}
+
 }  // namespace
 
 bool fake::capture_kernel(const char* symbol, uint64_t ns) {
@@ -119,11 +125,11 @@ void double_replay(uint32_t number) {
   const void* const parameters[] = {&graph};
   fake::api_call("cudaGraphLaunch", parameters, nullptr, [&](uint32_t) {
     return fake::api_call("cuGraphLaunch", parameters, nullptr, [&](uint32_t correlation) {
-      size_t merged = graph.nodes.size();
+      uint64_t merged = node_id(graph, graph.nodes.size());
       for (size_t place = 0; place < graph.nodes.size(); ++place) {
         const Node& node = graph.nodes[place];
-        run(node, correlation, node_id(graph, node.is_conditional ? merged++ : place));
-        for (const Node& child : node.children) run(child, correlation, node_id(graph, merged++));
+        run(node, correlation, node.is_conditional ? merged++ : node_id(graph, place));
+        run_merged(node.children, correlation, merged);
       }
       return 0;
     });

@@ -26,6 +26,22 @@ def test_each_finding_fires_on_its_flaw_and_not_on_the_fix(record, nvcc, example
     assert source.stem not in findings_without_the_wait(record.run([*command, "fixed"]))
 
 
+@pytest.mark.parametrize("id", ["pageable_copies", "small_copies", "small_grid"])
+def test_the_mended_step_lies_in_the_projected_range(record, nvcc, id):
+    flawed, mended = record.run_each(
+        [[nvcc("partly_flawed.cu"), id, *more] for more in ([], ["fixed"])]
+    )
+
+    (low, high), step_ns = (
+        flawed.findings[id]["step_after_fix_ns"],
+        mended.report["step"]["mean_ns"],
+    )
+    print(
+        f"{id}: {flawed.report['step']['mean_ns']}, projected {low} to {high}, measured {step_ns}"
+    )
+    assert low <= step_ns <= high
+
+
 @pytest.mark.needs("torch")
 def test_a_starved_loader_is_the_top_finding_with_its_lines_and_a_fed_one_has_no_gaps(record):
     script = EXAMPLES / "idle_gaps.py"

@@ -39,7 +39,33 @@ def test_the_example(record, id):
 
 @pytest.mark.parametrize("id", SLOW_KERNELS)
 def test_another_program(record, id):
-    check_pair(record, [PROGRAMS / "real/other_flaws.py", id], id, "# model")
+    marked = "# scores" if id == "unfused_attention" else "# model"
+
+    check_pair(record, [PROGRAMS / "real/other_flaws.py", id], id, marked)
+
+
+@pytest.mark.parametrize("id", ["no_tensor_cores", "layout_conversions", "unfused_attention"])
+def test_a_third_program(record, id):
+    check_pair(record, [PROGRAMS / "real/third_flaws.py", id], id, "# model")
+
+
+@pytest.mark.needs("cupy")
+def test_unfused_cupy_code(record):
+    check_pair(
+        record, [PROGRAMS / "real/option_prices.py", "fusing"], "unfused_elementwise", "# prices"
+    )
+
+
+@pytest.mark.needs("cupy")
+@pytest.mark.shares_gpu
+def test_cupy_running_out_of_memory(record):
+    script = PROGRAMS / "real/option_prices.py"
+
+    top = record.run([sys.executable, script, "keeping"], status=1).report["findings"][0]
+    assert (top["id"], top["place"]) == (
+        "out_of_memory",
+        f"{script.name}:{line_of(script, '# prices')}",
+    )
 
 
 def test_an_unfused_optimizer(record):
@@ -86,4 +112,4 @@ def test_a_well_tuned_program_gets_no_false_finding(record, program, expected):
 
     assert run.problems == {}
     assert run.report["step"]["steps"] >= 10
-    assert findings_without_the_wait(run).keys() - {"compilation"} <= expected
+    assert findings_without_the_wait(run).keys() <= expected

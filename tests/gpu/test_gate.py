@@ -18,7 +18,7 @@ def gate(old, new):
 
 def test_unchanged_runs_pass_and_each_regression_fails_with_its_place(record):
     places = {
-        "layer": "3.mlp",
+        "layer": "3.mlp.* (Linear)",
         "cpu": f"gated.py:{line_of(PROGRAM, '# cpu')}",
         "memory": f"gated.py:{line_of(PROGRAM, '# memory')}",
     }

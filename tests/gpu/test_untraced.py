@@ -38,7 +38,7 @@ def test_a_child_graphs_kernels_are_in_the_ranges_of_their_capture(record, nvcc)
     assert run.rows(
         """SELECT function, regexp_extract(name, '\\d'), count(*)
         FROM kernels LEFT JOIN frames USING (process, stack) GROUP BY ALL ORDER BY 2"""
-    ) == [("one", "1", 1), ("two", "2", 2), ("three", "3", 3), ("four", "4", 4)]
+    ) == [("one", "1", 1), ("two", "2", 2), ("three", "3", 3), ("four", "4", 4), ("five", "5", 5)]
 
 
 @pytest.mark.shares_gpu

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.building import ROOT
+from tests.building import DOUBLE, ROOT, build, cxx_flags
 from tests.running import GPUTIME, flat, gputime, line_of, wait_for
 
 _SCOPE = Path("/proc/sys/kernel/yama/ptrace_scope")
@@ -172,3 +172,34 @@ def test_attaches_at_random_moments_and_killed_ones_do_no_harm():
     outcomes = ast.literal_eval(subprocess.check_output(command, cwd=ROOT, text=True))
 
     assert outcomes["killed"] > 3 and outcomes["whole"] > 3
+
+
+def test_each_attach_chooses_whether_a_compiled_program_gets_its_lines(record, double):
+    source = record.folder / "solver.cpp"
+    source.write_text("""
+        #include <unistd.h>
+        #include <cstdio>
+        #include "driver.hpp"
+        int main() {
+          double_init();
+          std::puts("ready"), std::fflush(stdout);
+          for (;; usleep(2000)) {
+            double_launch_many("step", 500, 1);  // launch
+          }
+        }
+    """)
+    flags = (*cxx_flags(), f"-I{DOUBLE}", double / "libcuda.so.1")
+    program = build("solver", [source], *flags, folder=record.folder)
+    process = subprocess.Popen([program], env=record.environment, stdout=subprocess.PIPE)
+    record.resources.enter_context(process)
+    record.resources.callback(process.kill)
+    process.stdout.readline()
+
+    lines = []
+    for number, stacks in enumerate(("python", "native", "native")):
+        path = record.folder / f"{number}.gputime"
+        options = (*record.options, "--stacks", stacks, "--duration", "300ms", "-o", path)
+        result = gputime("attach", process.pid, *options)
+        lines.append([each["line"] for each in record.open(path).report["source_lines"] or []])
+        assert ("`--stacks native`" in flat(result.stdout)) == (stacks == "python")
+    assert lines == [[], *[[line_of(source, "// launch")]] * 2]

@@ -30,7 +30,7 @@ def stalls_of(kernel):
             weights.append(
                 (place, "lg_throttle", 60) if each.unit == "atomic" else (place, "mio_throttle", 4)
             )
-    if kernel.startswith(("columns", "polynomial")):  # their loops are not unrolled
+    if kernel.startswith("columns"):  # its loop is not unrolled
         line = flawed_line(kernel.removesuffix("_mended"))
         weights = [
             (at, why, n * (30 if code[at].lines[0][1] in (line, line + 1) else 1))

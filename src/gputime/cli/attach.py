@@ -14,7 +14,15 @@ from gputime.profile.metadata import RecordingOptions
 @click.option("-o", "--output", type=PATH, help="Where to save.  [default: PROGRAM-JOB.gputime]")
 @click.option("--force", is_flag=True, help="Replace the profile at that path.")
 @click.option("--cupti", type=PATH, help="Use this CUPTI instead of the best that is found.")
-def command(pid: int, duration: int, output: Path | None, force: bool, cupti: Path | None) -> None:
+@click.option(
+    "--stacks",
+    type=click.Choice(["python", "native"]),
+    default="python",
+    help="Which source lines to record. native adds C, C++ and Fortran, built with -g.",
+)
+def command(
+    pid: int, duration: int, output: Path | None, force: bool, cupti: Path | None, stacks: str
+) -> None:
     """Record one of your own running processes, and print the report. The process runs on.
 
     Ctrl-C ends the recording early.
@@ -33,6 +41,6 @@ def command(pid: int, duration: int, output: Path | None, force: bool, cupti: Pa
 
     if not duration:
         raise click.UsageError("With a --duration of 0, nothing would be recorded.")
-    path = record_attached(pid, output, force, cupti, duration / 1e9, tell=warn)
+    path = record_attached(pid, output, force, cupti, duration / 1e9, tell=warn, stacks=stacks)
     stop_on_signals()
-    print_recorded(path, RecordingOptions(stacks="none"), sys.stdout)
+    print_recorded(path, RecordingOptions(stacks=stacks), sys.stdout)

@@ -7,19 +7,24 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from gputime.frameworks.vendor_libraries import TF32_KERNELS
+from gputime.frameworks.vendor_libraries import FFT_CONVOLUTION_KERNELS, TF32_KERNELS
 from gputime.symbols.spelling import without_signature
 
 # Products with a vector are left out: memory limits them, so tensor cores would gain nothing.
 _PLAIN_FP32 = re.compile(
     r"_sgemm_|_scudnn|_f32f32_f32f32_|simt_s(fprop|[dw]grad)|(_sgemm|grad\w*_engine\w*)<float\b"
+    rf"|(winograd\w*|{FFT_CONVOLUTION_KERNELS})<float2?\b"
 )
+_COMPLEX_FP32 = re.compile(r"_cf32cf32_f32f32_|_g?cgemm_")
 _CUTLASS_ALIGNMENT = re.compile(r"tensorop_(?P<types>\w*?)gemm\w*_align(?P<elements>\d+)")
 _XMMA_ALIGNMENT = re.compile(
     r"xmma_gemm_(?P<types>b?f16|f32f32_tf32|tf32)\w*_aligna(?P<elements>\d+)"
 )
 _CONVERSION = re.compile(r"nchwToNhwc|nhwcToNchw")
-_NCHW_ONLY = re.compile(r"bn_[fb]w_(tr_|inf_)?1C11|_pool_(forward|backward)_nchw|reduce_wgrad_nchw")
+_NCHW_ONLY = re.compile(
+    r"bn_[fb]w_(tr_|inf_)?1C11|_pool_(forward|backward)_nchw|reduce_wgrad_nchw"
+    r"|batch_norm_(collect_statistics|transform_input|backward(_reduce|_elemt)?)_kernel"
+)
 _SOFTMAX = re.compile(r"softmax_warp_|cunn_(Spatial)?SoftMax|(^|\s)triton_\w*softmax")
 _LOG_SOFTMAX = re.compile(r"LogSoftMax|log_softmax|softmax_warp_\w+<([^,]*,){4} ?(true|\(bool\)1)")
 
@@ -45,6 +50,11 @@ class Alignment(NamedTuple):
 def is_plain_fp32(name: str) -> bool:
     """Returns whether a matrix product or convolution computes in fp32 without tensor cores."""
     return bool(_PLAIN_FP32.search(without_signature(name))) and not re.search(TF32_KERNELS, name)
+
+
+def is_complex_fp32(name: str) -> bool:
+    """Returns whether it is a plain product of complex numbers, as in a convolution through FFTs."""
+    return bool(_COMPLEX_FP32.search(name))
 
 
 @lru_cache(maxsize=1 << 14)

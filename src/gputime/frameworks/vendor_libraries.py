@@ -15,8 +15,12 @@ _PRODUCT_KERNELS = (
     r"gemv(2[NT]|NSP)_kernel|gemmk1_kernel|gemmSN_\w\w_kernel|gemm_kernel\dx\d_core|splitKreduce_kernel"
     r"|[sdcz]gemm_largek_lds|magma_[sdcz]gemm|nvjet_|Cijk_"
 )
+FFT_CONVOLUTION_KERNELS = (
+    r"fft[123]d_(r2c|c2r)_\d+(x\d+)*|pointwise_mult_and_sum_complex|flip_filter"
+)
 _CONVOLUTION_KERNELS = (
     r"((im|ex)plicit|precomputed)_convolve(Nd)?_[sh]gemm<|[dw]grad\w*_engine\w*<|im2col\dd_kernel<"
+    rf"|({FFT_CONVOLUTION_KERNELS})<"
 )
 _FFT_KERNELS = r"(regular|vector|composite_2way|prime|multi_bluestein)_fft\w*<"
 _GENERATED = (
@@ -39,7 +43,8 @@ FRAMEWORK = Framework(
     kernel_kinds={
         KernelKind.ATTENTION: r"cudnn\w*_(sdpa|flash)|cudnn::fusion::(compute_dot_do_o|convert_dq)",
         KernelKind.LAYOUT: r"nchwToNhwc|nhwcToNchw|tensorTransformGeneric|nhwcAddPadding",
-        KernelKind.CONVOLUTION: r"fprop|dgrad|wgrad|[cC]onvol|conv[23]d|im2col|winograd|_[sh]\d*cudnn",
+        KernelKind.CONVOLUTION: r"fprop|dgrad|wgrad|[cC]onvol|conv[23]d|im2col|winograd|_[sh]\d*cudnn"
+        rf"|{FFT_CONVOLUTION_KERNELS}",
         KernelKind.MATRIX_PRODUCT: rf"(?<!fb)[gG]em[mv]|{_PRODUCT_KERNELS}",
         KernelKind.FFT: _FFT_KERNELS,
         KernelKind.NORMALIZATION: r"cudnn.*(bn_[fb]w|batchnorm)",

@@ -34,6 +34,7 @@ FRAMEWORK = Framework(
 
 NAME = "XLA"
 RANGE_DOMAIN = "TSL"
+WHOLE_GRAPH = "command_buffer"  # the operation that replays many others as a CUDA graph
 OWN_NAME_PREFIX = "Xla:"  # of the names that it gives to GPUs and streams through NVTX
 # It frees small pieces of pinned memory with this call, which its user cannot prevent.
 OWN_FREE = "cuMemFreeHost"

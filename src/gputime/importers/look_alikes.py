@@ -48,6 +48,10 @@ _BY_CONTENT = {
         "is a report of `nsys stats`, but not its GPU trace",
         "Run it with `--report cuda_gpu_trace --format csv`, or open the .sqlite file.",
     ),
+    r"Metric Name\W+Metric Unit\W+Minimum": LookAlike(
+        "is a summary by Nsight Compute, with no row for each kernel launch",
+        "Run ncu without `--print-summary`, or open the .ncu-rep file.",
+    ),
     r'Time ?\(%\)|"?Metric Name"?|Self CPU %': LookAlike(
         "is a summary, with no row for each kernel launch",
         "Record with `nvprof --print-gpu-trace` or `-o FILE`, export nsys reports with `nsys export "

@@ -80,7 +80,9 @@ class LaunchOrder(Struct, frozen=True):
         nodes, is_graph = work.nodes, launches.kinds == CallKind.GRAPH
         if (nodes != NONE).any():
             # Which of a graph's nodes starts first can vary, so the graph is known by its id.
-            nodes = np.where(is_graph, nodes >> 32, nodes)
+            # With no call to hold them together, nodes that have no number are known by their names.
+            is_unnumbered = ~launches.is_known & (nodes & 0xFFFFFFFF == 0)
+            nodes = np.where(is_graph, nodes >> 32, np.where(is_unnumbered, NONE, nodes))
         # Work that is alike is added up first, so that the rest is done once for each group.
         groups, count = number_groups(
             [work.labels, nodes, launches.stacks, work.devices, is_launch]

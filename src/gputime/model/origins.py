@@ -166,7 +166,10 @@ class OriginMap:
         start = outer.at_compiled_code or outer
         context = _resumed(start, outer)._replace(at_compiled_code=start)
         called = None
-        for frame, attribute in lines:
+        for place, (frame, attribute) in enumerate(lines):
+            if called and _only_leads_to_forward(lines[place:]):
+                context = _enter_code(context, frame)
+                continue
             layers = context.origin.layer
             owner, _, method = (frame.function or "").rpartition(".")
             if called or (
@@ -179,6 +182,16 @@ class OriginMap:
         if called and (type_ := self._modules.type_of_attribute(self._process, owner_type, called)):
             context = _in_layer(context, Layer(called, type_))
         return context
+
+
+def _only_leads_to_forward(lines: list[ModelLine]) -> bool:
+    """Returns whether the first frame is a decorator or a `__call__` around a module's `forward`."""
+    for place, (frame, attribute) in enumerate(lines):
+        if (frame.function or "").endswith(".forward"):
+            return place > 0
+        if attribute:
+            break
+    return False
 
 
 def _in_layer(outer: _Context, layer: Layer) -> _Context:

@@ -119,6 +119,9 @@ def _candidates(process: ProcessModel, start_ns: int, end_ns: int) -> Iterator[R
 
 def _may_be_step(label: RangeLabel) -> bool:
     is_users = label.kind in ("push", "start") and not label.is_operator
+    # Of the ranges in XLA's own traces, most are chores that merely recur with the step.
+    if label.domain == xla.RANGE_DOMAIN and not label.name.startswith("Xla"):
+        return False
     return is_users or label.name.startswith(pytorch.STEP_RANGE)
 
 

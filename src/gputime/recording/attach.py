@@ -45,6 +45,7 @@ def record_attached(
     duration_s: float,
     ending_s: float = 1,
     tell: Callable[[str], object] = lambda _: None,
+    stacks: str = "python",
 ) -> Path:
     """Records for that long, or until Ctrl-C. Work that was launched by then has `ending_s` to end."""
     collector = find_collector()
@@ -52,12 +53,12 @@ def record_attached(
     choice = choose_cupti(Machine(variables), Path(f"/proc/{pid}/exe").resolve(), cupti)
     if choice.problem:
         raise GputimeError(choice.problem.message, choice.problem.fix)
-    invocation = own_invocation(_words(pid, "cmdline"), RecordingOptions(), rank=None)
+    invocation = own_invocation(_words(pid, "cmdline"), RecordingOptions(stacks=stacks), rank=None)
     invocation = replace(invocation, cupti=str(choice.path), notes=[_LATE], program_pid=pid)
     claim = output.claim(named, Job(nonce()), invocation, force)
     folder, invocation = claim.path.resolve(), claim.invocation
     try:
-        fields = invocation.id, claim.origin_unix_ns, os.getpid(), choice.path
+        fields = invocation.id, claim.origin_unix_ns, os.getpid(), choice.path, stacks
         replace_file(
             folder / "attach-request", b"\0".join(os.fsencode(str(each)) for each in fields)
         )

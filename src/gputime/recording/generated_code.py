@@ -18,12 +18,16 @@ _ONLY_A_CALL = re.compile(r"(return |[\w, ]+= *)?self\.\w+\([\w, =]*\)\s*(#.*)?"
 
 def model_lines(records: Columns, may_read_sources: bool) -> Columns:
     """Returns a row of the table `generated_lines` for each frame of each record's traceback."""
+    # A node that generates no code shares its line with the next one, to which the line belongs.
+    tracebacks = {
+        (each["generated_file"], each["generated_line"]): each["traceback"]
+        for each in records_of(records)
+    }
     rows = [
-        {"generated_file": record["generated_file"], "generated_line": record["generated_line"]}
-        | frame
-        for record in records_of(records)
+        {"generated_file": file, "generated_line": line} | frame
+        for (file, line), traceback in tracebacks.items()
         # A line with no traceback still ends the stretch of the line before it.
-        for frame in list(_frames(record["traceback"] or "", may_read_sources)) or [{"depth": 0}]
+        for frame in list(_frames(traceback or "", may_read_sources)) or [{"depth": 0}]
     ]
     return columns_from_records("generated_lines", rows)
 

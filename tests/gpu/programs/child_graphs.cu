@@ -1,4 +1,5 @@
 // A graph with child graphs, which are added in another order than they were captured or run in.
+// One has a child of its own.
 #include <nvtx3/nvToolsExt.h>
 
 #include "counted.cuh"
@@ -25,7 +26,8 @@ int main() {
   CHECK(cudaStreamCreate(&stream));
   const cudaGraph_t one = captured<1>("one"), two = captured<2>("two");
   const cudaGraph_t three = captured<3>("three"), parent = captured<4>("four");
-  cudaGraphNode_t nodes[3];
+  cudaGraphNode_t nodes[3], grandchild;
+  CHECK(cudaGraphAddChildGraphNode(&grandchild, three, nullptr, 0, captured<5>("five")));
   CHECK(cudaGraphAddChildGraphNode(&nodes[0], parent, nullptr, 0, two));
   CHECK(cudaGraphAddChildGraphNode(&nodes[1], parent, nullptr, 0, three));
   CHECK(cudaGraphAddChildGraphNode(&nodes[2], parent, nullptr, 0, one));

@@ -142,20 +142,21 @@ KERNEL(window_mended) {
   out[place()] = sum;
 }
 
-KERNEL(polynomial) {
-  float terms[24], x = in[place()], sum = 0;
-  for (int each = 0; each < 24; ++each) terms[each] = x + each;
-#pragma unroll 1
+KERNEL(lookups) {
+  float table[64], sum = 0;
+  const float x = in[place()];
+  for (int each = 0; each < 64; ++each) table[each] = x * each;
   for (int round = 0; round < 4 * kRounds; ++round) {
-    const float term = terms[round % 24];  // polynomial
-    sum = sum * x + term;
+    const float entry = table[round * (side + 5) & 63];  // lookups
+    sum += entry;
   }
   out[place()] = sum;
 }
 
-KERNEL(polynomial_mended) {
-  float x = in[place()], sum = 0;
-  for (int round = 0; round < 4 * kRounds; ++round) sum = sum * x + (x + round % 24);
+KERNEL(lookups_mended) {
+  float sum = 0;
+  const float x = in[place()];
+  for (int round = 0; round < 4 * kRounds; ++round) sum += x * (round * (side + 5) & 63);
   out[place()] = sum;
 }
 
@@ -196,7 +197,7 @@ int main(int count, char** arguments) {
     void (*kernel)(const float*, float*, int, int);
   } kernels[] = {PAIR(strided),   PAIR(row_sums),   PAIR(columns), PAIR(private_bins),
                  PAIR(constants), PAIR(quotients),  PAIR(one_sum), PAIR(tickets),
-                 PAIR(window),    PAIR(polynomial), PAIR(sides),   PAIR(leaders)};
+                 PAIR(window),    PAIR(lookups), PAIR(sides),   PAIR(leaders)};
   float *in, *out;
   cudaMalloc(&in, kCount * sizeof(float)), cudaMalloc(&out, kCount * sizeof(float));
   cudaMemset(in, 0, kCount * sizeof(float));

@@ -26,6 +26,7 @@ _STANDARD_ERRORS = 3
 _QUARTILES_APART = 1.349  # in standard deviations of a normal distribution
 # A row is noise unless it changed by this share of the whole, and by that share of itself.
 _OF_THE_WHOLE, _OF_ITSELF = 0.005, 0.03
+_MOST_OF_THE_CHANGE = 0.8
 _OTHER_UNIT, _SAME_WORK = 3, 1.25
 
 
@@ -235,36 +236,43 @@ def _parts(old: Sequence[Part], new: Sequence[Part]) -> Iterator[PartChange]:
 
 def _layers(old: Grouper, new: Grouper) -> Iterator[PartChange]:
     """A report folds layers by their cost, which differs between the two. So this folds them by name."""
-    times: list[Counter[tuple[str | None, str | None]]] = [Counter(), Counter()]
+    times: defaultdict[str | None, tuple[Counter[LayerPath], Counter[LayerPath]]] = defaultdict(
+        lambda: (Counter(), Counter())
+    )
     places: defaultdict[str | None, Counter[str]] = defaultdict(Counter)
     merged = _merged_with_parents(old, new)
-    for own, side in zip(times, (old, new), strict=True):
+    for number, side in enumerate((old, new)):
         for total in side.totals:
             path = total.origin.layer
             path = path[:-1] if path in merged else path
             folded = _layer_name(without_numbers(path)) or (
                 "optimizer" if total.origin.phase == Phase.OPTIMIZER else None
             )
-            own[folded, _layer_name(path) or folded] += total.elapsed_ns // (side.steps or 1)
+            times[folded][number][path] += total.elapsed_ns // (side.steps or 1)
             if side is new and total.origin.line:
                 places[folded][str(total.origin.line)] += total.elapsed_ns
-    members = defaultdict(list)
-    for key in sorted(times[0].keys() | times[1].keys(), key=str):
-        members[key[0]].append((key[1], times[0][key], times[1][key]))
-    for folded, own_rows in members.items():
-        old_ns, new_ns = sum(each[1] for each in own_rows), sum(each[2] for each in own_rows)
-        # If one block of many has changed, it is named.
-        name, before, after = max(own_rows, key=lambda each: abs(each[2] - each[1]))
-        is_one = (
-            abs(after - before) > 0.8 * abs(new_ns - old_ns)
-            and (after - before) * (new_ns - old_ns) > 0
-        )
+    for folded, (before, after) in times.items():
+        name, old_ns, new_ns = _narrowed(before, after) or (folded, before.total(), after.total())
         place = next((line for line, _ in places[folded].most_common(1)), None)
-        yield (
-            PartChange(name, before, after, after - before, place)
-            if is_one
-            else PartChange(folded, old_ns, new_ns, new_ns - old_ns, place)
-        )
+        yield PartChange(name, old_ns, new_ns, new_ns - old_ns, place)
+
+
+def _narrowed(old: Counter[LayerPath], new: Counter[LayerPath]) -> tuple[str, int, int] | None:
+    """Returns the name and the two times of one layer or block that has most of the change, if any has."""
+    change, paths = new.total() - old.total(), sorted(old.keys() | new.keys(), key=str)
+    for depth in range(max(map(len, paths)), 0, -1):
+        rows: defaultdict[str, list[int]] = defaultdict(lambda: [0, 0])
+        for path in paths:
+            row = rows[_layer_name(path[:depth] + without_numbers(path[depth:])) or ""]
+            row[0] += old[path]
+            row[1] += new[path]
+        name, (before, after) = max(rows.items(), key=lambda each: abs(each[1][1] - each[1][0]))
+        if (
+            abs(after - before) > _MOST_OF_THE_CHANGE * abs(change)
+            and (after - before) * change > 0
+        ):
+            return name, before, after
+    return None
 
 
 def _merged_with_parents(old: Grouper, new: Grouper) -> set[LayerPath]:

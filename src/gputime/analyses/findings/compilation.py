@@ -90,8 +90,11 @@ def _by_samples(subject: Subject, process: SampledProcess) -> Compilation | None
     late = [gap for gap in gaps if start_ns <= gap.start_ns < end_ns]
     late_ns = compiling.clipped(start_ns, end_ns).total
     has_steps = subject.time.in_steps is not None
+    # Setting up a model compiles once for each shape of its weights, and padding cannot change that.
+    loop_ns = subject.process.steps.edges[0] if subject.process.steps else -LARGEST
     is_repeated = (
         len(gaps) >= _REPEATED
+        and gaps[-1].end_ns >= loop_ns
         and compiling.total >= _SMALLEST_SHARE_IF_REPEATED * subject.time.active_ns
     )
     if not (

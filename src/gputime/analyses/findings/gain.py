@@ -27,6 +27,7 @@ from gputime.profile.columns import LARGEST
 _UNBLOCKED_CALL_NS = 20_000
 _NEARLY_ALL, _MOSTLY_BUSY, _MOST, _NOTABLE = 0.95, 0.85, 0.6, 0.15
 _SURELY_SAVED = 0.9  # of the least saving, since steps also vary from run to run
+_PERHAPS_LEFT = 0.93  # of the shortest step, since a fix also removes small kernels beside the flaw
 
 
 class SpeedUp(NamedTuple):
@@ -43,6 +44,7 @@ class SlowKernels(Flaw):
     kernels: int
     kernel_ns: int
     layers: tuple[str, ...]  # the one or two that hold most of the time
+    is_all_in_layers: bool
     model_line: Place | None  # in a package such as transformers
 
 
@@ -51,6 +53,7 @@ class SlowKernelFields(CommonFields):
     kernels: int
     kernel_ns: int
     layers: tuple[str, ...]
+    is_all_in_layers: bool
     model_line: Place | None
 
 
@@ -80,6 +83,7 @@ def weigh(
         stake_ns *= subject.busy_ns / max(1, subject.time.active_ns)
     if not subject.matters(stake_ns):
         return None
+    layers = _main_layers(pieces)
     longest = max(pieces, key=lambda each: (each.ns, each.start_ns))
     fields = subject.common_fields(
         round(stake_ns),
@@ -91,7 +95,8 @@ def weigh(
         "step_after_fix_ns": after if is_known else None,
         "kernels": round(len(pieces) * scale),
         "kernel_ns": round(sum(each.ns for each in pieces) * scale),
-        "layers": _main_layers(pieces),
+        "layers": tuple(layers),
+        "is_all_in_layers": sum(layers.values()) >= _NEARLY_ALL,
         "model_line": _model_line(pieces),
     }
 
@@ -148,7 +153,9 @@ def _project(
         most + cpu_ns * merged / len(excerpt.pieces), of_kernels[1] + whole_ns - subject.busy_ns
     )
     likely_ns = max((least + most) / 2, min(of_kernels[0], (least + at_best_ns) / 2))
-    return likely_ns, subject.step_between(whole_ns - at_best_ns, whole_ns - least * _SURELY_SAVED)
+    return likely_ns, subject.step_between(
+        _PERHAPS_LEFT * (whole_ns - at_best_ns), whole_ns - least * _SURELY_SAVED
+    )
 
 
 def _replayed_saving(
@@ -211,8 +218,8 @@ def _model_line(pieces: Sequence[Piece]) -> Place | None:
     return None
 
 
-def _main_layers(pieces: Sequence[Piece]) -> tuple[str, ...]:
-    """Returns one layer by its name if that has most of the time, and else up to two classes of layers."""
+def _main_layers(pieces: Sequence[Piece]) -> dict[str, float]:
+    """Returns the share of one named layer if that has most of the time, and else of up to two classes of layers."""
     names: Counter[str] = Counter()
     types: Counter[str] = Counter()
     for each in pieces:
@@ -220,5 +227,7 @@ def _main_layers(pieces: Sequence[Piece]) -> tuple[str, ...]:
             names[str(layer)] += each.ns
             types[layer.type or layer.name or ""] += each.ns
     all_ns = sum(each.ns for each in pieces)
-    named = tuple(name for name, ns in names.most_common(1) if ns >= _MOST * all_ns)
-    return named or tuple(name for name, ns in types.most_common(2) if ns >= _NOTABLE * all_ns)
+    named = {name: ns / all_ns for name, ns in names.most_common(1) if ns >= _MOST * all_ns}
+    return named or {
+        name: ns / all_ns for name, ns in types.most_common(2) if ns >= _NOTABLE * all_ns
+    }

@@ -14,8 +14,6 @@ from gputime.model.source_lines import Place
 
 _FEWEST_SAMPLES, _SMALLEST_SHARE = 200, 0.2
 _WASTEFUL, _CONTENDED = 2, 8
-# Waits overlap, so removing one gains less than its share. The range of the projection starts here.
-_LEAST_GAINED = 0.4
 _FAR_WAITS = ("long_scoreboard", "lg_throttle", "drain", "mio_throttle", "membar")
 _ISSUING = (
     "selected",
@@ -115,6 +113,7 @@ def _flaws(kind: str, subject: Subject) -> Iterator[KernelFlaw]:
             continue
         work = subject.work.groups.among("label", labels[name])
         removable = sum(each.samples * rule.removable(each) for each in flawed) / own
+        # Waits overlap and cause each other, so this is too rough to project a step from.
         stake_ns = round(work.total("elapsed_ns") * share * removable)
         place, example = _main_line(flawed, at_branch=kind == "divergence")
         yield KernelFlaw(
@@ -123,7 +122,6 @@ def _flaws(kind: str, subject: Subject) -> Iterator[KernelFlaw]:
             share=share,
             samples=total,
             factor=example.active_lanes if kind == "divergence" else example.excess,
-            step_after_fix_ns=subject.step_without(stake_ns, at_least=_LEAST_GAINED),
             **subject.common_fields(stake_ns, work.longest_span(), Whereabouts((place,))),
         )
 

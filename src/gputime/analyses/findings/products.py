@@ -21,8 +21,9 @@ from gputime.model.labels import SHORTEST_SHAPED_NS
 _PRODUCTS = (KernelKind.MATRIX_PRODUCT, KernelKind.CONVOLUTION)
 _WORTHWHILE_TF32 = 3  # below this ratio of the peaks, 16 bits are the better advice
 _USUAL_RATIO = 2  # 16-bit tensor cores over fp32, on the GPUs where that is least
-# Of the peaks' ratio, the share that small or awkward shapes still reach.
-_REACHED_AT_LEAST = {KernelKind.MATRIX_PRODUCT: 0.25, KernelKind.CONVOLUTION: 0.1}
+# Of the peaks' ratio, the shares that awkward and ideal shapes reach. On tensor cores, convolutions
+# also have to convert their layout.
+_REACHED = {KernelKind.MATRIX_PRODUCT: (0.25, 1.15), KernelKind.CONVOLUTION: (0.12, 0.75)}
 # What full alignment gains, by the bytes that a kernel loads at a time. From Hopper on the
 # loss is greater, because the fallback kernels are those of older GPUs.
 _ALIGNING_BEFORE_HOPPER = {2: (1.4, 4.0), 4: (1.15, 2.5), 8: (1.05, 1.6)}
@@ -65,15 +66,22 @@ def no_tensor_cores(excerpt: Excerpt) -> NoTensorCores | None:
     speed_ups = {}
     for kind in _PRODUCTS:
         own = [each for each in excerpt.own_pieces if _family(each) == kind]
-        plain = [each for each in own if each.name in names and each.ns >= SHORTEST_SHAPED_NS]
+        plain = [each for each in own if _is_plain(each, kind) and each.ns >= SHORTEST_SHAPED_NS]
         # Where TF32 is allowed already, the library chose plain kernels because they were faster.
         allowed_ns = sum(each.ns for each in own if slow_kernels.is_tf32(each.name))
         if sum(each.ns for each in plain) > 4 * allowed_ns:
             most = ratio or _USUAL_RATIO
-            speed_ups[kind] = SpeedUp(plain, 1 + (most - 1) * _REACHED_AT_LEAST[kind], 1.15 * most)
+            at_least, at_most = _REACHED[kind]
+            speed_ups[kind] = SpeedUp(plain, 1 + (most - 1) * at_least, at_most * most)
     # With 16 bits the other kernels change too, and casts are added, so only TF32 can be projected.
     fields = weigh(excerpt, list(speed_ups.values()), is_known=bool(ratio) and precision == "tf32")
     return NoTensorCores(kinds=tuple(speed_ups), precision=precision, **fields) if fields else None
+
+
+def _is_plain(piece: Piece, family: KernelKind) -> bool:
+    return slow_kernels.is_plain_fp32(piece.name) or (
+        family == KernelKind.CONVOLUTION and slow_kernels.is_complex_fp32(piece.name)
+    )
 
 
 def _best_precision(gpu_name: str | None, compute_major: int) -> tuple[str, float | None]:

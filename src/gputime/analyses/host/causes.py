@@ -5,7 +5,8 @@ from enum import StrEnum
 
 import numpy as np
 
-from gputime.frameworks.framework import Chore
+from gputime.frameworks import pytorch
+from gputime.frameworks.framework import Chore, Phase
 from gputime.model import host_samples as states
 from gputime.model.host_samples import SampledProcess, Samples
 from gputime.model.intervals import Intervals
@@ -41,6 +42,13 @@ def by_cause(process: SampledProcess, times: Intervals) -> Iterator[tuple[Cause,
     is_native = samples.where_stack(
         lambda stack: any(each.module for each in process.stacks.path(stack)[-1:])
     )
+    # The thread is blocked there, but only because autograd's own thread does the work.
+    in_backward = samples.where_stack(
+        lambda stack: any(
+            pytorch.phase_begun_by(each.file or "", each.function or "") == Phase.BACKWARD
+            for each in process.stacks.path(stack)
+        )
+    )
     tests = [
         (Cause.GARBAGE_COLLECTION, samples.states == states.GARBAGE_COLLECTION),
         (Cause.GARBAGE_COLLECTION, is_kept_out & collecting.contains(samples.starts)),
@@ -50,6 +58,7 @@ def by_cause(process: SampledProcess, times: Intervals) -> Iterator[tuple[Cause,
             for chore, cause in CAUSE_OF_CHORE.items()
         ),
         (Cause.FILE_IO, samples.states == states.FILE_IO),
+        (Cause.PYTHON, np.isin(samples.stacks, in_backward.stacks)),
         (Cause.WAITING, samples.states == states.BLOCKED),
         (Cause.NATIVE, np.isin(samples.stacks, is_native.stacks)),
     ]

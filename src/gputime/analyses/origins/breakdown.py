@@ -179,16 +179,24 @@ def _row_names(rows: Sequence[LayerRow]) -> list[str]:
         )
 
     short = [name(row, first_folded(row)) for row in rows]
-    # An encoder and a decoder may be made of the same blocks.
-    is_clear = (
-        has_one_model
-        and len({row.path[: first_folded(row)] for row in rows if first_folded(row) > 1}) < 2
-    )
+    # An encoder and a decoder may be made of the same blocks, and so may `layer1` and `layer2`.
+    holders = {row.path[: first_folded(row)] for row in rows if first_folded(row) > 1}
+    stages = {
+        row.path[: len(holder)]
+        for holder in holders
+        for row in rows
+        if _without_digits(row.path[: len(holder)]) == _without_digits(holder)
+    }
+    is_clear = has_one_model and len(stages) < 2
     return (
         short
         if is_clear and len(set(short)) == len(short)
         else [name(row, has_one_model) for row in rows]
     )
+
+
+def _without_digits(path: Sequence[Level]) -> list[str]:
+    return [(each.layer.name or "").rstrip("0123456789") for each in path]
 
 
 def _level_name(level: Level) -> str:

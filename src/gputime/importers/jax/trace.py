@@ -47,6 +47,12 @@ def import_jax_trace(path: Path, sink: Sink) -> None:
     stream.report_to(sink)
     sink.counts["skipped"] += trace.skipped
     sink.epochs_ns.add(None)
+    if trace.has_unnamed_graphs:
+        sink.note(
+            "unnamed_graphs",
+            "JAX's profiler gives no layer for the kernels that XLA replays as a CUDA graph.",
+            "For layers, record with `gputime python PROGRAM`.",
+        )
     if trace.spans >= _MOST_EVENTS:
         sink.source_lost_records(
             "JAX's profiler", "it writes at most a million events, and this file has that many."
@@ -59,6 +65,7 @@ class _Trace:
     def __init__(self, rows: RecordBatches) -> None:
         self.rows = rows
         self.spans = self.skipped = 0
+        self.has_unnamed_graphs = False
         self._gpus: dict[int | None, int] = {}
         self._hosts: set[int | None] = set()
         self._streams: dict[tuple[int | None, int | None], int] = {}
@@ -97,6 +104,7 @@ class _Trace:
             "stream": self._streams[event.pid, event.tid],
             "correlation": _whole(args.get("correlation_id")),
             "graph": _whole(args.get("cuda_graph_id")) or None,
+            "graph_node": _whole(args.get("cuda_graph_node_id")) or None,
             "stack": self._operation(args),
         }
         if copy := _COPY.match(event.name):
@@ -124,6 +132,9 @@ class _Trace:
     def _operation(self, args: dict[str, str]) -> int | None:
         """Returns a stack whose one frame is the range that XLA would have opened, which names the layer."""
         if not (operation := args.get("hlo_op")):
+            return None
+        if operation.startswith(xla.WHOLE_GRAPH):
+            self.has_unnamed_graphs = True
             return None
         name = xla.operation_range(operation, args.get("name") or args.get("tf_op", "").rstrip(":"))
         if name not in self._stacks:

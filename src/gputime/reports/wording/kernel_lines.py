@@ -42,6 +42,7 @@ _REASONS: dict[str, tuple[tuple[str, ...], str]] = {
     "not_selected": ((), "computing"),
     "dispatch_stall": ((), "computing"),
     "gmma": ((), "waiting for the tensor cores"),
+    "warpgroup_arrive": ((), "waiting for the tensor cores"),
     "barrier": ((), "waiting at a barrier"),
     "branch_resolving": ((), "branching"),
     "imc_miss": ((), "waiting for constant memory"),

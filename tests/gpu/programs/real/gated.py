@@ -27,7 +27,7 @@ def check_batch():
 
 
 torch.set_default_device("cuda")
-widths = [8192 if (REGRESSION, number) == ("layer", 2) else 4096 for number in range(6)]
+widths = [9472 if (REGRESSION, number) == ("layer", 2) else 4096 for number in range(6)]
 model = nn.Sequential(
     nn.Embedding(VOCABULARY, WIDTH), *map(Block, widths), nn.Linear(WIDTH, VOCABULARY)
 ).bfloat16()

@@ -23,7 +23,7 @@ class HandWrittenAttention(nn.Module):
         if FIXED:
             mixed = nn.functional.scaled_dot_product_attention(query, key, value)
         else:
-            mixed = (query @ key.mT / query.shape[-1] ** 0.5).softmax(-1) @ value
+            mixed = (query @ key.mT / query.shape[-1] ** 0.5).softmax(-1) @ value  # scores
         return x + mixed.transpose(1, 2).flatten(2)
 
 

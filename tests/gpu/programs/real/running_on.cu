@@ -11,7 +11,7 @@ int main() {
     Clock clock;
     for (; steps; --steps, clock.end_step()) {
       thrust::sequence(keys.begin(), keys.end(), 0, -1);
-      thrust::sort(keys.begin(), keys.end());
+      thrust::sort(keys.begin(), keys.end());  // sort
     }
     clock.print(keys[0]);
   }

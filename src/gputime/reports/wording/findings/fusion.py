@@ -17,7 +17,7 @@ from gputime.reports.wording.findings.gain import evidence_of, how_long, in_laye
 
 _ATTENTION_FIXES = {
     Attention.BY_HAND: "Use torch.nn.functional.scaled_dot_product_attention.",
-    Attention.TRANSFORMERS: 'Create the model with attn_implementation="sdpa", and without output_attentions.',
+    Attention.TRANSFORMERS: 'Create the model with attn_implementation="sdpa", unless you need output_attentions.',
     Attention.MULTIHEAD_MODULE: "Call it with need_weights=False.",
     Attention.MATH_FALLBACK: "scaled_dot_product_attention fell back to its math path. Use 16-bit inputs; "
     "torch.nn.attention.sdpa_kernel(SDPBackend.FLASH_ATTENTION) says what else is in the way.",

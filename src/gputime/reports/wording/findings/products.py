@@ -14,7 +14,7 @@ _TF32_IN_CUDA = {
     KernelKind.CONVOLUTION: "CUDNN_TENSOR_OP_MATH",
 }
 _LESS_PRECISE = {
-    "tf32": " TF32 rounds the inputs to 10 bits of mantissa, and bf16, which is faster still, to 7.",
+    "tf32": " TF32 rounds the inputs to 10 bits of mantissa.",
     "bf16": " That changes the results: bf16 keeps 7 bits of mantissa, and fp32 23.",
     "fp16": " That changes the results: fp16 keeps 10 bits of mantissa, and overflows at 65,504.",
 }
@@ -77,13 +77,14 @@ def _unaligned_matmul(flaw: UnalignedMatmul) -> Advice:
 
 
 def _layout_conversions(flaw: LayoutConversions) -> Advice:
-    rest = ", and other kernels run in their slower NCHW forms" * (
-        flaw.kernel_ns > 1.25 * flaw.conversion_ns
-    )
+    rest = (
+        f" ({how_long(flaw, flaw.conversion_ns)}), and batch norm or pooling runs in its slower NCHW form"
+    ) * (flaw.kernel_ns > 1.25 * flaw.conversion_ns)
     layout = "channels_last_3d" if flaw.is_3d else "channels_last"
     return Advice(
         "layout_conversions",
-        f"cuDNN converts tensors from NCHW to NHWC and back{rest}: {how_long(flaw)}{in_layers(flaw)}.",
+        f"cuDNN converts tensors from NCHW to NHWC and back{rest}: {'together ' * bool(rest)}"
+        f"{how_long(flaw)}{in_layers(flaw)}.",
         "Keep the tensors and the filters in NHWC (CUDNN_TENSOR_NHWC).",
         evidence_of(flaw) | {"conversion_ns": flaw.conversion_ns},
         fix_in={PYTORCH: f"Call .to(memory_format=torch.{layout}) on the model and on its inputs."},
