@@ -44,7 +44,13 @@ def kernel_lines(folder: Path, rounds: int) -> None:
         "gputime --kernel-lines": _gputime(folder, "--kernel-lines"),
     }
     if ncu := shutil.which("ncu"):
-        tools["ncu"] = [ncu, "--clock-control=none", "--section=SourceCounters"]
+        # All the launches would take it minutes.
+        tools["ncu, on only 150"] = [
+            ncu,
+            "--clock-control=none",
+            "--section=SourceCounters",
+            "-c150",
+        ]
     _compare(folder, tools | {"bare": []}, rounds, launches=500)
     _slowing_by_pc_sampling(folder)
 

@@ -44,7 +44,13 @@ class GraphTimesGuard final : public Feature {
     const bool was_recorded = set_recorded(instance, is_recorded);
     if (!kinds_.hold_kernels(is_recorded || was_recorded)) return;
     ++holds;
-    if (!is_recorded) sink_.unwanted_launches().add(sink_.correlation(cupti_id));
+    if (is_recorded) return;
+    if (sink_.is_recording()) {  // a window has opened while this waited for the hold
+      set_recorded(instance, true);
+    } else {
+      sink_.unwanted_launches().add(sink_.correlation(cupti_id));
+      sink_.excuse_current_call();  // one may still open before the call is timed
+    }
   }
 
   // Returns what it was before.

@@ -158,7 +158,10 @@ void CallTracer::on_enter(ThreadState& thread, const Traced& traced,
   const uint32_t epoch = recorder_.window.epoch();
   if (thread.call_epoch != epoch) thread.call_depth = 0;
   thread.call_epoch = epoch;
-  if (!RecordingWindow::is_open(epoch)) return;
+  if (!RecordingWindow::is_open(epoch)) {
+    thread.call_may_run_nothing = false;
+    return;
+  }
 
   const uint32_t depth = thread.call_depth++;
   if (depth > 0 && recorder_.settings.calls != CallDetail::kAll) return;

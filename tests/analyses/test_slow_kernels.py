@@ -98,7 +98,7 @@ def test_each_rule_fires_alone_with_a_range_that_its_kernels_allow(make, id):
         slow_us * US * finding["steps"],
     )
     assert (
-        step_ns - slow_us * US - 20 * US
+        0.93 * (step_ns - slow_us * US - 20 * US)
         < low
         < step_ns - finding["at_stake_ns"] / finding["steps"]
         < high

@@ -55,14 +55,18 @@ def test_a_scheduler_kills_everything(record, gpu, endings):
 
 
 @pytest.mark.parametrize(
-    ("how", "error"),
-    [("out-of-memory", "cudaErrorMemoryAllocation"), ("fault", "cudaErrorIllegalAddress")],
+    ("how", "id", "error"),
+    [
+        ("out-of-memory", "out_of_memory", "cudaErrorMemoryAllocation"),
+        ("fault", "failed_call", "cudaErrorIllegalAddress"),
+    ],
 )
-def test_earlier_work_is_kept_and_the_failed_call_is_shown(record, endings, how, error):
+def test_earlier_work_is_kept_and_the_failed_call_is_shown(record, endings, how, id, error):
     run = record.run([endings, how], status=1)
 
     assert run.count("kernels WHERE name LIKE 'spin%' AND end_ns > start_ns") == 1000
-    assert run.findings["failed_call"]["evidence"]["error"] == error
+    assert run.report["findings"][0]["id"] == id
+    assert run.count(f"calls WHERE error = '{error}'") >= 1
 
 
 @pytest.mark.parametrize(("how", "kernels"), [("reset", 2000), ("fork", 2000), ("exec", 3000)])

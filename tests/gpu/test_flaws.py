@@ -112,4 +112,5 @@ def test_a_well_tuned_program_gets_no_false_finding(record, program, expected):
 
     assert run.problems == {}
     assert run.report["step"]["steps"] >= 10
-    assert findings_without_the_wait(run).keys() <= expected
+    # With a cold cache, compiling is much of so short a run.
+    assert findings_without_the_wait(run).keys() - {"compilation"} <= expected

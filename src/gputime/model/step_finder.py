@@ -146,7 +146,10 @@ class StepFinder:
         kinds[other_work.steps[~is_watched | other_work.has_more_launches]] = StepKind.OTHER_WORK
         if len(self.coverage.stretches) > 1 and not self.process.profile.options.range:
             recorded = self.coverage.stretches.time_in_each(Intervals(on_gpu[:-1], on_gpu[1:]))
-            kinds[recorded < durations] = StepKind.PARTIAL
+            is_cut = recorded < durations
+            # A window that opens in the middle of a step can make its first step seem unusual.
+            is_cut[1:] |= is_cut[:-1] & (kinds[1:] == StepKind.OTHER_WORK)
+            kinds[is_cut] = StepKind.PARTIAL
         kinds[-1] = StepKind.PARTIAL
 
         steady = np.flatnonzero(kinds == StepKind.STEADY)
