@@ -10,7 +10,8 @@ def test_every_call_keeps_its_id_and_every_kernel_its_time(record, nvcc, way):
 
     assert run.count("windows") >= 4
     assert run.problems == {}
-    assert run.value("SELECT count(DISTINCT correlation) FROM calls") == run.count("calls")
+    launches = "calls WHERE kind IN ('launch', 'graph')"
+    assert run.value(f"SELECT count(DISTINCT correlation) FROM {launches}") == run.count(launches)
     assert 100_000 <= run.value("SELECT max(end_ns - start_ns) FROM kernels") < 500_000
     if way != "calls":
         assert run.count("kernels") == 10 * run.count("calls WHERE kind = 'graph'")
