@@ -73,17 +73,18 @@ bool CallTracer::start() {
 
 bool CallTracer::stop() {
   if (subscriber_ && cupti_.unsubscribe) cupti_.unsubscribe(subscriber_);
+  is_timing_ = false;
   return std::exchange(subscriber_, nullptr);
 }
 
-void CallTracer::set_tracing(bool on) {
+void CallTracer::enable_timing() {
+  if (std::exchange(is_timing_, true)) return;
   for_each_function([&](CUpti_CallbackDomain domain, CUpti_CallbackId id, const Traced& traced) {
     const Role role = traced.function.role;
     if (controls_window(role) || !traced.listeners.empty()) return;  // always on
-    if (!on && role != Role::kLaunch) return;
     const bool watches_polls = role == Role::kPoll && recorder_.settings.calls != CallDetail::kNone;
     if (traced.timed || watches_polls || role == Role::kWait || role == Role::kTeardown) {
-      cupti_.enable_callback(on, subscriber_, domain, id);
+      cupti_.enable_callback(1, subscriber_, domain, id);
     }
   });
 }
@@ -153,7 +154,7 @@ void CallTracer::on_profiler_call(Role role, const CUpti_CallbackData& call) {
 
 void CallTracer::on_enter(ThreadState& thread, const Traced& traced,
                           const CUpti_CallbackData& call) {
-  // Outside a window we may have missed the exit of an earlier call.
+  // Calls are counted only inside a window, so each window starts afresh.
   const uint32_t epoch = recorder_.window.epoch();
   if (thread.call_epoch != epoch) thread.call_depth = 0;
   thread.call_epoch = epoch;

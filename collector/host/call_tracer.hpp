@@ -22,10 +22,9 @@ class CallTracer {
   bool start();
   bool stop();  // false if it had not started
 
-  // Only the callbacks of kernel launches are switched off again, since CUPTI follows those calls
-  // by itself. If another were disabled during its call, CUPTI would miss the exit, and give that
-  // call's correlation id to all the thread's later calls.
-  void set_tracing(bool on);
+  // Enables the callbacks for timing, for good. If one were disabled during its call, CUPTI would
+  // miss the exit, and give that call's correlation id to all the thread's later calls.
+  void enable_timing();
 
   // Enables the callbacks that features want. They stay on outside recording windows.
   void attach(FeatureRunner& features);
@@ -58,6 +57,7 @@ class CallTracer {
   Recorder& recorder_;
   Origins& origins_;
   CUpti_SubscriberHandle subscriber_ = nullptr;
+  bool is_timing_ = false;
   FeatureRunner* features_ = nullptr;
   std::vector<Traced> driver_, runtime_;  // by callback id
 };

@@ -64,7 +64,7 @@ void resume_tracing() {
   CudaTracing* const cuda = tracing;
   cuda->recorder.window.drive([cuda](bool on) {
     cuda->kinds.set_tracing(on);
-    cuda->calls.set_tracing(on);
+    if (on) cuda->calls.enable_timing();
   });
   cuda->recorder.attach(cuda->activities);
 }

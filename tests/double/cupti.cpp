@@ -214,8 +214,7 @@ int api_call(const std::string& name, const void* parameters, const char* symbol
   data.functionReturnValue = &result;
   const bool sees_exit = state.callback_on[domain][id];
   if (sees_exit) state.callback.load()(state.user_data, domain, id, &data);
-  const bool stays_inside =
-      saw_entry && !sees_exit && state.callback && name.find("LaunchKernel") == name.npos;
+  const bool stays_inside = saw_entry && !sees_exit && state.callback;
   if (is_outer && !stays_inside) outer_correlation = 0;
   return result;
 }
