@@ -4,6 +4,7 @@ Usage: python scripts/bundle_recording.py NAME.gputime TARGET.zip WORD...
 
 The words replace the recorded command. The demo's recording is made by
     python scripts/bundle_recording.py demo-JOB.gputime src/gputime/demo/recording.zip python demo.py
+The two llama recordings beside it are of examples/unfused_attention.py.
 """
 
 import re
@@ -34,7 +35,7 @@ def shortened(path: str) -> str:
 
 
 def without_machine(columns: dict) -> dict:
-    for name in columns.keys() & {"file", "generated_file", "module"}:
+    for name in columns.keys() & {"file", "generated_file", "module", "stalled_file"}:
         columns[name] = columns[name].map(shortened)
     return {name: column for name, column in columns.items() if name not in ("uuid", "command")}
 

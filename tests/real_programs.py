@@ -56,6 +56,9 @@ def check_steps_and_origins(name, run, printed):
         # Choosing each token is work of neither pass.
         is_known = "line NOT NULL" + ("" if name == "llama_generate" else " AND phase <> 'other'")
         assert profile.row(f"SELECT {_NS} FILTER ({is_known}) / {_NS} FROM {_STEADY}")[0] >= 0.95
+    if name == "planted_flax":  # XLA puts its calls of cuBLAS into child graphs
+        products = "origins WHERE kind = 'matrix product' AND step NOT NULL"
+        assert run.count(products) == run.count(f"{products} AND layer NOT NULL") > 0
     if name in RANKED:
         blocks = f"SELECT regexp_extract(layer, 'small|large|medium') AS block FROM {_STEADY} AND block <> ''"
         ranked = profile.rows(f"{blocks} GROUP BY block ORDER BY {_NS} DESC")

@@ -24,8 +24,9 @@ def test_with_no_gpu_the_demo_says_so_and_shows_its_recording(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_the_bundled_recording_names_no_machine(load):
-    path = Path(gputime.demo.__file__).with_name("recording.zip")
+@pytest.mark.parametrize("name", ["recording", "llama", "llama-fixed"])
+def test_the_bundled_recordings_name_no_machine(load, name):
+    path = Path(gputime.demo.__file__).with_name(f"{name}.zip")
     with zipfile.ZipFile(path) as archive:
         assert not any(
             b'"/' in archive.read(name) for name in archive.namelist() if name.endswith(".json")

@@ -11,7 +11,7 @@ import pytest
 
 from gputime.cli.main import COMMANDS
 from tests.building import DOUBLE, ROOT, build_numbered
-from tests.running import GPUTIME, clean_environment, gputime
+from tests.running import GPUTIME, clean_environment, flat, gputime
 
 PAGES = {path.name: path for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
 # These serve, wait for another process, need another program, or are patterns and not commands.
@@ -98,19 +98,23 @@ def test_the_commands_run(place, files, double, tmp_path):
         assert result.returncode == 0, f"{line}\n{result.stdout}{result.stderr}"
 
 
-def test_the_tutorial_says_what_the_demo_shows(tmp_path):
-    gputime("demo", "-o", "demo.gputime", cwd=tmp_path)
+def test_the_tutorial_and_the_readme_quote_what_the_recordings_show(tmp_path):
+    shown = flat(
+        gputime("demo", "llama", "-o", "before.gputime", cwd=tmp_path).stdout
+        + gputime("demo", "llama-fixed", "-o", "after.gputime", cwd=tmp_path).stdout
+        + gputime("diff", "before.gputime", "after.gputime", cwd=tmp_path).stdout
+    )
+    quotes = [*blocks(PAGES["tutorial.md"], "text"), *blocks(PAGES["README.md"], "text")]
     (code,) = blocks(PAGES["tutorial.md"], "python")
 
-    *findings, kernels = subprocess.check_output(
-        [sys.executable, "-c", code], cwd=tmp_path, text=True
-    ).splitlines()
-    assert {each.split()[0] for each in findings} == {
-        "pageable_copies",
-        "copies_not_overlapped",
-        "small_grid",
-    }
-    assert kernels == "620 kernels"
+    assert len(quotes) >= 4
+    assert [line for each in quotes for line in each.splitlines() if flat(line) not in shown] == []
+    printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    assert [each.split()[0] for each in printed.splitlines()] == [
+        "unfused_attention",
+        "unfused_elementwise",
+        "18277",
+    ]
     assert "never overwritten" in gputime("demo", "-o", tmp_path).stderr
 
 

@@ -225,3 +225,13 @@ def test_native_code_in_a_gap_is_named(record, double, tmp_path):
     top = run.report["findings"][0]
     assert (top["cause"], top["place"]) == ("native", f"slow.cpp:{line_of(source, '// slow')}")
     assert "in prepare at" in top["message"]
+
+
+def test_a_thread_that_waits_for_autograds_own_is_not_told_to_prepare_its_input(record):
+    autograd = record.folder / "site-packages/torch/autograd"
+    autograd.mkdir(parents=True)
+    (autograd / "graph.py").write_text("import time\ndef _engine_run_backward(): time.sleep(0.05)")
+    set_up = f"import sys; sys.path.append({str(autograd)!r}); import graph"
+    run = record.python(LOOP.format(set_up=set_up, stall="graph._engine_run_backward()"))
+
+    assert run.findings["idle_gaps"]["cause"] == "python"

@@ -2,6 +2,7 @@
 
 import json
 import random
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -159,3 +160,22 @@ def test_json_has_the_story(make):
         "layer",
         ["memory"],
     )
+
+
+def test_a_block_is_named_if_several_of_its_layers_share_the_change(compared):
+    def blocks(slow_block):
+        stage = Stage()
+        for _ in range(20):
+            with stage.at(7), stage.layer("Net", 1):
+                for number, part in product(range(4), range(2)):
+                    block = 100 + 3 * number
+                    with (
+                        stage.layer("Block", block, 1, f"layers.{number}"),
+                        stage.layer("Linear", block + 1 + part, block, f"mlp.{part}"),
+                    ):
+                        stage.launch("mix", 1490 if number == slow_block else 990)
+            stage.copy("DtoH")
+        return stage.rows
+
+    (part,) = compared(blocks(None), blocks(2)).parts
+    assert (part.name, part.change_ns) == ("layers.2.mlp.* (Linear)", 1000 * US)

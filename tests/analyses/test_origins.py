@@ -3,10 +3,13 @@
 import csv
 import json
 
+import numpy as np
 import pytest
 
 from gputime.frameworks.pytorch_flops import flops_of
 from gputime.model.selection import Selection
+from gputime.profile.columns import Texts, records_of
+from gputime.recording.generated_code import model_lines
 from gputime.reports.names import short_names
 from tests.running import by_name, gputime, line_of
 from tests.staging import US, Stage
@@ -308,3 +311,14 @@ def test_ranges_are_sorted_by_gpu_time_and_a_librarys_show_only_if_they_matter(m
         ["long on the CPU"],
     )
     assert "DeviceScan" in gputime("report", made.path, "--rows", 0).stdout
+
+
+def test_a_generated_line_belongs_to_the_last_node_that_begins_there():
+    tracebacks = [f'  File "model.py", line {line}, in forward\n' for line in (3, 8)]
+    records = {
+        "generated_file": Texts(np.zeros(2, int), ["output.py"]),
+        "generated_line": np.array([40, 40]),
+        "traceback": Texts(np.arange(2), tracebacks),
+    }
+
+    assert [each["line"] for each in records_of(model_lines(records, False))] == [8]

@@ -42,9 +42,6 @@ def test_results_steps_and_origins(record, name):
     assert printed(run.result)["result"] == printed(bare.result())["result"]
     real_programs.check_steps_and_origins(name, run, printed(run.result))
     assert len(run.lines()) <= 45
-    if name == "planted_flax":  # XLA puts its calls of cuBLAS into child graphs
-        products = "origins WHERE kind = 'matrix product' AND step NOT NULL"
-        assert run.count(products) == run.count(f"{products} AND layer NOT NULL") > 0
 
 
 @pytest.mark.needs("torch", "transformers")

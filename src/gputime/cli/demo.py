@@ -13,23 +13,28 @@ _DEMO = Path(__file__).parents[1] / "demo"
 
 
 @click.command("demo")
+@click.argument("recording", type=click.Choice(["llama", "llama-fixed"]), required=False)
 @click.option("-o", "--output", type=PATH, help="Save the profile here, also with no GPU.")
-def command(output: Path | None) -> None:
+def command(recording: str | None, output: Path | None) -> None:
     """Profile a bundled workload; with no GPU, show a recording of it.
+
+    llama and llama-fixed are recordings of a PyTorch training loop, before and after a fix.
 
     \b
     Examples:
       gputime demo
-      gputime demo -o demo.gputime
+      gputime demo llama -o before.gputime
     """
     from gputime.cli.run import record_and_report
 
     if output and os.path.lexists(output):
         raise GputimeError(f"{output} exists, and is never overwritten.", "Choose another name.")
-    if reason := _why_not_live():
-        if output:
-            _save_recording(output)
-        _show_recording(reason)
+    if recording:
+        label = "This is a bundled recording of a PyTorch program, made on a real GPU."
+        _show_recording(_DEMO / f"{recording}.zip", label, output)
+    elif reason := _why_not_live():
+        label = f"{reason} This is a bundled recording of the demo, made on a real GPU."
+        _show_recording(_DEMO / "recording.zip", label, output)
     else:
         program = [sys.executable, str(_DEMO / "demo.py")]
         record_and_report(Request(program, output=output), sys.stdout)
@@ -50,12 +55,7 @@ def _why_not_live() -> str | None:
     return choice.problem.message if choice.problem else None
 
 
-def _save_recording(output: Path) -> None:
-    output.mkdir()
-    shutil.unpack_archive(_DEMO / "recording.zip", output)
-
-
-def _show_recording(reason: str) -> None:
+def _show_recording(archive: Path, label: str, output: Path | None) -> None:
     from rich.text import Text
 
     from gputime.analyses.report import ReportOptions
@@ -65,10 +65,12 @@ def _show_recording(reason: str) -> None:
     from gputime.reports.text import TextOptions, report_lines
     from gputime.sources.opening import open_profile
 
+    if output:
+        output.mkdir()
+        shutil.unpack_archive(archive, output)
     width = width_of(sys.stdout)
-    label = f"{reason} This is a bundled recording of the demo, made on a real GPU."
     lines = [*paragraph("", label, width), Text()]
-    with open_profile(_DEMO / "recording.zip") as profile:
+    with open_profile(archive) as profile:
         report = build_report(profile, ReportOptions())
     write_lines(
         [*lines, *report_lines(report, TextOptions(width, lines_used=len(lines)))], sys.stdout

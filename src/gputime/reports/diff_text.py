@@ -119,7 +119,10 @@ def _work_row(change: WorkChange, short: dict[str, str]) -> Row:
         _signed(change.change_ns),
         *(format_time(each or None) for each in (change.old_ns, change.new_ns)),
     ]
-    return Row([*figures, " → ".join(calls)], " → ".join(sides), change.origin or "")
+    name = " → ".join(sides)
+    if len(change.old_names) > 1 and len(change.new_names) > 1:  # two cut names would say nothing
+        name = f"{len(change.old_names)} kernels, replaced by {len(change.new_names)} others"
+    return Row([*figures, " → ".join(calls)], name, change.origin or "")
 
 
 def _signed(ns: int) -> str:
