@@ -87,7 +87,9 @@ def test_the_commands_run(place, files, double, tmp_path):
         file.touch()  # the newest profile
     for line in EXAMPLES[place]:
         words = shlex.split(line, comments=True)[1:]
-        if {"--layer", "layer", "operator"} & set(words):
+        if words[0] == "demo" and "-o" in words:  # the page makes that profile itself
+            shutil.rmtree(folder / words[-1], ignore_errors=True)
+        if {"--layer", "layer", "operator"} & set(words) and "before.gputime" not in words:
             words.append(ROOT / "tests/analyses/recordings/llama_operators.zip")
         needs_no_driver = words[0] == "demo" or "--chip" in words
         variables = clean_environment() if needs_no_driver else environment(double)

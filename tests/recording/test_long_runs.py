@@ -11,8 +11,11 @@ import subprocess
 import pytest
 
 from gputime.analyses.history import keeper
+from gputime.analyses.live import Now, ProcessNow
 from gputime.profile import folder as layout
 from gputime.profile.database import connect
+from gputime.profile.metadata import ProcessState
+from gputime.reports.top_text import top_lines
 from tests.profiles import MS
 from tests.running import GPUTIME, flat, gputime, line_of, wait_for
 from tests.staging import Stage
@@ -226,7 +229,7 @@ def test_top_draws_again_in_a_terminal_until_the_recording_ends(record):
     ours, theirs = pty.openpty()
 
     assert subprocess.run([*GPUTIME, "top", path], stdout=theirs, timeout=120).returncode == 0
-    screens = os.read(ours, 1 << 16).decode(errors="replace").split("\x1b[H")
+    screens = os.read(ours, 1 << 16).decode(errors="replace").split("\x1b[J\x1b[H")
     assert "has run for" in screens[1] and "ran for" in screens[-1] and "Ended" in screens[-1]
     os.close(ours), os.close(theirs)
 
@@ -240,3 +243,18 @@ def test_top_does_not_take_the_pause_between_two_windows_for_a_hang(record):
     _, path = record.start([*record.script(LOOP), "99", "99"], "--every", "1h", "--duration", "1s")
 
     wait_for(lambda: "with the recording paused" in gputime("top", path).stdout)
+
+
+def test_top_lists_every_stuck_rank_with_the_longest_first_and_knows_a_killed_job():
+    ranks = [
+        ProcessNow(ProcessState(pid=rank, rank=rank), 0, 0, "cudaStreamSynchronize", rank * 10**9)
+        for rank in range(14)
+    ]
+    running, killed = (
+        [str(each) for each in top_lines(Now(["train"], 10**10, has_ended, ranks, None), 160, 24)]
+        for has_ended in (False, True)
+    )
+
+    assert running[2].startswith("In cudaStreamSynchronize for 2 to 13 s  12 processes: rank 13, ")
+    assert running[3] == "Working  2 processes: rank 0, rank 1"
+    assert killed[2].startswith("Ended early") and "gputime report" in killed[3]

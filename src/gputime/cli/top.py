@@ -10,7 +10,8 @@ import click
 from gputime.cli.options import PATH
 
 _SHORTEST_PAUSE_S, _PAUSE_PER_WORK = 1, 25  # which keeps it to 4% of a core
-_CLEAR = "\x1b[H\x1b[J"
+# The first line is cleared by itself, or tmux would keep each screen in its history.
+_CLEAR = "\x1b[H\x1b[2K\x1b[B\x1b[J\x1b[H"
 
 
 @click.command("top")
