@@ -45,10 +45,16 @@ def format_time(ns: float | None) -> str:
 
 
 def format_time_range(low_ns: float, high_ns: float) -> str:
-    """Returns an estimate such as "30 to 45 ms", rounded outwards to two significant digits."""
+    """Returns an estimate such as "30 to 45 ms", rounded outwards to two significant digits.
+
+    From 100 to 200 it keeps three, since "110" for 101 would hide most of a gain.
+    """
     unit = next((each for each in ("s", "ms", "µs") if high_ns >= NS_PER_UNIT[each]), "ns")
     low, high = (
-        Context(prec=2, rounding=way).create_decimal(round(ns)) / NS_PER_UNIT[unit]
+        Context(prec=2 + (100 <= ns / NS_PER_UNIT[unit] < 200), rounding=way).create_decimal(
+            round(ns)
+        )
+        / NS_PER_UNIT[unit]
         for ns, way in ((low_ns, ROUND_FLOOR), (high_ns, ROUND_CEILING))
     )
     return f"{low.normalize():f} to {high.normalize():f} {unit}"

@@ -273,7 +273,8 @@ def test_other_peoples_files(load, file, ids):
     [
         (30.9e6, 44.1e6, "30 to 45 ms"),
         (0.955e6, 1.21e6, "0.95 to 1.3 ms"),
-        (123e3, 200e3, "120 to 200 µs"),
+        (81.5e6, 101.5e6, "81 to 102 ms"),
+        (223e3, 301e3, "220 to 310 µs"),
     ],
 )
 def test_a_range_is_rounded_outwards(low, high, text):
