@@ -4,6 +4,7 @@ import pytest
 
 from gputime.frameworks.framework import KernelKind
 from gputime.model.kernel_kinds import kernel_kind
+from tests.kernel_flaws import FLAWS
 from tests.profiles import EXPECTED, SHARED, call, kernel, needs_shared
 from tests.viewer.pages import DEMO, RECORDINGS, details, in_address
 
@@ -62,7 +63,7 @@ def meets_its_condition(run, finding, process, start_ns, end_ns):
         ),
         "unfused_attention": lambda: names and KernelKind.ATTENTION not in kinds,
         "unfused_elementwise": lambda: names and not kinds & PRODUCTS,
-    }
+    } | dict.fromkeys(FLAWS.values(), lambda: names == [(evidence["kernel"],)])
     return checks[finding["id"]]()
 
 
