@@ -195,9 +195,9 @@ int main(int count, char** arguments) {
   const struct {
     const char* name;
     void (*kernel)(const float*, float*, int, int);
-  } kernels[] = {PAIR(strided),   PAIR(row_sums),   PAIR(columns), PAIR(private_bins),
-                 PAIR(constants), PAIR(quotients),  PAIR(one_sum), PAIR(tickets),
-                 PAIR(window),    PAIR(lookups), PAIR(sides),   PAIR(leaders)};
+  } kernels[] = {PAIR(strided),   PAIR(row_sums),  PAIR(columns), PAIR(private_bins),
+                 PAIR(constants), PAIR(quotients), PAIR(one_sum), PAIR(tickets),
+                 PAIR(window),    PAIR(lookups),   PAIR(sides),   PAIR(leaders)};
   float *in, *out;
   cudaMalloc(&in, kCount * sizeof(float)), cudaMalloc(&out, kCount * sizeof(float));
   cudaMemset(in, 0, kCount * sizeof(float));

@@ -20,7 +20,8 @@ int main(int, char** arguments) {
   CHECK(cudaStreamEndCapture(stream, &graph));
   for (auto& each : instances) CHECK(cudaGraphInstantiateWithFlags(&each, graph, 0));
 
-  const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(way == "switched" ? 1 : 3);
+  const auto end =
+      std::chrono::steady_clock::now() + std::chrono::seconds(way == "switched" ? 1 : 3);
   for (int step = 0; std::chrono::steady_clock::now() < end; ++step) {
     if (way == "switched" && step % 100 == 1) CHECK(cudaProfilerStart());
     if (way == "calls") {
