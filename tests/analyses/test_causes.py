@@ -36,9 +36,13 @@ CASES = {
         "in Event.wait (threading), called from",
     ),
     "file_io": (
-        "file, block = tempfile.TemporaryFile(), bytes(1 << 20)",
-        "for _ in range(300): os.pwrite(file.fileno(), block, 0)",
-        "# stall",
+        # It writes for a fixed time, because copying is recognised only from a stall's third sample on.
+        """
+file, block = tempfile.TemporaryFile(), bytes(1 << 20)
+def save(end):
+    while time.perf_counter() < end: os.pwrite(file.fileno(), block, 0)  # write""",
+        "save(time.perf_counter() + 0.15)",
+        "# write",
         "wrote or read files",
     ),
     "gil": (
