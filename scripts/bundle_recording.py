@@ -60,6 +60,10 @@ with open_profile(Path(SOURCE)) as profile, tempfile.TemporaryDirectory() as scr
             index = PartIndex([], replace(state, host="host", command=[], variables={}))
             write_part(connection, part_folder(folder / name, number), rows, index)
     writer.finish(profile.manifest)
-    invocation = replace(profile.invocations[0], host="host", command=COMMAND, cupti=None)
+    # The report compares this path with the one that the process used, so both are shortened alike.
+    cupti = profile.invocations[0].cupti
+    invocation = replace(
+        profile.invocations[0], host="host", command=COMMAND, cupti=cupti and shortened(cupti)
+    )
     write_json(invocation_file(folder, invocation.id), invocation)
     write_zip(folder, Path(TARGET))

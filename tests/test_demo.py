@@ -43,3 +43,8 @@ def test_the_stored_names_of_calls_and_errors_match_nvidias_headers():
     script = runpy.run_path(ROOT / "scripts/update_cuda_ids.py")
 
     assert json.loads(script["TARGET"].read_text()) == script["ids_in_headers"]()
+
+
+@pytest.mark.parametrize("name", ["llama", "llama-fixed"])
+def test_packing_a_recording_gave_it_no_note_that_the_run_did_not_have(load, name):
+    assert load(Path(gputime.demo.__file__).with_name(f"{name}.zip")).notes == {}
