@@ -50,14 +50,13 @@ def format_time_range(low_ns: float, high_ns: float) -> str:
     From 100 to 200 it keeps three, since "110" for 101 would hide most of a gain.
     """
     unit = next((each for each in ("s", "ms", "µs") if high_ns >= NS_PER_UNIT[each]), "ns")
-    low, high = (
-        Context(prec=2 + (100 <= ns / NS_PER_UNIT[unit] < 200), rounding=way).create_decimal(
-            round(ns)
-        )
-        / NS_PER_UNIT[unit]
-        for ns, way in ((low_ns, ROUND_FLOOR), (high_ns, ROUND_CEILING))
-    )
-    return f"{low.normalize():f} to {high.normalize():f} {unit}"
+
+    def rounded(ns: float, way: str) -> str:
+        digits = 3 if 100 <= ns / NS_PER_UNIT[unit] < 200 else 2
+        value = Context(prec=digits, rounding=way).create_decimal(round(ns)) / NS_PER_UNIT[unit]
+        return f"{value.normalize():f}"
+
+    return f"{rounded(low_ns, ROUND_FLOOR)} to {rounded(high_ns, ROUND_CEILING)} {unit}"
 
 
 def format_exact_time(ns: int) -> str:
