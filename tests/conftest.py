@@ -5,7 +5,7 @@ import pytest
 from hypothesis import settings
 
 from tests.building import DOUBLE, build_double
-from tests.profiles import write_profile
+from tests.profiles import RECORDINGS, write_profile
 from tests.running import Recorded, Recorder, clean_environment
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -33,6 +33,12 @@ def record(double, tmp_path, resources):
 @pytest.fixture
 def load(resources):
     return lambda *paths: Recorded(paths[0], None, resources, paths[1:])
+
+
+@pytest.fixture
+def stored(load):
+    """Opens a recording of a real program, by its name."""
+    return lambda name: load(RECORDINGS / f"{name}.zip")
 
 
 @pytest.fixture

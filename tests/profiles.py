@@ -11,6 +11,7 @@ from gputime.profile.metadata import FORMAT_VERSION, Manifest, ProcessState
 from gputime.profile.writer import ProfileWriter
 from tests.building import ROOT
 
+RECORDINGS = Path(__file__).parent / "analyses/recordings"
 SHARED = ROOT.parent / "shared" / "profiles"
 EXPECTED = json.loads((SHARED / "expected.json").read_text()) if SHARED.is_dir() else {}
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="no ../shared/profiles")

@@ -2,17 +2,15 @@
 
 import random
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
 from gputime.analyses.critical_path import totals
 from gputime.analyses.what_if.changes import parse_change
 from gputime.model import dependencies
-from tests.profiles import EXPECTED, MS, SHARED, call, copy, in_ms, kernel, needs_shared
+from tests.profiles import EXPECTED, MS, RECORDINGS, SHARED, call, copy, in_ms, kernel, needs_shared
 from tests.running import flat, gputime
 
-RECORDINGS = Path(__file__).parent / "recordings"
 CALL_NS, LATENCY_NS, HANDOVER_NS = 4_000, 2_000, 1_000
 WORK = {"kernels": "solve", "communication": "ncclDevKernel_AllReduce", "copies": None}
 CALLS = {

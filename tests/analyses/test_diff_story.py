@@ -3,16 +3,15 @@
 import json
 import random
 from itertools import product
-from pathlib import Path
 
 import pytest
 
 from gputime.errors import GputimeError
 from gputime.reports.diff import diff
+from tests.profiles import RECORDINGS
 from tests.running import flat, gputime
 from tests.staging import US, Stage
 
-RECORDINGS = Path(__file__).parent / "recordings"
 ALLOCATING = """
     import sys, double_cuda as cuda
     cuda.allocate(1 << 40, 10**9)

@@ -1,18 +1,9 @@
 """Findings and layers on recordings of examples/ and tests/gpu/programs, made on an H100."""
 
-from pathlib import Path
-
 import pytest
 
 from tests.kernel_flaws import FLAWS, flawed_line
 from tests.profiles import MS
-
-RECORDINGS = Path(__file__).parent / "recordings"
-
-
-@pytest.fixture
-def stored(load):
-    return lambda name: load(RECORDINGS / f"{name}.zip")
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,6 @@ import re
 import subprocess
 import sys
 import zipfile
-from pathlib import Path
 
 import pytest
 
@@ -18,15 +17,10 @@ from gputime.model.selection import Selection
 from gputime.profile.schema import TABLES
 from tests import real_programs, stalls
 from tests.building import ROOT, TESTS
+from tests.profiles import RECORDINGS
 from tests.running import line_of
 
-RECORDINGS = Path(__file__).parent / "recordings"
 PRINTED = json.loads((RECORDINGS / "printed.json").read_text())
-
-
-@pytest.fixture
-def stored(load):
-    return lambda name: load(RECORDINGS / f"{name}.zip")
 
 
 @pytest.mark.parametrize("name", real_programs.PROGRAMS)

@@ -1,17 +1,14 @@
 """The findings about a busy GPU, on made-up steps and on real recordings. Times are in microseconds."""
 
-from pathlib import Path
-
 import pytest
 
 from gputime.frameworks import slow_kernels
 from gputime.frameworks.framework import KernelKind
 from gputime.model.kernel_kinds import kernel_kind
 from gputime.units import format_time_range
-from tests.profiles import MS, SHARED, call, kernel, needs_shared, span
+from tests.profiles import MS, RECORDINGS, SHARED, call, kernel, needs_shared, span
 from tests.staging import US
 
-RECORDINGS = Path(__file__).parent / "recordings"
 H100, V100 = ("NVIDIA H100 80GB HBM3", 9), ("Tesla V100-SXM2-16GB", 7)
 FAST = "nvjet_sm90_tst_256x128_64x4_1x2_h_bz_coopA_NNT"
 FP32 = "sm80_xmma_gemm_f32f32_f32f32_f32_tn_n_tilesize64x64x8_stage3_ffma_aligna4_alignc4_execute_kernel__5x_cublas"

@@ -8,10 +8,9 @@ import jsonschema
 import pytest
 
 from tests.building import ROOT, TESTS
-from tests.profiles import kernel, span
+from tests.profiles import RECORDINGS, kernel, span
 from tests.running import gputime
 
-RECORDINGS = TESTS / "analyses/recordings"
 PROFILES = [
     *(
         RECORDINGS / f"{each}.zip"

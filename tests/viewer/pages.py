@@ -8,7 +8,6 @@ from tests.browser import settle
 from tests.running import flat
 
 DEMO = Path(gputime.__file__).parent / "demo" / "recording.zip"
-RECORDINGS = Path(__file__).parent.parent / "analyses" / "recordings"
 GUTTER, AXIS, HEADING, ROW, GAP = 150, 22, 20, 18, 4
 FIRST_ROW_Y = AXIS + HEADING + GAP // 2 + ROW // 2
 

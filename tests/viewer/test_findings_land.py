@@ -5,8 +5,8 @@ import pytest
 from gputime.frameworks.framework import KernelKind
 from gputime.model.kernel_kinds import kernel_kind
 from tests.kernel_flaws import FLAWS
-from tests.profiles import EXPECTED, SHARED, call, kernel, needs_shared
-from tests.viewer.pages import DEMO, RECORDINGS, details, in_address
+from tests.profiles import EXPECTED, RECORDINGS, SHARED, call, kernel, needs_shared
+from tests.viewer.pages import DEMO, details, in_address
 
 PATHS = [
     DEMO,

@@ -7,13 +7,12 @@ import pytest
 from benchmarks.generated import write_job
 from gputime.viewer import standalone
 from tests.browser import served, settle
-from tests.profiles import MS, SHARED, call, kernel, needs_shared, span
+from tests.profiles import MS, RECORDINGS, SHARED, call, kernel, needs_shared, span
 from tests.running import flat, gputime
 from tests.staging import US, Stage
 from tests.viewer.pages import (
     DEMO,
     FIRST_ROW_Y,
-    RECORDINGS,
     details,
     figures,
     in_address,

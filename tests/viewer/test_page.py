@@ -8,11 +8,10 @@ from benchmarks.generated import write_job
 from benchmarks.parallel_job import Job, write_parallel_job
 from gputime.units import format_bytes, format_share, format_time
 from tests.browser import FIREFOX, firefox, served, settle
-from tests.profiles import MS, SHARED, call, kernel, needs_shared, span
+from tests.profiles import MS, RECORDINGS, SHARED, call, kernel, needs_shared, span
 from tests.running import flat, gputime, line_of, wait_for
 from tests.viewer.pages import (
     DEMO,
-    RECORDINGS,
     details,
     figures,
     in_address,
