@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <condition_variable>
 #include <csignal>
+#include <cstdint>
 #include <mutex>
 #include <random>
 #include <set>
@@ -40,8 +41,9 @@ class Sampler {
   explicit Sampler(const SamplerRequest& request)
       : wants_native_(request.wants_native),
         start_ns_(os::now_ns() + request.delay_ns),
-        duration_ns_(request.duration_ns ? request.duration_ns : ~uint64_t{0}),
+        duration_ns_(request.duration_ns ? request.duration_ns : INT64_MAX),
         every_ns_(request.every_ns),
+        window_end_ns_(start_ns_ + duration_ns_),
         log_(request.folder, settings_for(request), request.most_bytes),
         thread_(&Sampler::run, this) {}
 
@@ -74,14 +76,15 @@ class Sampler {
     std::minstd_rand random;
     std::uniform_real_distribution<> unevenness(0.7, 1.3);
     uint64_t next_flush_ns = start_ns_, mean_work_ns = 0;
-    for (uint64_t next_ns = start_ns_, opened_ns = start_ns_; wait_until(next_ns);) {
-      if (next_ns - opened_ns >= duration_ns_) {
+    for (uint64_t next_ns = start_ns_; wait_until(next_ns);) {
+      const uint64_t now_ns = os::now_ns(), cpu_ns = own_cpu_ns();
+      if (now_ns >= window_end_ns_) {
         if (!every_ns_) break;
-        if (!flush(os::now_ns(), true, false)) return;
-        next_ns = opened_ns += every_ns_ * (1 + (next_ns - opened_ns) / every_ns_);
+        if (!flush(now_ns, true, false)) return;
+        window_end_ns_ += every_ns_ * (1 + (now_ns - window_end_ns_) / every_ns_);
+        next_ns = window_end_ns_ - duration_ns_;
         continue;
       }
-      const uint64_t now_ns = os::now_ns(), cpu_ns = own_cpu_ns();
       sample_all(now_ns);
       mean_work_ns = (7 * mean_work_ns + own_cpu_ns() - cpu_ns) / 8;
       next_ns =
@@ -122,14 +125,16 @@ class Sampler {
   }
 
   bool flush(uint64_t now_ns, bool pauses, bool is_last) {
+    const uint64_t end_ns = std::min(now_ns, window_end_ns_);  // this thread can wake late
     for (auto& [_, process] : processes_) {
-      if (process) process->writer.write_due(now_ns, pauses);
+      if (process) process->writer.write_due(end_ns, pauses);
     }
     return log_.flush(is_last);
   }
 
   const bool wants_native_;
   const uint64_t start_ns_, duration_ns_, every_ns_;
+  uint64_t window_end_ns_;  // of the open recording window, or else of the next one
   SampleLog log_;
   std::map<pid_t, std::unique_ptr<SampledProcess>> processes_;
 

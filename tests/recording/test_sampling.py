@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import sys
+import time
 
 import pytest
 
@@ -181,6 +182,19 @@ def test_samples_keep_to_delay_and_duration(record):
     first_ns, last_ns = run.rows("SELECT min(start_ns), max(start_ns) FROM host_samples")[0]
     assert first_ns >= 450e6
     assert last_ns - first_ns <= 500e6
+
+
+@pytest.mark.parametrize("period", [(), ("--every", "1h")])
+def test_a_sampler_that_wakes_late_ends_its_samples_with_the_window(record, load, period):
+    command = record.script("import time; time.sleep(0.3); print(flush=True); time.sleep(4)")
+    launcher, path = record.start(command, "--duration", "2s", *period)
+    launcher.stdout.readline()
+    launcher.send_signal(signal.SIGSTOP)
+    time.sleep(2.5)
+    launcher.send_signal(signal.SIGCONT)
+    launcher.communicate()
+
+    assert load(path).value("SELECT max(end_ns) - min(start_ns) FROM host_samples") <= 2e9
 
 
 def test_where_reading_is_forbidden_there_is_a_note_and_the_rest_works(record, load):
