@@ -84,7 +84,8 @@ def test_another_loops_work_is_not_passed_off_as_start_up(make, stage):
         stage.launch("fill", us=1000, line=3)
     both = make(train(stage))
 
-    assert "% of the kernel time lies before or after the steps, as in fill." in text(both)
+    assert "% of the kernel time lies before or after the steps" in text(both)
+    assert "The costliest kernel outside the steady steps is fill." in text(both)
     assert "before or after the steps" not in text(make(train(Stage())))
 
 

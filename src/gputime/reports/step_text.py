@@ -119,8 +119,8 @@ def _other_work(steps: SetApart) -> str:
 
 def _outside(work: OutsideSteps) -> str:
     return (
-        f"At least {int(100 * work.share)}% of the kernel time lies before or after the steps, as in "
-        f"{elide(bare_name(work.name), 50)}. --whole-run includes it."
+        f"At least {int(100 * work.share)}% of the kernel time lies before or after the steps, and --whole-run "
+        f"includes it. The costliest kernel outside the steady steps is {elide(bare_name(work.name), 50)}."
     )
 
 
