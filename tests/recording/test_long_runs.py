@@ -1,46 +1,20 @@
-"""--every, --keep-last, `gputime top`, and the change of a long run's step time."""
+"""--every, --keep-last, and the change of a long run's step time."""
 
 import os
-import pty
 import random
 import re
 import select
 import signal
-import subprocess
 
 import pytest
 
 from gputime.analyses.history import keeper
-from gputime.analyses.live import Now, ProcessNow
 from gputime.profile import folder as layout
 from gputime.profile.database import connect
-from gputime.profile.metadata import ProcessState
-from gputime.reports.top_text import top_lines
+from tests.looping import LOOP
 from tests.profiles import MS
-from tests.running import GPUTIME, flat, gputime, line_of, wait_for
+from tests.running import flat, gputime, line_of, wait_for
 from tests.staging import Stage
-
-LOOP = """
-    import os, sys, time, double_cuda as cuda
-    cuda.allocate(4096, 5_000_000)  # weights
-    cuda.allocate(1 << 30, 2_000_000), cuda.free(1 << 30, 2_000_000)
-    with cuda.Graph() as graph:
-        cuda.launch("captured", ns=2_000_000)  # captured
-    began = time.monotonic()
-    while (now := time.monotonic() - began) < float(sys.argv[1]):
-        cuda.launch("first", ns=8_000_000)  # first
-        cuda.launch("second", ns=6_000_000 if now < float(sys.argv[2]) else 16_000_000)
-        graph.replay()
-        for _ in range(2000 * (sys.argv[3:] == ["flood"])):
-            cuda.launch("small", ns=1000)
-        cuda.synchronize()
-    if sys.argv[3:] == ["hang"]:
-        print("hanging", flush=True)
-        cuda.launch("endless", ns=10**12), cuda.synchronize()
-    if sys.argv[3:] == ["kill"]:
-        os.kill(os.getpid(), 9)
-    print("done")
-"""
 
 
 def test_every_records_and_samples_once_in_each_period(record):
@@ -206,55 +180,3 @@ def test_a_change_in_the_idle_time_is_not_blamed_on_a_layer(make):
 )
 def test_what_does_not_last_is_no_change(make, paused):
     assert make(long_run(paused=paused)).report["step_change"] is None
-
-
-def test_top_shows_the_step_the_memory_and_a_stuck_process(record):
-    launcher, path = record.start([*record.script(LOOP), "2", "99", "hang"])
-    launcher.stdout.readline()
-
-    wait_for(lambda: "In cudaDeviceSynchronize for" in gputime("top", path).stdout)
-    for width in (80, 160):
-        screen = gputime(
-            "top", path, env=record.environment | {"COLUMNS": str(width), "LINES": "24"}
-        ).stdout
-        assert max(map(len, screen.splitlines())) <= width and screen.count("\n") < 24
-        assert "Step: 1" in screen and "holds 5.00 MB" in flat(screen)
-        assert f"program.py:{line_of(record.folder / 'program.py', '# first')}" in screen
-
-
-def test_top_draws_again_in_a_terminal_until_the_recording_ends(record):
-    _, path = record.start([*record.script(LOOP), "3", "99"], "--keep-last", "1s")
-    wait_for((path / "manifest.json").exists)
-    wait_for(lambda: layout.read_invocations(path))
-    ours, theirs = pty.openpty()
-
-    assert subprocess.run([*GPUTIME, "top", path], stdout=theirs, timeout=120).returncode == 0
-    screens = os.read(ours, 1 << 16).decode(errors="replace").split("\x1b[J\x1b[H")
-    assert "has run for" in screens[1] and "ran for" in screens[-1] and "Ended" in screens[-1]
-    os.close(ours), os.close(theirs)
-
-
-def test_top_refuses_what_is_no_recording(make, tmp_path):
-    assert "is not a recording" in gputime("top", make([]).path).stderr
-    assert "absent does not exist" in flat(gputime("top", tmp_path / "absent").stderr)
-
-
-def test_top_does_not_take_the_pause_between_two_windows_for_a_hang(record):
-    _, path = record.start([*record.script(LOOP), "99", "99"], "--every", "1h", "--duration", "1s")
-
-    wait_for(lambda: "with the recording paused" in gputime("top", path).stdout)
-
-
-def test_top_lists_every_stuck_rank_with_the_longest_first_and_knows_a_killed_job():
-    ranks = [
-        ProcessNow(ProcessState(pid=rank, rank=rank), 0, 0, "cudaStreamSynchronize", rank * 10**9)
-        for rank in range(14)
-    ]
-    running, killed = (
-        [str(each) for each in top_lines(Now(["train"], 10**10, has_ended, ranks, None), 160, 24)]
-        for has_ended in (False, True)
-    )
-
-    assert running[2].startswith("In cudaStreamSynchronize for 2 to 13 s  12 processes: rank 13, ")
-    assert running[3] == "Working  2 processes: rank 0, rank 1"
-    assert killed[2].startswith("Ended early") and "gputime report" in killed[3]

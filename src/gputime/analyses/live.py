@@ -76,7 +76,8 @@ class Watcher:
         self._shown: Path | None = None
         self._recent: Recent | None = None
 
-    def look(self) -> Now:
+    def look(self, with_analysis: bool) -> Now:
+        """Reads each process's state. `recent` costs far more, so it is renewed only if asked for, and at the end."""
         invocations = layout.read_invocations(self._folder)
         if not invocations:
             raise GputimeError(
@@ -103,7 +104,7 @@ class Watcher:
             key=lambda each: (each not in self._last_kernel_ns, self._has_ended(each)),
             default=None,
         )
-        if self._shown:
+        if self._shown and (with_analysis or has_ended):
             with (
                 suppress(OSError, ValueError, GputimeError, duckdb.Error),
                 scratch_folder() as scratch,

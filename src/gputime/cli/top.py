@@ -9,7 +9,8 @@ import click
 
 from gputime.cli.options import PATH
 
-_SHORTEST_PAUSE_S, _PAUSE_PER_WORK = 1, 25  # which keeps it to 4% of a core
+_SHORTEST_PAUSE_S = 1
+_SHARE_OF_A_CORE = 0.04  # of which the processes' states may take half, and the analysis the rest
 # The first line is cleared by itself, or tmux would keep each screen in its history.
 _CLEAR = "\x1b[H\x1b[2K\x1b[B\x1b[J\x1b[H"
 
@@ -19,7 +20,7 @@ _CLEAR = "\x1b[H\x1b[2K\x1b[B\x1b[J\x1b[H"
 def command(profile: Path | None) -> None:
     """Watch a running recording: by default, the newest in this folder.
 
-    It goes on until the recording ends, or until Ctrl-C. Into a pipe or a file, it writes one screen.
+    It goes on until the recording ends, or until q or Ctrl-C. Into a pipe or a file, it writes one screen.
 
     \b
     Example:
@@ -27,6 +28,7 @@ def command(profile: Path | None) -> None:
       gputime top job.gputime
     """
     from gputime.analyses.live import Watcher
+    from gputime.cli.keys import is_pressed_within
     from gputime.cli.stopping import stop_on_signals
     from gputime.reports.terminal import width_of, write_lines
     from gputime.reports.top_text import top_lines
@@ -34,14 +36,21 @@ def command(profile: Path | None) -> None:
 
     watcher, is_live = Watcher(profile or newest_profile(Path())), sys.stdout.isatty()
     stop_on_signals(status_after_ctrl_c=0)
+    next_analysis_s, pause_s = time.monotonic(), float(_SHORTEST_PAUSE_S)
     for look in count():
-        began_s = time.process_time()
-        now = watcher.look()
+        began_s, began_cpu_s = time.monotonic(), time.process_time()
+        with_analysis = began_s >= next_analysis_s
+        now = watcher.look(with_analysis)
         lines = top_lines(now, width_of(sys.stdout), shutil.get_terminal_size((0, 45)).lines)
         sys.stdout.write(_CLEAR * is_live)
         write_lines(lines, sys.stdout)
         if now.has_ended or not is_live:
             return
-        gc.collect()  # each look leaves a few cycles that hold large arrays
-        work_s = time.process_time() - began_s if look else 0  # the first also loads modules
-        time.sleep(max(_SHORTEST_PAUSE_S, _PAUSE_PER_WORK * work_s))
+        if with_analysis:
+            gc.collect()  # each analysis leaves a few cycles that hold large arrays
+        work_s = time.process_time() - began_cpu_s if look else 0  # the first also loads modules
+        next_analysis_s = max(next_analysis_s, began_s) + work_s / _SHARE_OF_A_CORE
+        if not with_analysis:
+            pause_s = max(_SHORTEST_PAUSE_S, 2 * work_s / _SHARE_OF_A_CORE)
+        if is_pressed_within(pause_s, "q"):
+            return

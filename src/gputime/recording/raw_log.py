@@ -76,6 +76,7 @@ class Header(Struct, frozen=True):
 class Chunk:
     sequence: int
     sections: dict[int, memoryview]
+    end: int  # in the bytes that it was parsed from
 
 
 class Segment:
@@ -85,17 +86,26 @@ class Segment:
     """
 
     def __init__(self, data: bytes) -> None:
-        self.chunks: list[Chunk] = []
-        header = None
-        for chunk in _intact_chunks(data):
-            if _HEADER_SECTION in chunk.sections:
-                header = header or _decode_header(chunk.sections[_HEADER_SECTION])
-            elif not self.chunks or chunk.sequence > self.chunks[-1].sequence:
-                self.chunks.append(chunk)
-        if header is None:
+        found = list(_intact_chunks(data))
+        first = next((each for each in found if _HEADER_SECTION in each.sections), None)
+        if first is None:
             raise ValueError("it has no header")
-        self.header: Header = header
-        self._layouts = {layout.name: layout for layout in header.records}
+        self.header = _decode_header(first.sections[_HEADER_SECTION])
+        self._layouts = {layout.name: layout for layout in self.header.records}
+        self.chunks: list[Chunk] = []
+        self._add(found)
+
+    def extend(self, data: bytes) -> int:
+        """Adds the chunks in later bytes of the file, and returns where in them the last intact one ends."""
+        found = list(_intact_chunks(data))
+        self._add(found)
+        return found[-1].end if found else 0
+
+    def _add(self, chunks: Sequence[Chunk]) -> None:
+        for chunk in chunks:
+            is_new = not self.chunks or chunk.sequence > self.chunks[-1].sequence
+            if is_new and _HEADER_SECTION not in chunk.sections:
+                self.chunks.append(chunk)
 
     @property
     def lost_chunks(self) -> int:
@@ -150,7 +160,7 @@ def _intact_chunks(data: bytes) -> Iterator[Chunk]:
         if size <= _MAX_PAYLOAD_BYTES and end <= len(data):
             effort_left -= size
             if zlib.crc32(view[start + _CHECKED_FROM : end]) == checksum:
-                yield Chunk(sequence, _sections(view[start + _FRAME.size : end]))
+                yield Chunk(sequence, _sections(view[start + _FRAME.size : end]), end)
                 start = end - 1
         start = data.find(_MAGIC, start + 1)
 

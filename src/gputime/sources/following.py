@@ -1,4 +1,4 @@
-"""Follows the logs of a running recording. Each byte of a log is read from the disk once."""
+"""Follows the logs of a running recording. Each look reads and checks only the new chunks."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -25,40 +25,35 @@ class LogFollower:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._log: Path | None = None
-        self._data = bytearray()
-        self._offset = 0
+        self._segment: Segment | None = None
+        self._offset = 0  # where the next chunk starts
         self._is_whole = False
         self._parts: dict[Path, Part] = {}
 
     def newest(self, is_whole: bool) -> Segment | None:
-        """Returns the segment that is being written. Unless it must be whole, only its header and its end are kept."""
+        """Returns the segment that is being written. Unless it must be whole, only its last chunks are kept."""
         log = max(self.folder.glob("*.log"), default=None)
         if log != self._log or is_whole > self._is_whole:
-            self._log, self._data, self._offset = log, bytearray(), 0
+            self._log, self._segment, self._offset = log, None, 0
         self._is_whole = is_whole
-        with suppress(OSError, ValueError):
-            if not log:
-                return None
-            with log.open("rb") as file:
-                file.seek(self._offset)
-                self._data += file.read(max(0, _HEADER_BYTES - self._offset))
-                if not is_whole:
-                    file.seek(max(file.tell(), log.stat().st_size - _RECENT_BYTES))
-                self._data += file.read()
-                self._offset = file.tell()
+        if not log:
+            return None
+        with suppress(OSError, ValueError), log.open("rb") as file:
+            segment = self._segment = self._segment or Segment(file.read(_HEADER_BYTES))
             if not is_whole:
-                del self._data[_HEADER_BYTES : max(_HEADER_BYTES, len(self._data) - _RECENT_BYTES)]
-            return Segment(bytes(self._data))
+                self._offset = max(self._offset, log.stat().st_size - _RECENT_BYTES)
+            file.seek(self._offset)
+            self._offset += segment.extend(file.read())
+            if not is_whole:
+                del segment.chunks[: _older_chunks(segment)]
+            return segment
         return None
 
     def recent_parts(self, database: Connection, scratch: Path) -> list[Part]:
         """Returns parts with the latest events, and with what they need from before. Raises OSError or ValueError."""
         parts, rows = [], 0
         if (segment := self.newest(is_whole=True)) and self._log:
-            skipped, size = len(segment.chunks), 0
-            while skipped and size < _RECENT_BYTES:
-                skipped -= 1
-                size += sum(map(len, segment.chunks[skipped].sections.values()))
+            skipped = _older_chunks(segment)
             (scratch / self.folder.name).mkdir()
             folder = scratch / self.folder.name / self._log.stem
             parts.append(
@@ -103,6 +98,15 @@ def recent_profile(
     return replace(
         profile, sampling=Sampling([log], profile.processes, database), has_all_processes=False
     )
+
+
+def _older_chunks(segment: Segment) -> int:
+    """Counts the chunks that come before the recent ones."""
+    older, size = len(segment.chunks), 0
+    while older and size < _RECENT_BYTES:
+        older -= 1
+        size += sum(map(len, segment.chunks[older].sections.values()))
+    return older
 
 
 def _event_rows(part: Part) -> int:
