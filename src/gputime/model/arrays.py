@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gputime.profile.columns import Numbers
+from gputime.profile.columns import LARGEST, Numbers
 
 NO_ROW = -1
 
@@ -20,6 +20,13 @@ def no_numbers() -> Numbers:
 
 def is_sorted(values: Numbers) -> bool:
     return bool((values[:-1] <= values[1:]).all())
+
+
+def lengths_of(starts: Numbers, ends: Numbers, unknown: int) -> Numbers:
+    """Returns the length of each span, or `unknown` where it has no end."""
+    lengths = np.asarray(ends - starts)
+    lengths[ends >= LARGEST] = unknown
+    return lengths
 
 
 def rows_with(keys: Numbers, wanted: Numbers) -> Numbers:
@@ -54,9 +61,11 @@ def number_groups(columns: Sequence[Numbers]) -> tuple[Numbers, int]:
             low = 0
         if size > _WIDEST:
             packed, size = _ranks(packed)
-        packed *= width
+        if size > 1:
+            packed *= width
         packed += column
-        packed -= low
+        if low:
+            packed -= low
         size *= width
     if size > _SPARSE * rows + 1024:
         used, numbers = np.unique(packed, return_inverse=True)

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from gputime.model.arrays import is_sorted, no_numbers
+from gputime.model.arrays import is_sorted, lengths_of, no_numbers
 from gputime.model.intervals import Intervals
 from gputime.model.kernel_kinds import is_communication
 from gputime.model.labels import CallLabel, WorkLabel
@@ -68,9 +68,9 @@ class Rows(Struct, frozen=True):
 
     def __getitem__(self, rows: Numbers | slice) -> Self:
         if isinstance(rows, np.ndarray) and rows.dtype == bool:
-            rows = np.flatnonzero(rows)
-            if len(rows) and rows[-1] - rows[0] + 1 == len(rows):  # a slice copies nothing
-                rows = slice(rows[0], rows[-1] + 1)
+            first = int(rows.argmax()) if len(rows) else 0
+            run = slice(first, first + np.count_nonzero(rows))
+            rows = run if rows[run].all() else np.flatnonzero(rows)  # a slice copies nothing
         return type(self)(*(column[rows] for column in astuple(self)))
 
     def copied(self) -> Self:
@@ -91,7 +91,7 @@ class Spans(Rows, frozen=True):
         return Intervals.union_of(self.starts, self.ends)
 
     def durations(self, unknown: int = 0) -> Numbers:
-        return np.where(self.ends < LARGEST, self.ends - self.starts, unknown)
+        return lengths_of(self.starts, self.ends, unknown)
 
 
 class Events(Spans, frozen=True):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from msgspec import Struct
 
-from gputime.model.arrays import NO_ROW, number_groups, rows_with, sums_in_groups
+from gputime.model.arrays import NO_ROW, lengths_of, number_groups, rows_with, sums_in_groups
 from gputime.profile.columns import LARGEST, Numbers
 
 
@@ -131,7 +131,7 @@ def _longest(
 
     Members with no end are ignored. If a group has only such members, its end is LARGEST.
     """
-    lengths = np.where(ends < LARGEST, ends - starts, -LARGEST)
+    lengths = lengths_of(starts, ends, -LARGEST)
     longest, latest = np.full(count, -LARGEST), np.full(count, -LARGEST)
     np.maximum.at(longest, groups, lengths)
     rows = np.flatnonzero(lengths == longest[groups])

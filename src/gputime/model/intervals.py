@@ -119,8 +119,10 @@ class Intervals:
         if not len(self):
             return np.zeros(len(times), np.int64)
         opened = np.searchsorted(self.starts, times, "right")
-        still_open = np.where(opened > 0, np.maximum(self.ends[opened - 1] - times, 0), 0)
-        return np.asarray(self._before[opened] - still_open)
+        ns = np.minimum(times - self.ends.take(opened - 1, mode="clip"), 0)
+        ns += self._before.take(opened)
+        ns[opened == 0] = 0
+        return np.asarray(ns)
 
 
 def fingerprint_of(*sets: Intervals) -> bytes:
