@@ -22,6 +22,7 @@ constexpr long kCallsOnFiles[] = {SYS_fsync,      SYS_fdatasync, SYS_sync,      
                                   SYS_getdents64, SYS_ftruncate, SYS_fallocate,  SYS_unlinkat,
                                   SYS_renameat2};
 constexpr uint64_t kNotableBytes = 64 << 10;
+constexpr uint64_t kTickNs = 10'000'000;  // of the times in /proc, and about two samples
 constexpr int kStateField = 3, kSystemTimeField = 15;
 
 template <size_t kCount>
@@ -81,18 +82,23 @@ bool ThreadWatch::waits_for_a_file(long call, uint64_t first_argument) const {
 }
 
 // A thread that copies to or from the page cache never blocks. It counts as in file I/O if it is
-// moving much data, and the kernel has charged it a tick of system time. A tick lasts for two
-// samples.
+// moving much data, and the kernel has charged it a tick of system time. The tick is used up in
+// the thread's own CPU time, so nothing changes while it waits for a free core.
 bool ThreadWatch::is_copying_a_file() {
   const std::string io = read_proc(pid_, folder_ + "io");
   const uint64_t bytes =
       number_after(io, "rchar:") + number_after(io, "wchar:") + number_after(io, "\nwrite_bytes:");
-  if (bytes - std::exchange(moved_bytes_, bytes) < kNotableBytes)
-    return system_time_.clear(), was_charged_ = false;
+  const bool moves_much = bytes - std::exchange(moved_bytes_, bytes) >= kNotableBytes;
+  if (!moves_much && system_time_.empty()) return false;
+  // A kernel that does not keep the thread's CPU time gives 0. The thread is then taken to have
+  // run.
+  const uint64_t kept_ns = number_after(read_proc(pid_, folder_ + "schedstat"), "");
+  const uint64_t earlier_ns = std::exchange(cpu_ns_, kept_ns ? kept_ns : cpu_ns_ + kTickNs / 2);
+  if (!moves_much && cpu_ns_ != earlier_ns) return system_time_.clear(), false;
   std::string time = stat_field(read_proc(pid_, folder_ + "stat"), kSystemTimeField);
   const std::string earlier = std::exchange(system_time_, time);
-  const bool is_charged = !earlier.empty() && earlier != time;
-  return std::exchange(was_charged_, is_charged) || is_charged;
+  if (earlier != time) copies_until_cpu_ns_ = earlier.empty() ? 0 : cpu_ns_ + kTickNs;
+  return cpu_ns_ < copies_until_cpu_ns_;
 }
 
 }  // namespace gputime

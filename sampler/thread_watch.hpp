@@ -32,8 +32,8 @@ class ThreadWatch {
 
   pid_t pid_;
   std::string folder_, schedule_;
-  bool was_running_ = true, was_charged_ = false;
-  uint64_t moved_bytes_ = 0;
+  bool was_running_ = true;
+  uint64_t moved_bytes_ = 0, cpu_ns_ = 0, copies_until_cpu_ns_ = 0;
   std::string system_time_;
 };
 

@@ -111,6 +111,28 @@ def test_each_state_is_told(record, minor):
     assert {name: states[name] for name in wanted} == dict(zip(wanted, wanted, strict=True))
 
 
+def test_a_thread_that_shares_its_core_is_still_seen_to_copy_a_file(record):
+    run = record.python("""
+        import os, tempfile, time
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        end = time.perf_counter() + 2
+        for _ in range(4):
+            if not os.fork():
+                while time.perf_counter() < end: pass
+                os._exit(0)
+
+        def copy(block=bytes(1 << 20)):
+            with tempfile.TemporaryFile(buffering=0) as file:
+                while time.perf_counter() < end - 1: os.pwrite(file.fileno(), block, 0)
+        def compute():
+            while time.perf_counter() < end: pass
+        copy(), compute()
+    """)
+
+    states = dict(run.rows(f"{UNDER} SELECT function, mode(state) FROM under GROUP BY ALL"))
+    assert (states["copy"], states["compute"]) == ("file_io", "running")
+
+
 def test_children_are_sampled_whether_forked_or_started_through_a_shell(record):
     program = record.script("""
         import os, subprocess, sys, time
