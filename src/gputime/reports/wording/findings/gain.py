@@ -11,12 +11,13 @@ def how_long(flaw: SlowKernels, ns: int | None = None) -> str:
 
 
 def in_layers(flaw: SlowKernels) -> str:
-    """Returns a phrase such as " in LlamaAttention (modeling_llama.py:208, called from train.py:14)"."""
+    """Returns a phrase such as " in LlamaAttention around modeling_llama.py:208, called from train.py:14"."""
     names = ["layer " * each[:1].isdigit() + each[:50] for each in flaw.layers]
     layers = f"{'' if flaw.is_all_in_layers else ', mostly'} in {listed(names)}" if names else ""
     line = flaw.where.lines[0] if flaw.where.lines else None
     if flaw.model_line and line and line != flaw.model_line:
-        return f"{layers} at {flaw.model_line}, called from {line}"
+        # The time is spread over that line's function, of which it is only the costliest line.
+        return f"{layers} around {flaw.model_line}, called from {line}"
     return layers + at_main_line(flaw.where)
 
 
