@@ -90,8 +90,7 @@ bool ThreadWatch::is_copying_a_file() {
       number_after(io, "rchar:") + number_after(io, "wchar:") + number_after(io, "\nwrite_bytes:");
   const bool moves_much = bytes - std::exchange(moved_bytes_, bytes) >= kNotableBytes;
   if (!moves_much && system_time_.empty()) return false;
-  // A kernel that does not keep the thread's CPU time gives 0. The thread is then taken to have
-  // run.
+  // Where the kernel keeps no CPU time, this is 0, and the thread is taken to have run.
   const uint64_t kept_ns = number_after(read_proc(pid_, folder_ + "schedstat"), "");
   const uint64_t earlier_ns = std::exchange(cpu_ns_, kept_ns ? kept_ns : cpu_ns_ + kTickNs / 2);
   if (!moves_much && cpu_ns_ != earlier_ns) return system_time_.clear(), false;

@@ -17,4 +17,4 @@ def keep_freed_memory() -> None:
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(mmap_threshold, 32 << 20)
         mallopt(trim_threshold, 256 << 20)
-        mallopt(top_pad, 64 << 20)  # the heaps of other threads ignore the threshold
+        mallopt(top_pad, 64 << 20)  # the heaps of other threads ignore the trim threshold
