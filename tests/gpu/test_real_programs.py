@@ -1,10 +1,13 @@
-"""Unannotated programs, with their own clocks, torch.profiler and PyTorch's flop counter as oracles."""
+"""Unannotated programs, with their own clocks, nsys, torch.profiler and PyTorch's flop counter as oracles."""
 
 import json
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
+from gputime.importers.nsys.report import export_to_sqlite, find_nsys
 from tests import real_programs
 from tests.gpu.cuda_programs import real_program
 from tests.gpu.turns import Gpu
@@ -17,24 +20,35 @@ def printed(result):
     return json.loads(result.stdout.splitlines()[-1])
 
 
-@pytest.mark.parametrize(
+def compilers_caches(folder):
+    """A cache gives all runs the same kernels, and keeps compiling and tuning out of the later ones."""
+    return {
+        "TORCHINDUCTOR_CACHE_DIR": str(folder / "torchinductor_cache"),
+        "JAX_COMPILATION_CACHE_DIR": str(folder / "jax_cache"),
+        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+    }
+
+
+def compiles(name):
+    return "compiled" in name or "flax" in name
+
+
+each_program = pytest.mark.parametrize(
     "name",
     [
         pytest.param(name, marks=pytest.mark.needs(*each.needs))
         for name, each in real_programs.PROGRAMS.items()
     ],
 )
+
+
+@each_program
 def test_results_steps_and_origins(record, name):
     program = real_program(real_programs.PROGRAMS[name].command)
-    # A compiler's cache gives both runs the same kernels, and keeps compiling out of the lone turn.
-    record.environment |= {
-        "TORCHINDUCTOR_CACHE_DIR": str(record.folder / "torchinductor_cache"),
-        "JAX_COMPILATION_CACHE_DIR": str(record.folder / "jax_cache"),
-        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
-    }
+    record.environment |= compilers_caches(record.folder)
     with ThreadPoolExecutor() as pool:
         bare = pool.submit(Gpu(shares=True).run, program, env=record.environment, cwd=record.folder)
-        if "compiled" in name or "flax" in name:
+        if compiles(name):
             bare.result()
         run = record.run(program)
     (record.folder / f"{name}.json").write_text(json.dumps(printed(run.result)))
@@ -42,6 +56,32 @@ def test_results_steps_and_origins(record, name):
     assert printed(run.result)["result"] == printed(bare.result())["result"]
     real_programs.check_steps_and_origins(name, run, printed(run.result))
     assert len(run.lines()) <= 45
+
+
+@each_program
+@pytest.mark.shares_gpu
+@pytest.mark.skipif(not find_nsys(), reason="no nsys")
+def test_nsys_counts_as_many_kernels(record, gpu, name):
+    program = real_program(real_programs.PROGRAMS[name].command)
+    record.environment |= compilers_caches(record.folder)
+    where, report = (
+        {"env": record.environment, "cwd": record.folder},
+        record.folder / "run.nsys-rep",
+    )
+    if compiles(name):
+        printed(gpu.run(program, **where))
+    nsys = [find_nsys(), "profile", "-t", "cuda", "-s", "none", "--cuda-graph-trace=node"]
+    with ThreadPoolExecutor() as pool:
+        theirs = pool.submit(gpu.another().run, [*nsys, "-o", report, *program], **where)
+        run = record.run(program)
+    assert theirs.result().returncode == 0, theirs.result().stderr
+    if not report.exists() and report.with_suffix(".qdstrm").exists():
+        pytest.skip("this nsys cannot convert its own recordings")
+
+    with closing(sqlite3.connect(export_to_sqlite(report, record.folder))) as database:
+        (expected,) = database.execute("SELECT count(*) FROM CUPTI_ACTIVITY_KIND_KERNEL").fetchone()
+    print(f"{name}: {run.count('kernels')} kernels, and {expected} by nsys")
+    assert (run.count("kernels"), run.problems) == (expected, {})
 
 
 @pytest.mark.needs("torch", "transformers")
