@@ -6,9 +6,12 @@
 namespace gputime {
 namespace {
 
-// Disabling this holds the calling thread for 2 s. So it stays on between windows, and what it
-// reports meanwhile is dropped.
+// Disabling this holds the calling thread for 2 s.
 constexpr auto kSlowToDisable = CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER;
+
+// Before 13.0 Update 1, disabling kernels can deadlock. In 12.6 to 12.9 it also waits for the GPU,
+// loses records, and crashes if another thread is making a context.
+constexpr uint32_t kPausesKernelsSafely = 130001;
 
 }  // namespace
 
@@ -30,14 +33,12 @@ void ActivityKinds::set_tracing(bool on) {
   for (const auto* kinds : {&standard_, &added_}) {
     for (const Kind& each : *kinds) {
       if (each.kind == kernels_.kind && kernel_holds_) continue;
-      if (on) {
-        enable(each);
-      } else if (each.kind != kSlowToDisable) {
-        cupti_.disable(each.kind);
-      }
+      on ? enable(each) : pause(each);
     }
   }
 }
+
+bool ActivityKinds::can_pause_kernels() const { return cupti_.version >= kPausesKernelsSafely; }
 
 bool ActivityKinds::hold_kernels(bool turns_on) {
   const std::lock_guard lock(mutex_);
@@ -51,7 +52,7 @@ bool ActivityKinds::hold_kernels(bool turns_on) {
 
 void ActivityKinds::release_kernels() {
   const std::lock_guard lock(mutex_);
-  if (--kernel_holds_ == 0 && !is_tracing_) cupti_.disable(kernels_.kind);
+  if (--kernel_holds_ == 0 && !is_tracing_) pause(kernels_);
 }
 
 void ActivityKinds::add_optional(CUpti_ActivityKind kind, Note error) {
@@ -69,9 +70,9 @@ void ActivityKinds::remove_for_good(CUpti_ActivityKind kind) {
   }
 }
 
-void ActivityKinds::forget_added() {
+void ActivityKinds::stop() {
   const std::lock_guard lock(mutex_);
-  if (std::exchange(is_slow_kind_on_, false)) cupti_.disable(kSlowToDisable);
+  for (const auto kind : std::exchange(staying_on_, {})) cupti_.disable(kind);
   added_.clear();
 }
 
@@ -92,8 +93,21 @@ bool ActivityKinds::configure_unified_memory(CUpti_ActivityUnifiedMemoryCounterC
   return succeeded(configure ? configure(events, count) : CUPTI_ERROR_NOT_SUPPORTED, error);
 }
 
+// What these report between windows is dropped.
+bool ActivityKinds::stays_on(CUpti_ActivityKind kind) const {
+  return kind == kSlowToDisable || (kind == kernels_.kind && !can_pause_kernels());
+}
+
+void ActivityKinds::pause(const Kind& each) {
+  if (!stays_on(each.kind)) {
+    cupti_.disable(each.kind);
+  } else if (each.kind == kernels_.kind) {
+    health_.note(Note::kKernelsStayTraced, "between windows");
+  }
+}
+
 void ActivityKinds::enable(const Kind& each) {
-  if (each.kind == kSlowToDisable && std::exchange(is_slow_kind_on_, true)) return;
+  if (stays_on(each.kind) && !staying_on_.insert(each.kind).second) return;
   const CUptiResult result = cupti_.enable(each.kind);
   if (each.error == Note::kCuptiError) {
     cupti_.check(result, "enabling tracing", health_);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <mutex>
+#include <set>
 #include <vector>
 
 #include "activity/cupti_library.hpp"
@@ -16,6 +17,9 @@ class ActivityKinds {
 
   void set_tracing(bool on);
 
+  // If not, kernels are traced from the first window on, until `stop`.
+  bool can_pause_kernels() const;
+
   // Keeps kernels traced until `release_kernels`. If they are not traced now, it does so only if
   // `turns_on`. Returns whether it did.
   bool hold_kernels(bool turns_on);
@@ -25,8 +29,9 @@ class ActivityKinds {
   void add_optional(CUpti_ActivityKind kind, Note error);
   void remove_for_good(CUpti_ActivityKind kind);
 
-  // Drops the kinds that were added, since their set-up is lost when CUPTI is detached.
-  void forget_added();
+  // Switches off the kinds that stay on between windows, so the GPU must be idle. It also drops
+  // those that were added, since their set-up is lost when CUPTI is detached.
+  void stop();
 
   void add_openacc(void* register_callback, void* unregister_callback, void* look_up);
 
@@ -40,7 +45,9 @@ class ActivityKinds {
     Note error = Note::kCuptiError;  // this one means that the trace as a whole has failed
   };
 
+  bool stays_on(CUpti_ActivityKind kind) const;
   void enable(const Kind& each);
+  void pause(const Kind& each);
   bool succeeded(CUptiResult result, Note error);
 
   const CuptiLibrary& cupti_;
@@ -48,9 +55,10 @@ class ActivityKinds {
   const Kind kernels_;
 
   std::mutex mutex_;
-  bool is_tracing_ = false, is_slow_kind_on_ = false;
+  bool is_tracing_ = false;
   int kernel_holds_ = 0;
   std::vector<Kind> standard_, added_;
+  std::set<CUpti_ActivityKind> staying_on_;
 };
 
 }  // namespace gputime

@@ -3,6 +3,7 @@
 #include "activity/activity_records.hpp"
 
 #include <cstdio>
+#include <type_traits>
 
 namespace gputime {
 namespace {
@@ -240,7 +241,11 @@ class Translator {
 
   template <class Activity>
   bool is_unwanted(const Activity& from) const {
-    return from.graphNodeId && recorder_.unwanted.contains(recorder_.unwrap(from.correlationId));
+    // Between windows, only kernels and the nodes of graphs can be traced.
+    if (!from.graphNodeId && !std::is_same_v<Activity, CUpti_ActivityKernel9>) return false;
+    const uint64_t correlation = recorder_.unwrap(from.correlationId);
+    return recorder_.window_launches.is_outside(correlation, from.start) ||
+           (from.graphNodeId && recorder_.unwanted.contains(correlation));
   }
 
   template <class Activity>

@@ -83,7 +83,9 @@ void CallTracer::enable_timing() {
     const Role role = traced.function.role;
     if (controls_window(role) || !traced.listeners.empty()) return;  // always on
     const bool watches_polls = role == Role::kPoll && recorder_.settings.calls != CallDetail::kNone;
-    if (traced.timed || watches_polls || role == Role::kWait || role == Role::kTeardown) {
+    const bool gives_id = traced.function.starts_work && recorder_.window_launches.needs_ids();
+    if (traced.timed || watches_polls || gives_id || role == Role::kWait ||
+        role == Role::kTeardown) {
       cupti_.enable_callback(1, subscriber_, domain, id);
     }
   });
@@ -163,6 +165,8 @@ void CallTracer::on_enter(ThreadState& thread, const Traced& traced,
     return;
   }
 
+  if (WindowLaunches& launches = recorder_.window_launches; launches.needs_ids())
+    launches.add_call(epoch, recorder_.unwrap(call.correlationId));
   const uint32_t depth = thread.call_depth++;
   if (depth > 0 && recorder_.settings.calls != CallDetail::kAll) return;
   if (traced.function.role == Role::kTeardown) recorder_.flush(kTeardownPatience);

@@ -58,6 +58,16 @@ void note_caching_allocator(Health& health) {
   }
 }
 
+// With `--calls none`, launches get a callback only if the program opens the windows itself: work
+// that it launches in such a window often runs after it.
+WindowLaunches::Evidence evidence_of_windows(const CudaTracing& cuda) {
+  const Settings& settings = cuda.recorder.settings;
+  if (cuda.kinds.can_pause_kernels()) return WindowLaunches::Evidence::kNotNeeded;
+  const bool needs_ids =
+      settings.calls != CallDetail::kNone || settings.paused || !settings.range.empty();
+  return needs_ids ? WindowLaunches::Evidence::kIds : WindowLaunches::Evidence::kTimes;
+}
+
 }  // namespace
 
 void resume_tracing() {
@@ -78,6 +88,7 @@ void start_tracing(ThreadState& thread) {
   if (cuda->cupti.open(recorder.settings.cupti, recorder.health) && cuda->calls.start() &&
       cuda->activities.start()) {
     if (recorder.settings.in_process) cuda->activities.catch_up();
+    recorder.window_launches.start(evidence_of_windows(*cuda));
     const bool is_first_start = !cuda->features;
     if (is_first_start) cuda->features.emplace(recorder, cuda->cupti, cuda->kinds, cuda->origins);
     cuda->features->start();
@@ -108,7 +119,7 @@ void stop_tracing() {
   if (!cuda) return;
   if (cuda->works.exchange(false)) {
     cuda->activities.stop();
-    cuda->kinds.forget_added();
+    cuda->kinds.stop();
   }
   const CuptiLibrary& cupti = cuda->cupti;
   if (cuda->calls.stop() && cupti.finalize && cupti.version >= kFinalizesSafely) cupti.finalize();

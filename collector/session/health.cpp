@@ -39,6 +39,7 @@ constexpr std::pair<Note, const char*> kNoteNames[] = {
     {Note::kMemoryCache, "memory_cache"},
     {Note::kFullAtNs, "full_at_ns"},
     {Note::kPeerCopies, "peer_copies"},
+    {Note::kKernelsStayTraced, "kernels_stay_traced"},
     {Note::kAllocationsError, "allocations_error"},
     {Note::kPageFaultsError, "page_faults_error"},
     {Note::kUnifiedMemoryError, "unified_memory_error"},

@@ -47,6 +47,7 @@ enum class Note {
   kMemoryCache,
   kFullAtNs,
   kPeerCopies,
+  kKernelsStayTraced,
   kAllocationsError,
   kPageFaultsError,
   kUnifiedMemoryError,

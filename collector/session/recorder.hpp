@@ -11,6 +11,7 @@
 #include "activity/distorted_launches.hpp"
 #include "activity/stack_sizes.hpp"
 #include "activity/unwanted_launches.hpp"
+#include "activity/window_launches.hpp"
 #include "host/collective_group.hpp"
 #include "host/host_timeline.hpp"
 #include "host/open_ranges.hpp"
@@ -119,6 +120,7 @@ class Recorder {
   NameTable names;
   DistortedLaunches distorted;
   UnwantedLaunches unwanted;
+  WindowLaunches window_launches{window};
   StackSizes stack_sizes;
   GraphNodeStacks graph_node_stacks;
   std::atomic<const ThreadState*> main_thread{nullptr};

@@ -22,6 +22,7 @@ class RecordingWindow {
   // Rises by one at each opening and closing, and is odd while the window is open.
   uint32_t epoch() const { return epoch_.load(std::memory_order_relaxed); }
   static bool is_open(uint32_t epoch) { return epoch & 1; }
+  bool has_closed() const { return epoch() > 1; }
 
   bool was_open_since(uint64_t time_ns) const { return is_open(epoch()) || closed_ns_ > time_ns; }
   bool was_open_at(uint64_t time_ns) const;  // knows the latest windows only

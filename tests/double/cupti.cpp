@@ -401,6 +401,10 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
   if (kind == CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER && getenv("DOUBLE_SAYS_WHEN_IT_STALLS")) {
     fputs("The real CUPTI would stall here for 2 s.\n", stderr);
   }
+  if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && fake::cupti_version() < 130001 &&
+      getenv("DOUBLE_SAYS_WHEN_IT_STALLS")) {
+    fputs("The real CUPTI would wait for the GPU here, and could crash.\n", stderr);
+  }
   state.kind_on[kind] = false;
   return CUPTI_SUCCESS;
 }

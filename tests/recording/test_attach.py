@@ -59,7 +59,9 @@ def evaluate(process, expression):
     return process.stdout.readline().strip()
 
 
-def test_a_running_program_gives_its_steps_and_lines_twice_and_runs_on(record, start):
+@pytest.mark.parametrize("cupti", ["130001", "26"])
+def test_a_running_program_gives_its_steps_and_lines_twice_and_runs_on(record, start, cupti):
+    record.environment["DOUBLE_CUPTI_VERSION"] = cupti
     process = start(TRAINING)
 
     for name in ("first.gputime", "second.gputime"):
@@ -76,6 +78,8 @@ def test_a_running_program_gives_its_steps_and_lines_twice_and_runs_on(record, s
         ]
         assert run.count("devices") == 1 and run.count("host_samples") > 0
         assert list(run.path.glob("attach-*")) == []
+        assert ("launches stay slower" in flat(result.stdout)) == (cupti == "26")
+        assert run.count("kernels") <= run.count("calls WHERE kind = 'launch'") + 1
     process.stdin.close()
     assert process.wait(30) == 0
 

@@ -26,6 +26,13 @@ PROFILER_CALLS = """
 """
 
 
+@pytest.fixture(params=["130001", "26"], ids=["CUPTI 13.0", "CUPTI 12.8"])
+def each_cupti(request, record):
+    """The older one goes on tracing kernels between windows, which must not show in the profile."""
+    record.environment["DOUBLE_CUPTI_VERSION"] = request.param
+
+
+@pytest.mark.usefixtures("each_cupti")
 def test_paused_records_between_profiler_start_and_stop(record):
     run = record.python(PROFILER_CALLS, "--paused")
 
@@ -48,6 +55,7 @@ def test_a_window_of_another_kind_is_not_called_the_whole_run(record):
     assert "profiler_start_ignored" not in run.notes
 
 
+@pytest.mark.usefixtures("each_cupti")
 def test_a_range_window_keeps_what_those_ranges_launched_and_the_program_runs_on(record):
     run = record.python(STEPS, "--range", "step", "--skip", "2", "--count", "3")
 
@@ -58,6 +66,7 @@ def test_a_range_window_keeps_what_those_ranges_launched_and_the_program_runs_on
     assert run.report["capture"]["complete"]
 
 
+@pytest.mark.usefixtures("each_cupti")
 def test_delay_and_duration_cut_out_a_stretch_of_time(record):
     source = """
         import time, double_cuda as cuda
@@ -177,6 +186,7 @@ def test_a_range_in_progress_ends_with_the_last_window_that_it_overlaps(record):
 
 
 @pytest.mark.parametrize("calls", ["default", "none"])
+@pytest.mark.usefixtures("each_cupti")
 def test_replays_after_a_window_leave_its_last_ones_times_alone(record, calls):
     source = """
         import double_cuda as cuda
@@ -196,6 +206,7 @@ def test_replays_after_a_window_leave_its_last_ones_times_alone(record, calls):
     assert run.problems == {}
 
 
+@pytest.mark.usefixtures("each_cupti")
 def test_a_window_that_closes_during_a_call_leaves_later_calls_their_own_ids(record):
     source = """
         import double_cuda as cuda
@@ -207,3 +218,72 @@ def test_a_window_that_closes_during_a_call_leaves_later_calls_their_own_ids(rec
 
     assert run.value("SELECT count(DISTINCT correlation) FROM calls") == run.count("calls") > 8
     assert run.problems == {}
+
+
+@pytest.mark.parametrize("version", ["18", "26", "130000", "130001"])
+def test_kernels_are_never_switched_off_where_that_could_harm_the_program(record, version):
+    variables = {"DOUBLE_CUPTI_VERSION": version, "DOUBLE_SAYS_WHEN_IT_STALLS": "1"}
+    run = record.python(PROFILER_CALLS, "--paused", env=variables)
+
+    assert "The real CUPTI would" not in run.text
+    assert set(by_name(run.report["gpu"])) == {"first", "second"}
+    assert ("launches stay slower" in run.text) == (version != "130001")
+
+
+@pytest.mark.usefixtures("each_cupti")
+@pytest.mark.parametrize("calls", ["default", "none"])
+def test_work_belongs_to_the_window_of_its_launch_however_late_it_runs(record, calls):
+    source = """
+        import nvtx, double_cuda as cuda
+        cuda.launch("outside", ns=300_000_000)
+        for _ in range(300):
+            with nvtx.annotate("step"):
+                cuda.launch("inside", ns=100_000)
+            cuda.launch("outside", ns=100_000)
+        cuda.synchronize()
+    """
+    run = record.python(source, "--range", "step", "--calls", calls)
+
+    assert run.rows("SELECT name, count(*) FROM kernels GROUP BY ALL") == [("inside", 300)]
+    assert run.problems == {}
+
+
+@pytest.mark.usefixtures("each_cupti")
+def test_threads_that_open_windows_at_once_lose_no_kernel(record):
+    source = """
+        import threading, nvtx, double_cuda as cuda
+        def steps(stream):
+            for _ in range(2000):
+                with nvtx.annotate("step"):
+                    cuda.launch("inside", stream=stream)
+        threads = [threading.Thread(target=steps, args=[20 + each]) for each in range(4)]
+        cuda.init()
+        [each.start() for each in threads], [each.join() for each in threads]
+        cuda.launch("outside")
+        cuda.synchronize()
+    """
+    run = record.python(source, "--range", "step")
+
+    assert run.rows("SELECT name, count(*) FROM kernels GROUP BY ALL") == [("inside", 8000)]
+    assert run.problems == {}
+
+
+@pytest.mark.usefixtures("each_cupti")
+def test_a_duration_without_calls_keeps_only_its_own_kernels(record):
+    source = """
+        import time, double_cuda as cuda
+        cuda.launch("early")
+        time.sleep(2.2)
+        cuda.launch("late")
+        cuda.synchronize()
+    """
+    run = record.python(source, "--duration", "2s", "--calls", "none")
+
+    assert run.rows("SELECT name FROM kernels") == [("early",)]
+
+
+def test_a_program_that_dies_inside_its_window_is_not_told_to_lengthen_it(record):
+    source = "import os, time, double_cuda as cuda; cuda.init(); time.sleep(0.5); os._exit(3)"
+    run = record.python(source, "--duration", "1h", status=3)
+
+    assert run.problems and "window_never_opened" not in run.problems

@@ -121,7 +121,7 @@ def _cupti_failures(untraced: list[Process]) -> Iterator[Observation]:
 def _why_no_window_opened(profile: Profile, invocation: Invocation) -> Iterator[Observation]:
     options = invocation.options
     ran_ns = (invocation.end_ns or invocation.start_ns) - invocation.start_ns
-    states = (each.state for each in profile.processes.values())
+    states = [each.state for each in profile.processes.values()]
     matches = max((each.counts.get("range_matches", 0) for each in states), default=0)
     if options.range and not matches:
         yield RangeNeverRan(options.range)
@@ -131,5 +131,8 @@ def _why_no_window_opened(profile: Profile, invocation: Invocation) -> Iterator[
         yield NeverResumed()
     elif options.delay_ns >= ran_ns:
         yield EndedWithinDelay(ran_ns)
-    elif options.duration_ns and not profile.has("gpu_work"):
-        yield DurationOverBeforeCuda()
+    elif options.duration_ns and not (profile.has("gpu_work") or profile.has("calls")):
+        # A log that ends sooner belongs to a process that ended, or died, inside the window.
+        over_ns = invocation.start_ns + options.delay_ns + options.duration_ns
+        if any((each.end_ns or 0) > over_ns for each in states):
+            yield DurationOverBeforeCuda()

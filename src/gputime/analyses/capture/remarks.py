@@ -16,6 +16,7 @@ from gputime.system.discovery import Version
 
 class Windowed(Observation, frozen=True):
     windows: int
+    kernels_stay_traced: bool
 
 
 class ProfilerStartIgnored(Observation, frozen=True):
@@ -99,7 +100,11 @@ def remarks(summary: Summary) -> Iterator[Noticed]:
     yield from dict.fromkeys(_faulty_cuptis(profile))  # first, since a brief report shows few notes
     yield from pc_sampling_notes(summary)
     if profile.has("windows"):
-        yield Windowed(max(len(each.model.windows) for each in summary.processes.values()))
+        detaches = any(each.program_pid == each.pid for each in profile.invocations)  # `record()`
+        yield Windowed(
+            max(len(each.model.windows) for each in summary.processes.values()),
+            not detaches and any("kernels_stay_traced" in each.notes for each in states),
+        )
     if cuts := [each.kept_from_ns for each in states if each.kept_from_ns is not None]:
         yield OnlyTheLast(max(cuts))
     if not profile.is_windowed and any("profiler_starts" in each.counts for each in states):

@@ -27,11 +27,15 @@ def _about_the_run(observation: Observation) -> Problem | None:
                 f"`{shell_line(options)}` came after the program's name, so the program got it.",
                 f"If it was meant for gputime, run `{shell_line(['gputime', *options, *rest])}`.",
             )
-        case remarks.Windowed(windows):
+        case remarks.Windowed(windows, kernels_stay_traced):
+            message = f"This covers {counted(windows, 'recording window')}, not the whole run."
+            if not kernels_stay_traced:
+                return Problem("window", message, "")
             return Problem(
                 "window",
-                f"This covers {counted(windows, 'recording window')}, not the whole run.",
-                "",
+                f"{message} This CUPTI cannot safely stop tracing kernels, so launches stay slower "
+                "after a window.",
+                "To avoid that, use CUPTI 13.0.85 or later.",
             )
         case remarks.OnlyTheLast(from_ns):
             return Problem(
