@@ -89,6 +89,7 @@ class GraphContents final : public Feature {
   void on_resource_event(CUpti_CallbackIdResource id, const CUpti_ResourceData* resource) override {
     const auto* data = static_cast<const CUpti_GraphData*>(resource->resourceDescriptor);
     if (!data) return;
+    if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED) sink_.note_new_graph_node();
     const std::lock_guard lock(mutex_);
     if (id != CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED) {
       with_work_.erase(reinterpret_cast<uintptr_t>(data->graph));

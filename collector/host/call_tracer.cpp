@@ -172,6 +172,7 @@ void CallTracer::on_enter(ThreadState& thread, const Traced& traced,
   if (traced.function.role == Role::kTeardown) recorder_.flush(kTeardownPatience);
   if (!traced.timed) return;
   thread.polling.polls = 0;
+  if (depth == 0) thread.call_made_graph_node = false;
   const uint64_t stack = depth == 0 ? capture_stack(thread, traced.function) : kNoStack;
   thread.emit(CallEntered{os::now_ns(), stack, &traced.function.name, call.correlationId, depth});
 }
@@ -188,6 +189,10 @@ void CallTracer::on_exit(ThreadState& thread, const Traced& traced,
     CallReturned returned = describe_return(function, call);
     returned.depth = depth;
     if (depth == 0 && std::exchange(thread.call_may_run_nothing, false)) returned.expects_work = 0;
+    // It was captured. A window can lie inside a capture, and so hold neither its start nor its
+    // end.
+    if (thread.call_made_graph_node && function.starts_work && function.role != Role::kGraphLaunch)
+      returned.expects_work = 0;
     thread.emit(returned);
 
     LaunchFailed failed{{}, call.correlationId};

@@ -37,6 +37,11 @@ class FeatureSink {
     if (ThreadState* const thread = Recorder::this_thread()) thread->call_may_run_nothing = true;
   }
 
+  // Says that the call that this thread is inside has added a node to a graph.
+  void note_new_graph_node() const {
+    if (ThreadState* const thread = Recorder::this_thread()) thread->call_made_graph_node = true;
+  }
+
   UnwantedLaunches& unwanted_launches() const { return recorder_.unwanted; }
   StackSizes& stack_sizes() const { return recorder_.stack_sizes; }
   GraphNodeStacks& graph_node_stacks() const { return recorder_.graph_node_stacks; }

@@ -61,6 +61,7 @@ struct ThreadState {
   CollectiveGroup collectives;
 
   bool call_may_run_nothing = false;
+  bool call_made_graph_node = false;
   struct Polling {
     uint64_t first_ns = 0, latest_ns = 0, polls = 0;
   } polling;

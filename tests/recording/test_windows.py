@@ -287,3 +287,21 @@ def test_a_program_that_dies_inside_its_window_is_not_told_to_lengthen_it(record
     run = record.python(source, "--duration", "1h", status=3)
 
     assert run.problems and "window_never_opened" not in run.problems
+
+
+def test_a_window_inside_a_capture_misses_no_kernels(record):
+    source = """
+        import double_cuda as cuda
+        with cuda.Graph():
+            cuda.profiler_start(); cuda.launch("captured"); cuda.profiler_stop()
+        cuda.profiler_start()
+        cuda.launch("run")
+        cuda.synchronize()
+    """
+    run = record.python(source, "--paused")
+
+    assert run.rows("SELECT expects_work FROM calls WHERE kind = 'launch' ORDER BY start_ns") == [
+        (False,),
+        (None,),
+    ]
+    assert (run.problems, run.report["capture"]["launches"]) == ({}, 1)

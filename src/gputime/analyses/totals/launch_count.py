@@ -116,8 +116,10 @@ def _duty(label: CallLabel) -> _Duty:
         return _Duty.NOTHING
     if label.kind == "graph":
         return _Duty.PERHAPS_A_GRAPH if label.expects_work is False else _Duty.GRAPH
+    if label.kind == "launch":
+        return _Duty.NOTHING if label.expects_work is False else _Duty.KERNEL
     if label.kind != "copy":
-        return _Duty.KERNEL if label.kind == "launch" else _Duty.NOTHING
+        return _Duty.NOTHING
     if "Peer" in label.name and label.expects_work is not False:
         return _Duty.PEER_COPY
     return _Duty.COPY if label.expects_work else _Duty.PERHAPS_A_COPY
