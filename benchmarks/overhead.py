@@ -10,7 +10,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean, median
 
@@ -33,7 +33,7 @@ UNITS = {
     "replay": ("µs a graph of 1,000 kernels", 1e3),
     "training": ("ms a step", 1e6),
 }
-_PERIOD_S = 20
+_PERIODIC = "--every 20s"
 _SETTLE_S = 0.12  # lets the last copy's background work end before the next is timed
 
 
@@ -41,7 +41,6 @@ _SETTLE_S = 0.12  # lets the last copy's background work end before the next is 
 class Tool:
     prefix: Callable[[Path], list[str]] = lambda output: []
     in_process: str = "none"
-    round_s: float = 0  # if not 0, a round repeats for this long and gives its mean
 
 
 def gputime_with(*options: str) -> Tool:
@@ -95,27 +94,22 @@ class Copy:
     def end_round(self) -> float:
         return float(self.answers.readline().split()[0])
 
-    def mean_over(self, seconds: float) -> float:
-        deadline, results = time.monotonic() + seconds, []
-        while not results or time.monotonic() < deadline:
-            self.begin_round()
-            results.append(self.end_round())
-        return mean(results)
-
 
 def always_on(folder: Path, rounds: int) -> None:
-    """A round under --every lasts a whole period, so that it holds one window."""
-    plain = tools_for("training")
-    tools = {name: replace(plain[name], round_s=2) for name in ("bare", "nsys") if name in plain}
-    periodic = gputime_with("--every", f"{_PERIOD_S}s", "--duration", "1s")
-    tools["--every 20s"] = replace(periodic, round_s=_PERIOD_S)
+    """Rounds fall into windows by chance, so this takes many, and gives their mean too."""
+    tools = {name: tool for name, tool in tools_for("training").items() if name in ("bare", "nsys")}
+    tools[_PERIODIC] = gputime_with(*_PERIODIC.split(), "--duration", "1s")
     (folder := folder / "always-on").mkdir()
-    measure("training", tools, folder, rounds, copies=3)
-    idle = {
+    times = measure("training", tools, folder, 5 * rounds, copies=6, combine=mean)
+    print(
+        "  means: " + ", ".join(f"{name} {mean(own) / 1e6:.2f} ms" for name, own in times.items())
+    )
+    tools = {
+        "bare": Tool(),
         "--paused": gputime_with("--paused"),
         "after a window": gputime_with("--duration", "3s"),
     }
-    measure("empty", {"bare": Tool()} | idle, folder, max(3, rounds), copies=3, wait_s=3)
+    measure("empty", tools, folder, max(3, rounds), copies=3, wait_s=3)
 
 
 def measure(
@@ -125,7 +119,8 @@ def measure(
     rounds: int,
     copies: int,
     wait_s: float = 0,
-) -> None:
+    combine: Callable[[list[float]], float] = median,
+) -> dict[str, list[float]]:
     running = [
         (name, Copy(workload, tool, folder / f"{workload}-{place}-{copy}"))
         for place, (name, tool) in enumerate(tools.items())
@@ -144,9 +139,10 @@ def measure(
         this_round: dict[str, list[float]] = {name: [] for name in tools}
         for name, copy in shuffler.sample(running, len(running)):
             time.sleep(_SETTLE_S)
-            this_round[name].append(copy.mean_over(tools[name].round_s))
+            copy.begin_round()
+            this_round[name].append(copy.end_round())
         for name, results in this_round.items():
-            times[name].append(median(results))
+            times[name].append(combine(results))
 
     for _, copy in running:
         os.close(copy.requests)
@@ -160,6 +156,7 @@ def measure(
         print(f"  {sum(map(bytes_in, profiles)) / launches:.1f} bytes of disk for each launch")
     problems = [problem["message"] for each in captures for problem in each["problems"]]
     print("  " + ("; ".join(problems) or f"all {len(profiles)} captures are complete"), flush=True)
+    return times
 
 
 def _print(workload: str, times: dict[str, list[float]]) -> None:

@@ -82,5 +82,4 @@ def test_attach_gives_the_step_and_leaves_the_program_as_it_was(record, gpu, nvc
         assert (run.problems, "overlap_on_streams" in run.notes) == ({}, False)
         assert step_ns == pytest.approx(own_ns, rel=0.05)
         assert run.count(f"origins WHERE line = {line_of(SCRIPT if is_python else SOURCE, marker)}")
-    # CUPTI stays attached, and the C++ program waits for 17 calls in each millisecond.
-    assert after_ns == pytest.approx(before_ns, rel=0.03 if is_python else 0.05)
+    assert after_ns == pytest.approx(before_ns, rel=0.03)

@@ -1,12 +1,9 @@
 import json
-import os
 
 import pytest
 
+from tests.gpu.cuptis import OTHER_CUPTIS
 from tests.running import GPUTIME, clean_environment
-
-# Folders or libraries, besides the copy that gputime would choose.
-OTHER_CUPTIS = list(filter(None, os.environ.get("TEST_CUPTIS", "").split(":")))
 
 
 def bare_environment():

@@ -1,5 +1,5 @@
 // Keeps every kind of call in flight, so that recording windows close in the middle of them.
-// Usage: windows calls|replays|ahead|switched
+// Usage: windows calls|launches|resets|captures|replays|ahead|switched
 #include <cuda_profiler_api.h>
 
 #include <chrono>
@@ -24,7 +24,20 @@ int main(int, char** arguments) {
       std::chrono::steady_clock::now() + std::chrono::seconds(way == "switched" ? 1 : 3);
   for (int step = 0; std::chrono::steady_clock::now() < end; ++step) {
     if (way == "switched" && step % 100 == 1) CHECK(cudaProfilerStart());
-    if (way == "calls") {
+    if (way == "launches") {  // these fill the queue, so nearly all the time is inside one of them
+      for (int launch = 0; launch < 2000; ++launch) spin<<<1, 1, 0, stream>>>(100'000);
+    } else if (way == "resets") {
+      for (int launch = 0; launch < 2000; ++launch) spin<<<1, 1>>>(100'000);
+      CHECK(cudaDeviceSynchronize());
+      CHECK(cudaDeviceReset());
+      CHECK(cudaStreamCreate(&stream));
+    } else if (way == "captures") {
+      CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+      for (int node = 0; node < 300; ++node) spin<<<1, 1, 0, stream>>>(1000);
+      CHECK(cudaStreamEndCapture(stream, &graph));
+      CHECK(cudaGraphDestroy(graph));
+      spin<<<1, 1, 0, stream>>>(100'000);
+    } else if (way == "calls") {
       CHECK(cudaMalloc(&value, sizeof *value));
       for (int launch = 0; launch < 20; ++launch) spin<<<1, 1, 0, stream>>>(1000);
       spin<<<1, 1, 0, stream>>>(100'000);
