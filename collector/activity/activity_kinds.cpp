@@ -9,10 +9,6 @@ namespace {
 // Disabling this holds the calling thread for 2 s.
 constexpr auto kSlowToDisable = CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER;
 
-// Before 13.0 Update 1, disabling kernels can deadlock. In 12.6 to 12.9 it also waits for the GPU,
-// loses records, and crashes if another thread is making a context.
-constexpr uint32_t kPausesKernelsSafely = 130001;
-
 }  // namespace
 
 ActivityKinds::ActivityKinds(const CuptiLibrary& cupti, const Settings& settings, Health& health)
@@ -37,8 +33,6 @@ void ActivityKinds::set_tracing(bool on) {
     }
   }
 }
-
-bool ActivityKinds::can_pause_kernels() const { return cupti_.version >= kPausesKernelsSafely; }
 
 bool ActivityKinds::hold_kernels(bool turns_on) {
   const std::lock_guard lock(mutex_);
@@ -95,7 +89,7 @@ bool ActivityKinds::configure_unified_memory(CUpti_ActivityUnifiedMemoryCounterC
 
 // What these report between windows is dropped.
 bool ActivityKinds::stays_on(CUpti_ActivityKind kind) const {
-  return kind == kSlowToDisable || (kind == kernels_.kind && !can_pause_kernels());
+  return kind == kSlowToDisable || (kind == kernels_.kind && !can_pause_kernels(cupti_.version));
 }
 
 void ActivityKinds::pause(const Kind& each) {

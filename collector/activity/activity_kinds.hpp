@@ -17,9 +17,6 @@ class ActivityKinds {
 
   void set_tracing(bool on);
 
-  // If not, kernels are traced from the first window on, until `stop`.
-  bool can_pause_kernels() const;
-
   // Keeps kernels traced until `release_kernels`. If they are not traced now, it does so only if
   // `turns_on`. Returns whether it did.
   bool hold_kernels(bool turns_on);

@@ -5,6 +5,8 @@
 #include <cstdio>
 #include <type_traits>
 
+#include "activity/cupti_library.hpp"
+
 namespace gputime {
 namespace {
 
@@ -46,6 +48,11 @@ bool has_duration(const CUpti_ActivityUnifiedMemoryCounter2& record) {
   return record.counterKind != CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_CPU_PAGE_FAULT_COUNT &&
          record.counterKind != CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_THRASHING &&
          record.counterKind != CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_REMOTE_MAP;
+}
+
+template <class Activity>
+bool has_times(const Activity& work) {
+  return work.start && work.end >= work.start;
 }
 
 class Translator {
@@ -91,6 +98,7 @@ class Translator {
   }
 
   void add(const CUpti_ActivityMemcpyPtoP4& from) {
+    if (is_unwanted(from)) return;
     Copy copy = copy_of(from);
     copy.source_device = from.srcDeviceId;
     copy.destination_device = from.dstDeviceId;
@@ -241,16 +249,18 @@ class Translator {
 
   template <class Activity>
   bool is_unwanted(const Activity& from) const {
-    // Between windows, only kernels and the nodes of graphs can be traced.
-    if (!from.graphNodeId && !std::is_same_v<Activity, CUpti_ActivityKernel9>) return false;
     const uint64_t correlation = recorder_.unwrap(from.correlationId);
-    return recorder_.window_launches.is_outside(correlation, from.start) ||
-           (from.graphNodeId && recorder_.unwanted.contains(correlation));
+    if (from.graphNodeId && recorder_.unwanted.contains(correlation)) return true;
+    const bool is_kernel = std::is_same_v<Activity, CUpti_ActivityKernel9>;
+    const bool stays_traced = !can_pause_kernels(version_) && (is_kernel || from.graphNodeId);
+    // Work that is launched just as tracing is switched off can be left without times.
+    return (stays_traced || !has_times(from)) &&
+           recorder_.window_launches.is_outside(correlation, from.start);
   }
 
   template <class Activity>
   void fill_work(GpuWork& work, const Activity& from, bool is_distorted = false) {
-    if (!is_distorted && from.start && from.end >= from.start) {
+    if (!is_distorted && has_times(from)) {
       work.start_ns = Time(from.start);
       work.end_ns = Time(from.end);
     } else if (!is_distorted) {

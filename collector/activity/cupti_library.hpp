@@ -9,6 +9,10 @@
 
 namespace gputime {
 
+// Before 13.0 Update 1, disabling the trace of kernels can deadlock. In 12.6 to 12.9 it also waits
+// for the GPU, loses records, and crashes if another thread is making a context.
+constexpr bool can_pause_kernels(uint32_t cupti_version) { return cupti_version >= 130001; }
+
 struct CuptiLibrary {
   // Prefers a copy that the process has already loaded, since two copies fight over the driver.
   // Notes which copy it took; returns false, with the reason noted, if that one cannot trace.

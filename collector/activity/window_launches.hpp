@@ -1,5 +1,4 @@
-// Tells the work that was launched inside a recording window from the rest. It is needed only with
-// a CUPTI that goes on tracing kernels between windows.
+// Tells the work that was launched inside a recording window from the rest.
 #pragma once
 
 #include <atomic>

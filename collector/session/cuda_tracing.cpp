@@ -58,14 +58,17 @@ void note_caching_allocator(Health& health) {
   }
 }
 
-// With `--calls none`, launches get a callback only if the program opens the windows itself: work
-// that it launches in such a window often runs after it.
-WindowLaunches::Evidence evidence_of_windows(const CudaTracing& cuda) {
-  const Settings& settings = cuda.recorder.settings;
-  if (cuda.kinds.can_pause_kernels()) return WindowLaunches::Evidence::kNotNeeded;
-  const bool needs_ids =
-      settings.calls != CallDetail::kNone || settings.paused || !settings.range.empty();
-  return needs_ids ? WindowLaunches::Evidence::kIds : WindowLaunches::Evidence::kTimes;
+WindowLaunches::Evidence evidence_of_windows(const Settings& settings, uint32_t cupti_version) {
+  using Evidence = WindowLaunches::Evidence;
+  const bool times_calls = settings.calls != CallDetail::kNone;
+  const bool program_opens_them = settings.paused || !settings.range.empty();
+  if (can_pause_kernels(cupti_version)) {
+    const bool will_close = program_opens_them || settings.duration_ns || settings.in_process;
+    return times_calls && will_close ? Evidence::kIds : Evidence::kNotNeeded;
+  }
+  // Work that the program launches in a window of its own often runs after it. So those launches
+  // get a callback even under `--calls none`.
+  return times_calls || program_opens_them ? Evidence::kIds : Evidence::kTimes;
 }
 
 }  // namespace
@@ -88,7 +91,7 @@ void start_tracing(ThreadState& thread) {
   if (cuda->cupti.open(recorder.settings.cupti, recorder.health) && cuda->calls.start() &&
       cuda->activities.start()) {
     if (recorder.settings.in_process) cuda->activities.catch_up();
-    recorder.window_launches.start(evidence_of_windows(*cuda));
+    recorder.window_launches.start(evidence_of_windows(recorder.settings, cuda->cupti.version));
     const bool is_first_start = !cuda->features;
     if (is_first_start) cuda->features.emplace(recorder, cuda->cupti, cuda->kinds, cuda->origins);
     cuda->features->start();

@@ -325,6 +325,15 @@ void double_misbehave(const char* how, uint64_t amount) {
   if (what == "leave untimed") gpu.kernels_to_leave_untimed = amount;
   if (what == "drop") fake::drop_records(amount);
   if (what == "next correlation") fake::set_next_correlation(amount);
+  if (what == "cut off a memset") {  // as when tracing is switched off during the call
+    fake::api_call("cudaMemset", nullptr, nullptr, [](uint32_t correlation) {
+      CUpti_ActivityMemset4 memset{};
+      memset.kind = CUPTI_ACTIVITY_KIND_MEMSET;
+      memset.correlationId = correlation;
+      fake::force_enable(memset.kind);
+      return fake::add_record(&memset, 0), 0;
+    });
+  }
   if (what == "unknown kind") {
     const uint64_t record[2] = {CUPTI_ACTIVITY_KIND_ENVIRONMENT, 0};
     fake::force_enable(CUPTI_ACTIVITY_KIND_ENVIRONMENT);

@@ -305,3 +305,17 @@ def test_a_window_inside_a_capture_misses_no_kernels(record):
         (None,),
     ]
     assert (run.problems, run.report["capture"]["launches"]) == ({}, 1)
+
+
+@pytest.mark.usefixtures("each_cupti")
+def test_work_without_times_is_a_loss_only_if_a_window_launched_it(record):
+    source = """
+        import double_cuda as cuda
+        for switch in (cuda.profiler_start, cuda.profiler_stop):
+            switch()
+            cuda.misbehave("cut off a memset", 1)
+    """
+    run = record.python(source, "--paused")
+
+    assert run.count("memsets") == 1
+    assert run.problems["untimed"]["message"].startswith("1 record came")
