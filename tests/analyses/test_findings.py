@@ -297,3 +297,14 @@ def test_threads_that_allocate_at_once_are_not_counted_twice(make):
         make(loop(300, kernel(0, 100), *frees)).findings["allocation_in_loop"]["at_stake_ns"]
         == 199 * 190_000
     )
+
+
+def test_pinning_may_also_save_the_staging_before_a_pageable_copy(make):
+    """These are the times of a step on an H200, which took 3,445 µs once its buffer was pinned."""
+    copying = call(0, 2440, "cudaMemcpy", 1), copy(200, 2430, 16 * MB, correlation=1, **PAGEABLE)
+    rows = loop(
+        5484, *copying, call(2441, 2450, "cudaLaunchKernel", 2), kernel(2460, 5470, correlation=2)
+    )
+
+    low, high = make(rows).findings["pageable_copies"]["step_after_fix_ns"]
+    assert low < 3_445_000 < high < 5_484_000

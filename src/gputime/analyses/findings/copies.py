@@ -57,9 +57,9 @@ def pageable_copies(subject: Subject) -> PageableCopies | None:
     if pinned.bytes:
         after = subject.step_without(saved_ns, at_least=0.8)
     else:
-        exposed_ns, whole_ns = min(ns, subject.time.totals.times.copies), subject.time.active_ns
-        low, high = (whole_ns - exposed_ns * (1 - 1 / each) for each in _PINNED_SPEED_UPS)
-        after = subject.step_between(low, high)
+        exposed_ns = min(ns, subject.time.totals.times.copies)
+        most, least = (1 - 1 / each for each in _PINNED_SPEED_UPS)
+        after = subject.step_without(most * exposed_ns, at_least=least / most)
     return PageableCopies(
         copies=count,
         bytes=size,
