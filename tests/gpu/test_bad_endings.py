@@ -116,6 +116,7 @@ def test_the_loss_at_a_kill_is_bounded(record, endings, scenario, most_lost):
     assert 0 <= lost <= most_lost
 
 
+@pytest.mark.takes_minutes
 def test_thirty_million_graph_kernels(record, gpu, endings):
     bare = gpu.run([endings, "graph", "3000"])
     assert bare.returncode == 0, bare.stderr

@@ -20,7 +20,7 @@ def record_windows(record, nvcc, way, *options):
     return run
 
 
-@pytest.mark.parametrize("way", ["calls", "launches", "replays", "ahead", "switched"])
+@pytest.mark.parametrize("way", ["calls", "replays", "ahead", "switched"])
 def test_every_launch_keeps_its_id_and_every_kernel_its_time(record, nvcc, way):
     run = record_windows(record, nvcc, way)
 

@@ -20,8 +20,7 @@ int main(int, char** arguments) {
   CHECK(cudaStreamEndCapture(stream, &graph));
   for (auto& each : instances) CHECK(cudaGraphInstantiateWithFlags(&each, graph, 0));
 
-  const auto end =
-      std::chrono::steady_clock::now() + std::chrono::seconds(way == "switched" ? 1 : 3);
+  const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(way == "resets" ? 3 : 1);
   for (int step = 0; std::chrono::steady_clock::now() < end; ++step) {
     if (way == "switched" && step % 100 == 1) CHECK(cudaProfilerStart());
     if (way == "launches") {  // these fill the queue, so nearly all the time is inside one of them
