@@ -307,6 +307,30 @@ def test_a_window_inside_a_capture_misses_no_kernels(record):
     assert (run.problems, run.report["capture"]["launches"]) == ({}, 1)
 
 
+@pytest.mark.parametrize("recorded", ["start", "end"])
+def test_a_capture_that_a_window_cuts_hides_no_loss_in_other_windows(record, recorded):
+    source = f"""
+        import double_cuda as cuda
+        def lose_one():
+            cuda.profiler_start()
+            cuda.misbehave("lose kernels", 1); cuda.launch("lost"); cuda.launch("kept")
+            cuda.profiler_stop()
+        lose_one()
+        if {recorded == "start"}:
+            cuda.profiler_start()
+        with cuda.Graph():
+            cuda.launch("captured")
+            (cuda.profiler_stop if {recorded == "start"} else cuda.profiler_start)()
+            cuda.launch("captured")
+        cuda.profiler_stop()
+        lose_one()
+        cuda.synchronize()
+    """
+    run = record.python(source, "--paused")
+
+    assert "2 of 4 launches have no kernel record" in run.text
+
+
 @pytest.mark.usefixtures("each_cupti")
 def test_work_without_times_is_a_loss_only_if_a_window_launched_it(record):
     source = """

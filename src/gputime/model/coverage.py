@@ -113,7 +113,7 @@ def coverage_of(
         profiler=landmarks.time_in("profiler"),
         compiling=compiling,
         launches_run_nothing=Intervals.joined(
-            landmarks.capturing(), between_windows, ALWAYS.clipped(-LARGEST, kept_from_ns)
+            landmarks.capturing(windows), between_windows, ALWAYS.clipped(-LARGEST, kept_from_ns)
         ),
     )
 

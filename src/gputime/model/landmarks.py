@@ -105,16 +105,28 @@ class Landmarks(Struct, frozen=True):
             else padded
         )
 
-    def capturing(self) -> Intervals:
-        """Returns the spans in which a graph was being captured."""
+    def capturing(self, windows: Spans) -> Intervals:
+        """Returns the spans in which a graph was being captured.
+
+        A capture whose start or end was not recorded is cut at the edge of its recording window.
+        """
+
+        def window_at(time: int) -> tuple[int, int]:
+            row = int(np.searchsorted(windows.starts, time, "right")) - 1
+            return (
+                (int(windows.starts[row]), int(windows.ends[row]))
+                if row >= 0
+                else (-LARGEST, LARGEST)
+            )
+
         spans: list[tuple[int, int]] = []
         began: list[int] = []
         for time, begins in sorted(self.captures):
             if begins:
                 began.append(time)
-            else:  # with no beginning, the capture began before the recording did
-                spans.append((began.pop() if began else -LARGEST, time))
-        return Intervals.of([*spans, *((time, LARGEST) for time in began)])
+            else:
+                spans.append((began.pop() if began else window_at(time)[0], time))
+        return Intervals.of([*spans, *((time, window_at(time)[1]) for time in began)])
 
 
 def _pause_number(label: RangeLabel) -> int:
