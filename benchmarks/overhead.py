@@ -152,7 +152,7 @@ def measure(
     profiles = list(folder.glob(f"{workload}-*.gputime"))
     captures = list(map(capture_of, profiles))
     if workload == "training":
-        launches = sum(each["launches"] for each in captures)
+        launches = sum(each["launches"] or 0 for each in captures)
         print(f"  {sum(map(bytes_in, profiles)) / launches:.1f} bytes of disk for each launch")
     problems = [problem["message"] for each in captures for problem in each["problems"]]
     print("  " + ("; ".join(problems) or f"all {len(profiles)} captures are complete"), flush=True)
