@@ -5,14 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from gputime.analyses.diff.kernels import KernelChange, KernelTotal, compare
-from gputime.analyses.diff.story import (
-    MemoryChange,
-    PartChange,
-    Run,
-    StepChange,
-    WorkChange,
-    tell_story,
-)
+from gputime.analyses.diff.memory import MemoryChange
+from gputime.analyses.diff.parts import PartChange
+from gputime.analyses.diff.run import Run
+from gputime.analyses.diff.step import StepChange
+from gputime.analyses.diff.story import tell_story
+from gputime.analyses.diff.work import WorkChange
 from gputime.errors import GputimeError
 from gputime.profile.metadata import Problem
 from gputime.profile.profile import Profile

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from gputime.analyses.diff.kernels import KernelChange
-from gputime.analyses.diff.story import WorkChange
+from gputime.analyses.diff.work import WorkChange
 from gputime.reports.diff import Compared, Diff
 from gputime.reports.markdown import code, escaped, table_markdown
 from gputime.reports.names import short_names
