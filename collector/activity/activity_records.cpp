@@ -249,13 +249,13 @@ class Translator {
 
   template <class Activity>
   bool is_unwanted(const Activity& from) const {
-    const uint64_t correlation = recorder_.unwrap(from.correlationId);
-    if (from.graphNodeId && recorder_.unwanted.contains(correlation)) return true;
+    if (from.graphNodeId && recorder_.unwanted.contains(recorder_.unwrap(from.correlationId)))
+      return true;
     const bool is_kernel = std::is_same_v<Activity, CUpti_ActivityKernel9>;
     const bool stays_traced = !can_pause_kernels(version_) && (is_kernel || from.graphNodeId);
     // Work that is launched just as tracing is switched off can be left without times.
     return (stays_traced || !has_times(from)) &&
-           recorder_.window_launches.is_outside(correlation, from.start);
+           recorder_.window_launches.is_outside(recorder_.unwrap(from.correlationId), from.start);
   }
 
   template <class Activity>

@@ -189,8 +189,8 @@ void CallTracer::on_exit(ThreadState& thread, const Traced& traced,
     CallReturned returned = describe_return(function, call);
     returned.depth = depth;
     if (depth == 0 && std::exchange(thread.call_may_run_nothing, false)) returned.expects_work = 0;
-    // It was captured. A window can lie inside a capture, and so hold neither its start nor its
-    // end.
+    // A launch that makes a graph node was captured, and runs nothing. The calls that begin and end
+    // the capture cannot always show that, since a window may lie between them.
     if (thread.call_made_graph_node && function.starts_work && function.role != Role::kGraphLaunch)
       returned.expects_work = 0;
     thread.emit(returned);
