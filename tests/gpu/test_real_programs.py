@@ -64,10 +64,8 @@ def test_results_steps_and_origins(record, name):
 def test_nsys_counts_as_many_kernels(record, gpu, name):
     program = real_program(real_programs.PROGRAMS[name].command)
     record.environment |= compilers_caches(record.folder)
-    where, report = (
-        {"env": record.environment, "cwd": record.folder},
-        record.folder / "run.nsys-rep",
-    )
+    where = {"env": record.environment, "cwd": record.folder}
+    report = record.folder / "run.nsys-rep"
     if compiles(name):
         printed(gpu.run(program, **where))
     nsys = [find_nsys(), "profile", "-t", "cuda", "-s", "none", "--cuda-graph-trace=node"]
